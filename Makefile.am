@@ -1,0 +1,21 @@
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include -I$(srcdir)/src \
+	$(FABRIC_CPPFLAGS) $(HWLOC_CPPFLAGS) $(CUDA_CPPFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread -fPIC -fvisibility=hidden $(WARNING_CFLAGS) $(SANITIZER_FLAGS)
+
+bin_PROGRAMS =
+check_PROGRAMS =
+noinst_LIBRARIES =
+noinst_HEADERS = include/nccl/net.h
+TESTS =
+CLEANFILES =
+EXTRA_DIST = LICENSE autogen.sh .clang-format .clang-tidy
+
+LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh
+
+include src/Makefile.inc
+include src/cli/Makefile.inc
+include tests/unit/Makefile.inc
+include tests/contract/Makefile.inc
+include tests/stack/Makefile.inc
+include tests/gpu/Makefile.inc
+include scripts/Makefile.inc

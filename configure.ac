@@ -1,0 +1,24 @@
+AC_PREREQ([2.69])
+AC_INIT([weft], [0.1.0])
+AC_CONFIG_SRCDIR([include/nccl/net.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.15 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_AWK
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
+
+AC_SEARCH_LIBS([dlopen], [dl])
+WEFT_WARNINGS
+WEFT_SANITIZERS
+WEFT_LIBFABRIC
+WEFT_HWLOC
+WEFT_CUDA
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

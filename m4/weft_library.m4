@@ -1,0 +1,45 @@
+# WEFT_LIBRARY(PREFIX, OPTION, LIBRARY, HEADER, FUNCTION, VERSION-TEST, ADVICE)
+# Finds a required library, under --with-OPTION=DIR if given, and sets PREFIX_CPPFLAGS and
+# PREFIX_LIBS. DIR becomes a RUNPATH, so that LD_LIBRARY_PATH can still select a newer release.
+AC_DEFUN([WEFT_LIBRARY], [
+  AC_ARG_WITH([$2], [AS_HELP_STRING([--with-$2=DIR], [where $2 is installed])])
+  $1_CPPFLAGS=
+  $1_LIBS=-l$3
+  AS_CASE([$with_$2],
+    [no], [AC_MSG_ERROR([weft cannot be built without $2])],
+    [""|yes], [],
+    [AS_IF([test -r "$with_$2/include/$4"], [],
+       [AC_MSG_ERROR([$with_$2/include/$4 does not exist: check --with-$2])])
+     weft_dir=`cd "$with_$2" && pwd`
+     weft_lib=$weft_dir/lib
+     AS_IF([test -e "$weft_dir/lib64/lib$3.so"], [weft_lib=$weft_dir/lib64])
+     AS_IF([test "$weft_dir" != /usr], [
+       $1_CPPFLAGS="-isystem $weft_dir/include"
+       $1_LIBS="-L$weft_lib -Wl,--enable-new-dtags,-rpath,$weft_lib -l$3"])])
+
+  weft_saved_CPPFLAGS=$CPPFLAGS weft_saved_LIBS=$LIBS
+  CPPFLAGS="$CPPFLAGS $$1_CPPFLAGS" LIBS="$$1_LIBS $LIBS"
+  AC_MSG_CHECKING([for $2])
+  AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <$4>
+#if !($6)
+#error too old
+#endif]], [[return (int)$5();]])],
+    [AC_MSG_RESULT([yes])],
+    [AC_MSG_RESULT([no])
+     AC_MSG_ERROR([$7, or pass --with-$2=DIR])])
+  CPPFLAGS=$weft_saved_CPPFLAGS LIBS=$weft_saved_LIBS
+  AC_SUBST([$1_CPPFLAGS])
+  AC_SUBST([$1_LIBS])
+])
+
+AC_DEFUN([WEFT_LIBFABRIC], [
+  WEFT_LIBRARY([FABRIC], [libfabric], [fabric], [rdma/fabric.h], [fi_version],
+    [FI_MAJOR_VERSION > 1 || FI_MINOR_VERSION >= 17],
+    [libfabric 1.17 or newer is needed: install libfabric-dev])
+])
+
+AC_DEFUN([WEFT_HWLOC], [
+  WEFT_LIBRARY([HWLOC], [hwloc], [hwloc], [hwloc.h], [hwloc_get_api_version],
+    [HWLOC_API_VERSION >= 0x20000],
+    [hwloc 2 is needed: install libhwloc-dev])
+])
