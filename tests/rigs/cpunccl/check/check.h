@@ -1,0 +1,87 @@
+/* nccl-check: an ordinary CUDA and NCCL program that verifies every value it receives. */
+#ifndef CHECK_H
+#define CHECK_H
+
+#include <cuda_runtime_api.h>
+#include <nccl.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum mode { MODE_SWEEP, MODE_INIT, MODE_ABORT, MODE_KILL };
+
+struct options {
+	enum mode mode;
+	int ranks, gpus_per_host;
+	size_t min_bytes, max_bytes, factor;
+	const char *operations; /* comma-separated; NULL for all */
+	bool register_buffers;
+	const char *expected_route;
+	int timeout_seconds;
+	const char *log_directory;
+};
+
+/* Memory shared by all ranks. The second communicator is the one made after an abort. */
+struct meeting_point {
+	ncclUniqueId id[2];
+	_Atomic bool id_ready[2];
+	_Atomic int ready_to_abort;
+};
+
+struct rank {
+	const struct options *options;
+	struct meeting_point *meeting_point;
+	int index, count;
+	ncclComm_t communicator;
+	cudaStream_t stream;
+	uint32_t *input, *output; /* on the GPU */
+	uint32_t *staging;        /* on the host */
+	void *registrations[2];
+	uint32_t round; /* varies the data, so that leftovers never pass for results */
+};
+
+/* rank.c */
+void run_rank(const struct options *options, struct meeting_point *meeting_point, int index);
+_Noreturn void fail(const struct rank *rank, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+double seconds_now(void);
+
+#define CUDA(rank, call)                                                         \
+	do {                                                                     \
+		cudaError_t error_ = (call);                                     \
+		if (error_ != cudaSuccess)                                       \
+			fail(rank, "%s: %s", #call, cudaGetErrorString(error_)); \
+	} while (0)
+
+#define NCCL(rank, call)                                                         \
+	do {                                                                     \
+		ncclResult_t error_ = (call);                                    \
+		if (error_ != ncclSuccess)                                       \
+			fail(rank, "%s: %s", #call, ncclGetErrorString(error_)); \
+	} while (0)
+
+/* operations.c */
+#define GUARD_WORDS 16
+
+struct operation {
+	const char *name;
+	bool floats, in_place;
+	/* The buffer is one block per rank, of an odd number of words. */
+	bool per_rank_blocks;
+	ncclResult_t (*start)(const struct rank *rank, const uint32_t *input, size_t words);
+	/* Returns false for output words that the operation must leave alone. */
+	bool (*expect)(const struct rank *rank, size_t words, size_t index, uint32_t *value);
+};
+
+extern const struct operation operations[]; /* ends with a NULL name */
+const struct operation *find_operation(const char *name);
+ncclResult_t start_operation(struct rank *rank, const struct operation *operation, size_t bytes);
+void verify_operation(const struct rank *rank, const struct operation *operation, size_t bytes);
+
+/* nccl_log.c */
+void log_path(const struct options *options, int rank, char *path, size_t capacity);
+/* Prints the network that NCCL used. Returns false if it is not the one asked for. */
+bool report_network(const struct options *options);
+void report_warnings(const struct options *options);
+
+#endif

@@ -1,0 +1,61 @@
+/*
+ * Calls that need no behaviour. This file includes no CUDA header on purpose: the signatures differ
+ * between CUDA releases, and the arguments left undeclared here are never read.
+ */
+#include <stddef.h>
+
+#define SUCCEEDS(name)    \
+	int name(void)    \
+	{                 \
+		return 0; \
+	}
+#define NOT_SUPPORTED(name) \
+	int name(void)      \
+	{                   \
+		return 801; \
+	}
+
+SUCCEEDS(cuInit)
+SUCCEEDS(cuDevicePrimaryCtxRelease_v2)
+SUCCEEDS(cuFlushGPUDirectRDMAWrites)
+SUCCEEDS(cuPointerSetAttribute)
+SUCCEEDS(cuThreadExchangeStreamCaptureMode)
+SUCCEEDS(cudaDeviceEnablePeerAccess)
+SUCCEEDS(cudaDeviceReset)
+SUCCEEDS(cudaDeviceSetLimit)
+SUCCEEDS(cudaFuncGetAttributes)
+SUCCEEDS(cudaFuncSetAttribute)
+SUCCEEDS(cudaGetLastError)
+SUCCEEDS(cudaMemPoolCreate)
+SUCCEEDS(cudaMemPoolDestroy)
+SUCCEEDS(cudaMemPoolSetAttribute)
+SUCCEEDS(cudaThreadExchangeStreamCaptureMode)
+
+NOT_SUPPORTED(cudaEventElapsedTime)
+NOT_SUPPORTED(cudaIpcCloseMemHandle)
+NOT_SUPPORTED(cudaIpcGetMemHandle)
+NOT_SUPPORTED(cudaIpcOpenMemHandle)
+NOT_SUPPORTED(cudaLaunchKernel)
+NOT_SUPPORTED(cudaStreamBeginCapture)
+
+/* No stream is ever being captured into a graph. */
+#define NOT_CAPTURING(name)                 \
+	int name(void *stream, int *status) \
+	{                                   \
+		return *status = 0;         \
+	}
+
+NOT_CAPTURING(cudaStreamGetCaptureInfo)
+NOT_CAPTURING(cudaStreamGetCaptureInfo_v2)
+NOT_CAPTURING(cudaStreamGetCaptureInfo_v3)
+NOT_CAPTURING(cudaStreamIsCapturing)
+
+/* Programs compiled by nvcc announce their GPU code at start-up. */
+void *__cudaRegisterFatBinary(void)
+{
+	return NULL;
+}
+SUCCEEDS(__cudaRegisterFatBinaryEnd)
+SUCCEEDS(__cudaRegisterFunction)
+SUCCEEDS(__cudaRegisterVar)
+SUCCEEDS(__cudaUnregisterFatBinary)

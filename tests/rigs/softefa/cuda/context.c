@@ -1,0 +1,217 @@
+/* Devices and contexts. The GPUs are those of the sysfs tree; each has one context. */
+#include "context.h"
+
+#include <glob.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_GPUS = 16, MAX_PUSHED = 16 };
+
+struct CUctx_st {
+	unsigned int domain, bus, slot;
+};
+
+static struct CUctx_st gpus[MAX_GPUS];
+static int gpu_count;
+static atomic_bool initialized;
+static _Thread_local CUcontext stack[MAX_PUSHED + 1];
+static _Thread_local int top;
+
+int knob(const char *name, int fallback)
+{
+	const char *text = getenv(name);
+
+	return text ? atoi(text) : fallback;
+}
+
+static void discover(void)
+{
+	const char *sysfs = getenv("SYSFS_PATH");
+	char pattern[PATH_MAX];
+	glob_t found;
+
+	if (!sysfs) {
+		gpu_count = 1;
+		return;
+	}
+	snprintf(pattern, sizeof(pattern), "%s/bus/pci/drivers/nvidia/*:*", sysfs);
+	if (glob(pattern, 0, NULL, &found))
+		return;
+	for (size_t i = 0; i < found.gl_pathc && i < MAX_GPUS; i++) {
+		struct CUctx_st *gpu = &gpus[gpu_count++];
+
+		sscanf(strrchr(found.gl_pathv[i], '/'), "/%x:%x:%x", &gpu->domain, &gpu->bus,
+		       &gpu->slot);
+	}
+	globfree(&found);
+}
+
+CUresult cuInit(unsigned int flags)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, discover);
+	initialized = gpu_count > 0;
+	return initialized ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+static void adopt_default_context(void)
+{
+	int device = stack[top] ? -1 : knob("SOFTCUDA_DEVICE", -1);
+
+	if (device >= 0 && !cuInit(0) && device < gpu_count)
+		stack[top] = &gpus[device];
+}
+
+CUresult check_initialized(void)
+{
+	adopt_default_context();
+	return initialized ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+CUresult check_context(void)
+{
+	return check_initialized() ?: stack[top] ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+static CUresult check_device(CUdevice device)
+{
+	return check_initialized()
+		       ?: device >= 0 && device < gpu_count ? CUDA_SUCCESS
+							    : CUDA_ERROR_INVALID_DEVICE;
+}
+
+CUcontext context_of(CUdevice device)
+{
+	return &gpus[device];
+}
+
+CUresult cuDriverGetVersion(int *version)
+{
+	*version = knob("SOFTCUDA_VERSION", CUDA_VERSION);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int *count)
+{
+	CUresult result = check_initialized();
+
+	*count = gpu_count;
+	return result;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal)
+{
+	*device = ordinal;
+	return check_device(ordinal);
+}
+
+CUresult cuDeviceCanAccessPeer(int *can_access, CUdevice device, CUdevice peer)
+{
+	*can_access = device != peer;
+	return check_device(device) ?: check_device(peer);
+}
+
+CUresult cuDeviceGetPCIBusId(char *text, int size, CUdevice device)
+{
+	CUresult result = check_device(device);
+
+	if (!result)
+		snprintf(text, size, "%04X:%02X:%02X.0", gpus[device].domain, gpus[device].bus,
+			 gpus[device].slot);
+	return result;
+}
+
+static int attribute_of(CUcontext gpu, CUdevice_attribute attribute)
+{
+	switch (attribute) {
+	case CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID:
+		return gpu->domain;
+	case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
+		return gpu->bus;
+	case CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID:
+		return gpu->slot;
+	case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+		return 9;
+	case CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED:
+		return knob("SOFTCUDA_DMABUF", 1);
+	case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS:
+		return CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST;
+	case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED:
+	case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING:
+		return 1;
+	default:
+		return 0;
+	}
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
+{
+	CUresult result = check_device(device);
+
+	if (!result)
+		*value = attribute_of(context_of(device), attribute);
+	return result;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
+{
+	CUresult result = check_device(device);
+
+	if (!result)
+		*context = context_of(device);
+	return result;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice device)
+{
+	return check_device(device);
+}
+
+CUresult cuCtxGetCurrent(CUcontext *context)
+{
+	CUresult result = check_initialized();
+
+	*context = stack[top];
+	return result;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context)
+{
+	CUresult result = check_initialized();
+
+	stack[top] = context;
+	return result;
+}
+
+CUresult cuCtxPushCurrent(CUcontext context)
+{
+	if (!context || top == MAX_PUSHED)
+		return CUDA_ERROR_INVALID_VALUE;
+	stack[++top] = context;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent(CUcontext *context)
+{
+	CUresult result = check_context();
+
+	if (context)
+		*context = stack[top];
+	stack[top] = NULL;
+	top -= top > 0;
+	return result;
+}
+
+CUresult cuCtxGetDevice(CUdevice *device)
+{
+	CUresult result = check_context();
+
+	if (!result)
+		*device = stack[top] - gpus;
+	return result;
+}
