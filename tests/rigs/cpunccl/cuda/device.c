@@ -9,13 +9,16 @@
 #include <string.h>
 
 #define MEMORY_BYTES ((size_t)16 << 30)
+#define MAX_PUSHED 16
 
 /* A GPU has one context, so one structure serves for both. */
 static struct CUctx_st {
 	unsigned domain, bus, slot;
 } gpus[MAX_GPUS];
 static int visible_gpus;
+static _Atomic int context_references[MAX_GPUS];
 static _Thread_local int selected_gpu;
+static _Thread_local int covered_gpus[MAX_PUSHED], pushed; /* what each push displaced */
 
 static bool parse_bus_id(const char *text, struct CUctx_st *gpu)
 {
@@ -91,6 +94,8 @@ int gpu_of_bus_id(const char *bus_id)
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice gpu)
 {
+	DRIVER_CALL;
+
 	if (!gpu_exists(gpu))
 		return CUDA_ERROR_INVALID_DEVICE;
 	switch (attribute) {
@@ -178,6 +183,8 @@ cudaError_t cudaDeviceGetPCIBusId(char *bus_id, int capacity, int gpu)
 
 CUresult cuDeviceGetPCIBusId(char *bus_id, int capacity, CUdevice gpu)
 {
+	DRIVER_CALL;
+
 	return (CUresult)cudaDeviceGetPCIBusId(bus_id, capacity, gpu);
 }
 
@@ -189,18 +196,24 @@ cudaError_t cudaDeviceGetByPCIBusId(int *gpu, const char *bus_id)
 
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice gpu)
 {
+	DRIVER_CALL;
+
 	*uuid = (CUuuid){ { 'c', 'p', 'u', '0' + gpu } };
 	return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGet(CUdevice *device, int gpu)
 {
+	DRIVER_CALL;
+
 	*device = gpu;
 	return gpu_exists(gpu) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
 CUresult cuDeviceGetCount(int *count)
 {
+	DRIVER_CALL;
+
 	*count = gpu_count();
 	return CUDA_SUCCESS;
 }
@@ -212,6 +225,8 @@ cudaError_t cudaGetDeviceCount(int *count)
 
 CUresult cuDeviceCanAccessPeer(int *can, CUdevice gpu, CUdevice peer)
 {
+	DRIVER_CALL;
+
 	*can = gpu != peer;
 	return CUDA_SUCCESS;
 }
@@ -245,25 +260,66 @@ cudaError_t cudaGetDevice(int *gpu)
 
 CUresult cuCtxGetDevice(CUdevice *gpu)
 {
+	DRIVER_CALL;
+
 	return (CUresult)cudaGetDevice(gpu);
 }
 
 CUresult cuCtxGetCurrent(CUcontext *context)
 {
+	DRIVER_CALL;
+
 	*context = gpu_context(selected_gpu);
 	return CUDA_SUCCESS;
 }
 
 CUresult cuCtxSetCurrent(CUcontext context)
 {
+	DRIVER_CALL;
+
 	selected_gpu = context ? context - gpus : 0;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent(CUcontext context)
+{
+	DRIVER_CALL;
+
+	if (!context || pushed == MAX_PUSHED)
+		return CUDA_ERROR_INVALID_VALUE;
+	covered_gpus[pushed++] = selected_gpu;
+	return cuCtxSetCurrent(context);
+}
+
+CUresult cuCtxPopCurrent(CUcontext *context)
+{
+	DRIVER_CALL;
+
+	if (context)
+		*context = gpu_context(selected_gpu);
+	selected_gpu = pushed ? covered_gpus[--pushed] : 0;
 	return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice gpu)
 {
+	DRIVER_CALL;
+
 	if (!gpu_exists(gpu))
 		return CUDA_ERROR_INVALID_DEVICE;
 	*context = gpu_context(gpu);
+	context_references[gpu]++;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice gpu)
+{
+	DRIVER_CALL;
+
+	if (!gpu_exists(gpu))
+		return CUDA_ERROR_INVALID_DEVICE;
+	if (!context_references[gpu])
+		return CUDA_ERROR_INVALID_CONTEXT;
+	context_references[gpu]--;
 	return CUDA_SUCCESS;
 }

@@ -112,6 +112,7 @@ static CUmemGenericAllocationHandle new_allocation(int fd, const CUmemAllocation
 {
 	struct allocation *allocation = zalloc(sizeof(*allocation));
 
+	count_allocations(1);
 	allocation->fd = fd;
 	allocation->properties = *properties;
 	return retain(allocation);
@@ -126,6 +127,8 @@ static CUmemAllocationProp on_current_gpu(void)
 CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *properties,
 				       CUmemAllocationGranularity_flags option)
 {
+	DRIVER_CALL;
+
 	*granularity = GRANULARITY;
 	return CUDA_SUCCESS;
 }
@@ -133,6 +136,8 @@ CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocatio
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
 		     const CUmemAllocationProp *properties, unsigned long long flags)
 {
+	DRIVER_CALL;
+
 	if (properties->requestedHandleTypes & ~CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)
 		return CUDA_ERROR_NOT_SUPPORTED;
 	int fd = memfd_create("cpucuda", MFD_CLOEXEC);
@@ -148,17 +153,20 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
 {
+	DRIVER_CALL;
 	struct allocation *allocation = allocation_of(handle);
 
 	if (__atomic_sub_fetch(&allocation->references, 1, __ATOMIC_ACQ_REL) == 0) {
 		close(allocation->fd);
 		free(allocation);
+		count_allocations(-1);
 	}
 	return CUDA_SUCCESS;
 }
 
 CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *address)
 {
+	DRIVER_CALL;
 	struct span mapping;
 
 	if (!copy_mapping((uintptr_t)address, &mapping))
@@ -170,6 +178,8 @@ CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void 
 CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *properties,
 						CUmemGenericAllocationHandle handle)
 {
+	DRIVER_CALL;
+
 	*properties = allocation_of(handle)->properties;
 	return CUDA_SUCCESS;
 }
@@ -177,6 +187,8 @@ CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *properties,
 CUresult cuMemExportToShareableHandle(void *fd, CUmemGenericAllocationHandle handle,
 				      CUmemAllocationHandleType type, unsigned long long flags)
 {
+	DRIVER_CALL;
+
 	*(int *)fd = fcntl(allocation_of(handle)->fd, F_DUPFD_CLOEXEC, 0);
 	return *(int *)fd < 0 ? CUDA_ERROR_OPERATING_SYSTEM : CUDA_SUCCESS;
 }
@@ -184,6 +196,7 @@ CUresult cuMemExportToShareableHandle(void *fd, CUmemGenericAllocationHandle han
 CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *shared_fd,
 					CUmemAllocationHandleType type)
 {
+	DRIVER_CALL;
 	CUmemAllocationProp properties = on_current_gpu();
 	int fd = fcntl((intptr_t)shared_fd, F_DUPFD_CLOEXEC, 0);
 
@@ -196,6 +209,8 @@ CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, vo
 CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment, CUdeviceptr hint,
 			     unsigned long long flags)
 {
+	DRIVER_CALL;
+
 	alignment = alignment > GRANULARITY ? alignment : GRANULARITY;
 	uintptr_t base = round_up(arena, alignment);
 	struct span **link = &reservations;
@@ -216,6 +231,7 @@ CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment
 
 CUresult cuMemAddressFree(CUdeviceptr address, size_t size)
 {
+	DRIVER_CALL;
 	struct span *reservation = take_span(&reservations, address);
 	CUresult result = reservation ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 
@@ -233,6 +249,7 @@ static void map_both_views(uintptr_t base, size_t size, int gpu_access, int flag
 CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
 		  CUmemGenericAllocationHandle handle, unsigned long long flags)
 {
+	DRIVER_CALL;
 	static unsigned long long last_id;
 	struct allocation *allocation = allocation_of(handle);
 
@@ -251,6 +268,8 @@ CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t size)
 {
+	DRIVER_CALL;
+
 	for (uintptr_t end = address + size; address < end;) {
 		struct span *mapping = take_span(&mappings, address);
 		if (!mapping)
@@ -266,6 +285,8 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size)
 CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *access,
 			size_t count)
 {
+	DRIVER_CALL;
+
 	for (size_t i = 0; i < count; i++)
 		if (access[i].location.type != CU_MEM_LOCATION_TYPE_DEVICE &&
 		    mprotect((void *)address, size, PROT_READ | PROT_WRITE))
@@ -275,9 +296,12 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc 
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t size)
 {
+	DRIVER_CALL;
 	CUmemAllocationProp properties = on_current_gpu();
 	CUmemGenericAllocationHandle handle;
 
+	if (capture_forbids_call())
+		return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 	if (!size)
 		return CUDA_ERROR_INVALID_VALUE;
 	size = round_up(size, getpagesize());
@@ -294,8 +318,11 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size)
 /* Like the real call, this waits for running kernels: on a proxy thread it can deadlock. */
 CUresult cuMemFree(CUdeviceptr address)
 {
+	DRIVER_CALL;
 	struct span mapping;
 
+	if (capture_forbids_call())
+		return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 	if (!copy_mapping(address, &mapping) || mapping.base != address)
 		return CUDA_ERROR_INVALID_VALUE;
 	cudaDeviceSynchronize();

@@ -15,6 +15,8 @@ cudaError_t cudaDriverGetVersion(int *version)
 }
 CUresult cuDriverGetVersion(int *version)
 {
+	DRIVER_CALL;
+
 	return (CUresult)cudaRuntimeGetVersion(version);
 }
 
@@ -43,13 +45,10 @@ const char *cudaGetErrorName(cudaError_t error)
 
 CUresult cuGetErrorString(CUresult error, const char **text)
 {
+	DRIVER_CALL;
+
 	*text = cudaGetErrorString((cudaError_t)error);
 	return CUDA_SUCCESS;
-}
-
-CUresult cuGetErrorName(CUresult error, const char **text)
-{
-	return cuGetErrorString(error, text);
 }
 
 cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version,

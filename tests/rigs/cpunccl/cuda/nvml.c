@@ -3,32 +3,21 @@
  * NVSwitch. A device handle is the GPU's index plus one.
  */
 #include "cpucuda.h"
+#include "nvml_api.h"
 
 enum { NVML_OK = 0, NVML_NOT_SUPPORTED = 3, NVML_NOT_FOUND = 6 };
 enum { NVML_P2P_OK = 0, NVML_FIELD_NVLINK_STATE = 165 };
-
-/* As much of the structure as every NCCL release leaves room for. Each reads one of the two ids. */
-struct nvml_pci_info {
-	char old_bus_id[16];
-	unsigned unused[3], device_and_vendor, subsystem;
-	char bus_id[16];
-};
-
-struct nvml_field {
-	unsigned id;
-	char unused[24];
-	int result;
-	unsigned long long value;
-};
 
 int nvmlInit_v2(void)
 {
 	return NVML_OK;
 }
+
 int nvmlShutdown(void)
 {
 	return NVML_OK;
 }
+
 const char *nvmlErrorString(int error)
 {
 	return "error in the NVML stand-in";

@@ -92,16 +92,22 @@ cudaError_t cudaHostGetDevicePointer(void **on_device, void *on_host, unsigned f
 
 CUresult cuMemHostRegister(void *base, size_t size, unsigned flags)
 {
+	DRIVER_CALL;
+
 	return (CUresult)cudaHostRegister(base, size, flags);
 }
 
 CUresult cuMemHostUnregister(void *base)
 {
+	DRIVER_CALL;
+
 	return (CUresult)cudaHostUnregister(base);
 }
 
 CUresult cuMemHostGetDevicePointer(CUdeviceptr *on_device, void *on_host, unsigned flags)
 {
+	DRIVER_CALL;
+
 	*on_device = (uintptr_t)on_host;
 	return is_pinned(on_host) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }

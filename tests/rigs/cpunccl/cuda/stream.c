@@ -251,33 +251,67 @@ cudaError_t cudaEventCreate(cudaEvent_t *event)
 
 CUresult cuStreamCreate(CUstream *s, unsigned flags)
 {
+	DRIVER_CALL;
+
 	return (CUresult)cudaStreamCreateWithFlags(s, flags);
 }
+
 CUresult cuStreamDestroy(CUstream s)
 {
+	DRIVER_CALL;
+
 	return (CUresult)cudaStreamDestroy(s);
 }
+
 CUresult cuStreamSynchronize(CUstream s)
 {
+	DRIVER_CALL;
+
+	if (capture_forbids_call())
+		return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 	return (CUresult)cudaStreamSynchronize(s);
 }
+
 CUresult cuEventCreate(CUevent *e, unsigned flags)
 {
+	DRIVER_CALL;
+
 	return (CUresult)cudaEventCreate(e);
 }
+
 CUresult cuEventDestroy(CUevent e)
 {
+	DRIVER_CALL;
+
 	return (CUresult)cudaEventDestroy(e);
 }
+
 CUresult cuEventRecord(CUevent e, CUstream s)
 {
+	DRIVER_CALL;
+
 	return (CUresult)cudaEventRecord(e, s);
 }
+
 CUresult cuEventQuery(CUevent e)
 {
+	DRIVER_CALL;
+
+	if (capture_forbids_call())
+		return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 	return (CUresult)cudaEventQuery(e);
 }
+
 CUresult cuEventSynchronize(CUevent e)
 {
+	DRIVER_CALL;
+
+	if (capture_forbids_call())
+		return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 	return (CUresult)cudaEventSynchronize(e);
+}
+
+cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode)
+{
+	return (cudaError_t)cuThreadExchangeStreamCaptureMode((CUstreamCaptureMode *)mode);
 }

@@ -4,22 +4,28 @@
  */
 #include <stddef.h>
 
-#define SUCCEEDS(name)    \
-	int name(void)    \
-	{                 \
-		return 0; \
+#include "soft_driver.h"
+
+#define RETURNS(name, result)  \
+	int name(void);        \
+	int name(void)         \
+	{                      \
+		return result; \
 	}
-#define NOT_SUPPORTED(name) \
-	int name(void)      \
-	{                   \
-		return 801; \
+#define SUCCEEDS(name) RETURNS(name, 0)
+#define NOT_SUPPORTED(name) RETURNS(name, 801)
+#define DRIVER_SUCCEEDS(name) \
+	int name(void);       \
+	int name(void)        \
+	{                     \
+		DRIVER_CALL;  \
+		return 0;     \
 	}
 
-SUCCEEDS(cuInit)
-SUCCEEDS(cuDevicePrimaryCtxRelease_v2)
-SUCCEEDS(cuFlushGPUDirectRDMAWrites)
-SUCCEEDS(cuPointerSetAttribute)
-SUCCEEDS(cuThreadExchangeStreamCaptureMode)
+DRIVER_SUCCEEDS(cuInit)
+DRIVER_SUCCEEDS(cuFlushGPUDirectRDMAWrites)
+DRIVER_SUCCEEDS(cuPointerSetAttribute)
+
 SUCCEEDS(cudaDeviceEnablePeerAccess)
 SUCCEEDS(cudaDeviceReset)
 SUCCEEDS(cudaDeviceSetLimit)
@@ -29,7 +35,6 @@ SUCCEEDS(cudaGetLastError)
 SUCCEEDS(cudaMemPoolCreate)
 SUCCEEDS(cudaMemPoolDestroy)
 SUCCEEDS(cudaMemPoolSetAttribute)
-SUCCEEDS(cudaThreadExchangeStreamCaptureMode)
 
 NOT_SUPPORTED(cudaEventElapsedTime)
 NOT_SUPPORTED(cudaIpcCloseMemHandle)
@@ -39,10 +44,11 @@ NOT_SUPPORTED(cudaLaunchKernel)
 NOT_SUPPORTED(cudaStreamBeginCapture)
 
 /* No stream is ever being captured into a graph. */
-#define NOT_CAPTURING(name)                 \
-	int name(void *stream, int *status) \
-	{                                   \
-		return *status = 0;         \
+#define NOT_CAPTURING(name)                  \
+	int name(void *stream, int *status); \
+	int name(void *stream, int *status)  \
+	{                                    \
+		return *status = 0;          \
 	}
 
 NOT_CAPTURING(cudaStreamGetCaptureInfo)
@@ -51,6 +57,7 @@ NOT_CAPTURING(cudaStreamGetCaptureInfo_v3)
 NOT_CAPTURING(cudaStreamIsCapturing)
 
 /* Programs compiled by nvcc announce their GPU code at start-up. */
+void *__cudaRegisterFatBinary(void);
 void *__cudaRegisterFatBinary(void)
 {
 	return NULL;

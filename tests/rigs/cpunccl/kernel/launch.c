@@ -116,6 +116,8 @@ cudaError_t cudaGetFuncBySymbol(cudaFunction_t *function, const void *symbol)
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments,
 			  void **extra)
 {
+	DRIVER_CALL;
+
 	if (!extra || extra[0] != CU_LAUNCH_PARAM_BUFFER_POINTER ||
 	    extra[2] != CU_LAUNCH_PARAM_BUFFER_SIZE)
 		die("only NCCL's collective and send/receive kernels can be launched");

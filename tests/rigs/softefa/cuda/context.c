@@ -13,6 +13,7 @@ enum { MAX_GPUS = 16, MAX_PUSHED = 16 };
 
 struct CUctx_st {
 	unsigned int domain, bus, slot;
+	atomic_int references;
 };
 
 static struct CUctx_st gpus[MAX_GPUS];
@@ -52,6 +53,7 @@ static void discover(void)
 
 CUresult cuInit(unsigned int flags)
 {
+	DRIVER_CALL;
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, discover);
@@ -78,6 +80,11 @@ CUresult check_context(void)
 	return check_initialized() ?: stack[top] ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
+CUresult check_capture(void)
+{
+	return capture_forbids_call() ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_SUCCESS;
+}
+
 static CUresult check_device(CUdevice device)
 {
 	return check_initialized()
@@ -92,12 +99,15 @@ CUcontext context_of(CUdevice device)
 
 CUresult cuDriverGetVersion(int *version)
 {
+	DRIVER_CALL;
+
 	*version = knob("SOFTCUDA_VERSION", CUDA_VERSION);
 	return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetCount(int *count)
 {
+	DRIVER_CALL;
 	CUresult result = check_initialized();
 
 	*count = gpu_count;
@@ -106,18 +116,23 @@ CUresult cuDeviceGetCount(int *count)
 
 CUresult cuDeviceGet(CUdevice *device, int ordinal)
 {
+	DRIVER_CALL;
+
 	*device = ordinal;
 	return check_device(ordinal);
 }
 
 CUresult cuDeviceCanAccessPeer(int *can_access, CUdevice device, CUdevice peer)
 {
+	DRIVER_CALL;
+
 	*can_access = device != peer;
 	return check_device(device) ?: check_device(peer);
 }
 
 CUresult cuDeviceGetPCIBusId(char *text, int size, CUdevice device)
 {
+	DRIVER_CALL;
 	CUresult result = check_device(device);
 
 	if (!result)
@@ -151,6 +166,7 @@ static int attribute_of(CUcontext gpu, CUdevice_attribute attribute)
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
 {
+	DRIVER_CALL;
 	CUresult result = check_device(device);
 
 	if (!result)
@@ -160,20 +176,32 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 {
+	DRIVER_CALL;
 	CUresult result = check_device(device);
 
-	if (!result)
-		*context = context_of(device);
-	return result;
+	if (result)
+		return result;
+	*context = context_of(device);
+	gpus[device].references++;
+	return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device)
 {
-	return check_device(device);
+	DRIVER_CALL;
+	CUresult result = check_device(device);
+
+	if (result)
+		return result;
+	if (!gpus[device].references)
+		return CUDA_ERROR_INVALID_CONTEXT;
+	gpus[device].references--;
+	return CUDA_SUCCESS;
 }
 
 CUresult cuCtxGetCurrent(CUcontext *context)
 {
+	DRIVER_CALL;
 	CUresult result = check_initialized();
 
 	*context = stack[top];
@@ -182,6 +210,7 @@ CUresult cuCtxGetCurrent(CUcontext *context)
 
 CUresult cuCtxSetCurrent(CUcontext context)
 {
+	DRIVER_CALL;
 	CUresult result = check_initialized();
 
 	stack[top] = context;
@@ -190,6 +219,10 @@ CUresult cuCtxSetCurrent(CUcontext context)
 
 CUresult cuCtxPushCurrent(CUcontext context)
 {
+	DRIVER_CALL;
+
+	if (!initialized)
+		return CUDA_ERROR_NOT_INITIALIZED;
 	if (!context || top == MAX_PUSHED)
 		return CUDA_ERROR_INVALID_VALUE;
 	stack[++top] = context;
@@ -198,6 +231,7 @@ CUresult cuCtxPushCurrent(CUcontext context)
 
 CUresult cuCtxPopCurrent(CUcontext *context)
 {
+	DRIVER_CALL;
 	CUresult result = check_context();
 
 	if (context)
@@ -209,6 +243,7 @@ CUresult cuCtxPopCurrent(CUcontext *context)
 
 CUresult cuCtxGetDevice(CUdevice *device)
 {
+	DRIVER_CALL;
 	CUresult result = check_context();
 
 	if (!result)

@@ -54,9 +54,10 @@ static void release(struct allocation *allocation)
 
 CUresult cuMemAlloc(CUdeviceptr *pointer, size_t size)
 {
+	DRIVER_CALL;
 	struct allocation *new;
 	CUdevice device;
-	CUresult result = cuCtxGetDevice(&device);
+	CUresult result = check_capture() ?: cuCtxGetDevice(&device);
 
 	if (result || !size)
 		return result ?: CUDA_ERROR_INVALID_VALUE;
@@ -81,13 +82,18 @@ CUresult cuMemAlloc(CUdeviceptr *pointer, size_t size)
 	new->next = allocations;
 	allocations = new;
 	pthread_mutex_unlock(&lock);
+	count_allocations(1);
 	return CUDA_SUCCESS;
 }
 
 CUresult cuMemFree(CUdeviceptr pointer)
 {
+	DRIVER_CALL;
 	struct allocation **link, *found;
+	CUresult result = check_capture();
 
+	if (result)
+		return result;
 	pthread_mutex_lock(&lock);
 	for (link = &allocations; *link && (*link)->base != pointer; link = &(*link)->next)
 		;
@@ -98,6 +104,7 @@ CUresult cuMemFree(CUdeviceptr pointer)
 	if (!found)
 		return CUDA_ERROR_INVALID_VALUE;
 	release(found);
+	count_allocations(-1);
 	return CUDA_SUCCESS;
 }
 
@@ -115,8 +122,9 @@ static void *reachable(CUdeviceptr pointer, size_t size)
 
 CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size)
 {
+	DRIVER_CALL;
 	void *destination = reachable(to, size), *source = reachable(from, size);
-	CUresult result = check_context();
+	CUresult result = check_capture() ?: check_context();
 
 	if (result || !size)
 		return result;
@@ -128,8 +136,10 @@ CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size)
 
 CUresult cuMemsetD8(CUdeviceptr pointer, unsigned char value, size_t size)
 {
+	DRIVER_CALL;
 	void *destination = reachable(pointer, size);
-	CUresult result = destination ? check_context() : CUDA_ERROR_INVALID_VALUE;
+	CUresult result =
+		destination ? check_capture() ?: check_context() : CUDA_ERROR_INVALID_VALUE;
 
 	if (!result)
 		memset(destination, value, size);
@@ -138,6 +148,7 @@ CUresult cuMemsetD8(CUdeviceptr pointer, unsigned char value, size_t size)
 
 CUresult cuMemGetAddressRange(CUdeviceptr *base, size_t *size, CUdeviceptr pointer)
 {
+	DRIVER_CALL;
 	struct allocation at;
 	CUresult result = check_context()
 				  ?: find(pointer, &at) ? CUDA_SUCCESS
@@ -188,6 +199,7 @@ static CUresult describe(const struct allocation *at, CUdeviceptr pointer,
 
 CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr pointer)
 {
+	DRIVER_CALL;
 	struct allocation at;
 
 	return check_initialized()
@@ -199,6 +211,7 @@ CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdev
 CUresult cuPointerGetAttributes(unsigned int count, CUpointer_attribute *attributes, void **values,
 				CUdeviceptr pointer)
 {
+	DRIVER_CALL;
 	CUresult result = check_initialized();
 	struct allocation at;
 
@@ -211,6 +224,7 @@ CUresult cuPointerGetAttributes(unsigned int count, CUpointer_attribute *attribu
 CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
 			       CUdeviceptr pointer)
 {
+	DRIVER_CALL;
 	struct allocation at;
 
 	return attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && find(pointer, &at)
@@ -243,6 +257,7 @@ static CUresult export_dmabuf(const struct allocation *at, size_t offset, size_t
 CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr pointer, size_t size,
 				       CUmemRangeHandleType type, unsigned long long flags)
 {
+	DRIVER_CALL;
 	CUresult result = check_context();
 	struct allocation at;
 

@@ -44,7 +44,7 @@ cudaError_t cudaGetDeviceCount(int *count)
 
 cudaError_t cudaDeviceSynchronize(void)
 {
-	return AS_RUNTIME(ensure_context());
+	return AS_RUNTIME(ensure_context() ?: cuCtxSynchronize());
 }
 
 cudaError_t cudaMalloc(void **pointer, size_t size)

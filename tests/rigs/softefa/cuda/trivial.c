@@ -1,35 +1,33 @@
 /* Driver calls with nothing behind them: all work is done at once, and some is refused. */
 #include "context.h"
 
-#define SUCCEEDS(name, ...)             \
-	CUresult name(__VA_ARGS__)      \
-	{                               \
-		return check_context(); \
+#define DEFINE(result, name, ...)  \
+	CUresult name(__VA_ARGS__) \
+	{                          \
+		DRIVER_CALL;       \
+		return result;     \
 	}
-#define REFUSED(name, ...)                       \
-	CUresult name(__VA_ARGS__)               \
-	{                                        \
-		return CUDA_ERROR_NOT_SUPPORTED; \
-	}
-#define COPIES(name, ...)                                                  \
-	CUresult name(__VA_ARGS__)                                         \
-	{                                                                  \
-		return cuMemcpy((CUdeviceptr)to, (CUdeviceptr)from, size); \
-	}
+#define COPY cuMemcpy((CUdeviceptr)to, (CUdeviceptr)from, size)
+
+#define SUCCEEDS(...) DEFINE(check_context(), __VA_ARGS__)
+#define WAITS(...) DEFINE(check_capture() ?: check_context(), __VA_ARGS__)
+#define REFUSED(...) DEFINE(CUDA_ERROR_NOT_SUPPORTED, __VA_ARGS__)
+#define COPIES(...) DEFINE(check_capture() ?: COPY, __VA_ARGS__)
+#define COPIES_ON_STREAM(...) DEFINE(COPY, __VA_ARGS__)
 
 COPIES(cuMemcpyHtoD, CUdeviceptr to, const void *from, size_t size)
 COPIES(cuMemcpyDtoH, void *to, CUdeviceptr from, size_t size)
 COPIES(cuMemcpyDtoD, CUdeviceptr to, CUdeviceptr from, size_t size)
-COPIES(cuMemcpyHtoDAsync, CUdeviceptr to, const void *from, size_t size, CUstream stream)
-COPIES(cuMemcpyDtoHAsync, void *to, CUdeviceptr from, size_t size, CUstream stream)
-COPIES(cuMemcpyDtoDAsync, CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
+COPIES_ON_STREAM(cuMemcpyHtoDAsync, CUdeviceptr to, const void *from, size_t size, CUstream stream)
+COPIES_ON_STREAM(cuMemcpyDtoHAsync, void *to, CUdeviceptr from, size_t size, CUstream stream)
+COPIES_ON_STREAM(cuMemcpyDtoDAsync, CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
 
-SUCCEEDS(cuCtxSynchronize, void)
-SUCCEEDS(cuStreamSynchronize, CUstream stream)
+WAITS(cuCtxSynchronize, void)
+WAITS(cuStreamSynchronize, CUstream stream)
 SUCCEEDS(cuStreamDestroy, CUstream stream)
 SUCCEEDS(cuEventRecord, CUevent event, CUstream stream)
-SUCCEEDS(cuEventQuery, CUevent event)
-SUCCEEDS(cuEventSynchronize, CUevent event)
+WAITS(cuEventQuery, CUevent event)
+WAITS(cuEventSynchronize, CUevent event)
 SUCCEEDS(cuEventDestroy, CUevent event)
 SUCCEEDS(cuFlushGPUDirectRDMAWrites, CUflushGPUDirectRDMAWritesTarget target,
 	 CUflushGPUDirectRDMAWritesScope scope)
@@ -55,17 +53,16 @@ REFUSED(cuMemGetAllocationPropertiesFromHandle, CUmemAllocationProp *out,
 
 CUresult cuStreamCreate(CUstream *stream, unsigned int flags)
 {
+	DRIVER_CALL;
+
 	*stream = CU_STREAM_PER_THREAD;
 	return check_context();
 }
 
 CUresult cuEventCreate(CUevent *event, unsigned int flags)
 {
+	DRIVER_CALL;
+
 	*event = (CUevent)1;
 	return check_context();
-}
-
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
-{
-	return CUDA_SUCCESS;
 }

@@ -90,6 +90,9 @@ char *realpath(const char *path, char *result)
 	return result ? strcpy(result, buffer) : strdup(buffer);
 }
 
+/* What _FORTIFY_SOURCE turns realpath into. */
+char *__realpath_chk(const char *path, char *result, size_t size);
+
 char *__realpath_chk(const char *path, char *result, size_t size)
 {
 	return realpath(path, result);

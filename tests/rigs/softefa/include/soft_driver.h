@@ -1,0 +1,23 @@
+/* The bookkeeping that both CUDA stand-ins share; see ../driver. Nothing here is exported. */
+#ifndef SOFT_DRIVER_H
+#define SOFT_DRIVER_H
+
+#include <stdbool.h>
+
+#pragma GCC visibility push(hidden)
+
+/* Opens every driver entry point. One that another calls in turn is not counted again. */
+#define DRIVER_CALL __attribute__((cleanup(driver_leave), unused)) int call_ = driver_enter()
+
+int driver_enter(void);
+void driver_leave(const int *call);
+bool driver_call_is_nested(void);
+
+void count_allocations(int change);
+
+/* For calls that are unsafe during a capture, after DRIVER_CALL. A refusal is counted. */
+bool capture_forbids_call(void);
+
+#pragma GCC visibility pop
+
+#endif
