@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# Provides CUDA's headers and NCCL: those of the machine where they suit, else NVIDIA's wheels.
+
+CUDA_WHEELS=(nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85)
+NCCL_WHEEL_VERSION=2.28.9
+
+# The stand-ins imitate the runtime of CUDA 13, and nccl.h includes cuda_fp16.h.
+cuda_suits_rigs() {
+	compiles '#include <cuda.h>\n#include <cuda_runtime.h>\n#include <cuda_fp16.h>
+		_Static_assert(CUDA_VERSION / 1000 == 13, "");' -isystem "$1/include"
+}
+
+cuda_suits_weft() {
+	compiles '#include <cuda.h>\n_Static_assert(CUDA_VERSION >= 11070, "");' -isystem "$1/include"
+}
+
+# need_cuda TEST: sets CUDA_DIR to a directory for which `TEST DIRECTORY` holds.
+need_cuda() {
+	local prefixes
+	mapfile -t prefixes < <(nvidia_prefixes)
+	for CUDA_DIR in "${prefixes[@]}"; do
+		[[ -r $CUDA_DIR/include/cuda.h ]] && "$1" "$CUDA_DIR" && return
+	done
+	CUDA_DIR=$BUILD_DIR/cuda-wheels/nvidia/cu13
+	need_wheels cuda-wheels "${CUDA_WHEELS[@]}" && "$1" "$CUDA_DIR" && return
+	CUDA_DIR=
+	return 1
+}
+
+# Headers that serve the rigs too if they can be had, so that all scripts share the same builds.
+need_best_cuda() {
+	need_cuda cuda_suits_rigs || need_cuda cuda_suits_weft
+}
+
+# The CPU stand-in patches NCCL through its symbol table, and must know the layout of its kernels'
+# arguments. It has registered user buffers, which the tests need, from 2.26 on.
+nccl_suits_rigs() {
+	local major minor
+	IFS=. read -r major minor _ < <(nccl_version "$1")
+	[[ $minor && -r $2/include/nccl.h ]] && ((major * 100 + minor >= 226)) &&
+		grep -q "\.release = $major$minor\b" "$SOURCE_DIR/tests/rigs/cpunccl/kernel/layout.c" &&
+		readelf --section-headers "$1" | grep '\.symtab' >/dev/null
+}
+
+# need_nccl TEST: sets NCCL_LIBRARY to a libnccl.so.2 that passes the test, as in find_nccl, and
+# NCCL_DIR to its prefix.
+need_nccl() {
+	local cuda=13
+	if ! NCCL_LIBRARY=$(find_nccl "$1"); then
+		[[ $(driver_cuda_major) != 12 ]] || cuda=12
+		need_wheels nccl-wheel "nvidia-nccl-cu$cuda==$NCCL_WHEEL_VERSION" &&
+			NCCL_LIBRARY=$(find_nccl "$1" "$BUILD_DIR/nccl-wheel/nvidia/nccl") || return
+	fi
+	# shellcheck disable=SC2034 # The result, for the caller.
+	NCCL_DIR=${NCCL_LIBRARY%/lib*/libnccl.so.2}
+}

@@ -1,0 +1,80 @@
+# shellcheck shell=bash
+# Installs what is missing: from the distribution, from PyPI and from conda-forge.
+
+# compiles CODE [FLAG...]
+compiles() {
+	printf '%b\n' "$1" | "${CC:-cc}" -fsyntax-only "${@:2}" -x c - 2>/dev/null
+}
+
+# Asks for what a Debian package provides, so that a copy from anywhere else counts too.
+is_installed() {
+	case $1 in
+	binutils) command -v readelf ;;
+	libc6-dev) compiles '#include <stdio.h>' ;;
+	libfabric-dev) compiles '#include <rdma/fabric.h>' ;;
+	libhwloc-dev) compiles '#include <hwloc.h>' ;;
+	python3-pip) python3 -m pip --version ;;
+	*) command -v "$1" ;;
+	esac >/dev/null 2>&1
+}
+
+# need_packages PACKAGE...: installs those that are missing, or says how to.
+need_packages() {
+	exclusively packages install_missing "$@"
+}
+
+install_missing() {
+	local package missing=()
+	for package; do
+		is_installed "$package" || missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+	apt_install "${missing[@]}" && return
+	say "Some packages are missing, and this script could not install them. As root, run:"
+	say "    apt-get update && apt-get install ${missing[*]}"
+	return 1
+}
+
+apt_install() {
+	local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300)
+	command -v apt-get >/dev/null || return
+	say "Installing $*"
+	if ((EUID != 0)); then
+		# sudo may ask for a password only where somebody can type it.
+		sudo -n true 2>/dev/null || { [[ -t 0 ]] && command -v sudo >/dev/null && sudo -v; } ||
+			return
+		apt=(sudo -n "${apt[@]}")
+	fi
+	# One unreachable source fails the update, and need not matter to these packages.
+	quietly apt-update "${apt[@]}" update || true
+	quietly apt-install "${apt[@]}" install --yes --no-install-recommends "$@"
+}
+
+# need_wheels NAME REQUIREMENT...: installs Python wheels into $BUILD_DIR/NAME.
+need_wheels() {
+	once "$1" "${*:2}" pip_install "$@"
+}
+
+pip_install() {
+	local name=$1
+	shift
+	need_packages python3-pip || return
+	say "Installing $* into $BUILD_DIR/$name"
+	quietly "$name" python3 -m pip install --no-cache-dir --only-binary :all: \
+		--target "$BUILD_DIR/$name" "$@"
+}
+
+# need_conda_package NAME SPECIFICATION: makes the environment $BUILD_DIR/NAME. Fails where no
+# conda client is installed.
+need_conda_package() {
+	once "$1" "$2" conda_create "$@"
+}
+
+conda_create() {
+	local client
+	client=$(type -P micromamba mamba conda "${MAMBA_EXE:-}" "${CONDA_EXE:-}" | head -n 1)
+	[[ $client ]] || return
+	say "Installing conda-forge's $2 into $BUILD_DIR/$1"
+	CONDA_PKGS_DIRS=$BUILD_DIR/conda-packages quietly "$1" "$client" create --yes \
+		--prefix "$BUILD_DIR/$1" --override-channels --channel conda-forge "$2"
+}

@@ -1,0 +1,99 @@
+# shellcheck shell=bash
+# Runs checks and counts their results. Each result is a line of $RESULTS: a verdict (passed,
+# failed or skipped), a tab, and the test's name.
+
+TALLY=$(dirname "${BASH_SOURCE[0]}")/tally.awk
+HANG_LIMIT=1200
+
+# Set by `nested`, for this script alone and not for those that it starts.
+OUTER_RESULTS=${NESTED_RESULTS:-} OUTER_NAME=${NESTED_NAME:-}
+unset NESTED_RESULTS NESTED_NAME
+
+# begin_results DIRECTORY: the logs go there. However the script ends, the totals come last.
+begin_results() {
+	LOGS=$1 RESULTS=$1/results
+	rm -rf "$LOGS" && mkdir -p "$LOGS" && : >"$RESULTS" || exit
+	trap 'end_results $?' EXIT
+}
+
+# record VERDICT NAME: in CI nothing may be left out, so there a skip is a failure.
+record() {
+	if [[ $1 == skipped && ${CI:-} == true ]]; then
+		set -- failed "$2 (CI allows no skip)"
+	fi
+	printf '%s\t%s\n' "$1" "$2" >>"$RESULTS"
+}
+
+# skip NAME REASON
+skip() {
+	record skipped "$1: $2"
+	printf '%-8s%s: %s\n' skipped "${OUTER_NAME:+$OUTER_NAME }$1" "$2"
+}
+
+# step NAME COMMAND...: one test, which passes if the command succeeds.
+step() {
+	run_and_count status "$@"
+}
+
+# tap NAME COMMAND...: the tests of a command that prints TAP, or of `make check`.
+tap() {
+	run_and_count tap "$@"
+}
+
+# nested NAME COMMAND...: the command is a script that uses this file too. It hands its results
+# over, under that name if there is one, in place of printing totals of its own.
+nested() {
+	NESTED_RESULTS=$RESULTS NESTED_NAME=$1 "${@:2}" </dev/null ||
+		record failed "${*:2}: exit status $?"
+}
+
+log_of() {
+	echo "$LOGS/${1//[^[:alnum:].]/-}.log"
+}
+
+# Fails if any test did.
+run_and_count() {
+	local format=$1 name=$2 start=$SECONDS status=0 verdict test outcome=ok count=0 log
+	log=$(log_of "$name")
+	shift 2
+	"$@" >"$log" 2>&1 </dev/null || status=$?
+	while IFS=$'\t' read -r verdict test; do
+		record "$verdict" "$name${test:+: $test}"
+		[[ $verdict != failed ]] || outcome=FAILED
+		count=$((count + 1))
+	done < <(awk -v format="$format" -v status="$status" -f "$TALLY" "$log")
+	((count)) || { record failed "$name: its output could not be read" && outcome=FAILED; }
+
+	[[ $format == tap ]] || count=
+	printf '%-8s%s (%s%d s)\n' $outcome "${OUTER_NAME:+$OUTER_NAME }$name" \
+		"${count:+$count tests, }" $((SECONDS - start))
+	[[ $outcome == ok ]] && return
+	grep -vE '^(ok |PASS: )' "$log" | tail -n 40 | sed 's/^/    | /'
+	echo "    The full output is in $log"
+	return 1
+}
+
+# limited COMMAND...: turns a hang into a failure.
+limited() {
+	timeout --foreground --kill-after=10 $HANG_LIMIT "$@"
+}
+
+count_results() {
+	grep -c "^$1" "$RESULTS" || true
+}
+
+end_results() {
+	local passed failed skipped
+	(($1 == 0)) || record failed "${0##*/} stopped early, with status $1"
+	if [[ $OUTER_RESULTS ]]; then
+		sed "s|\t|&${OUTER_NAME:+$OUTER_NAME }|" "$RESULTS" >>"$OUTER_RESULTS"
+		exit $?
+	fi
+	passed=$(count_results passed) failed=$(count_results failed) skipped=$(count_results skipped)
+	((skipped)) || skipped=
+	echo
+	sed -n 's/^skipped\t/SKIPPED /p' "$RESULTS"
+	sed -n 's/^failed\t/FAILED /p' "$RESULTS"
+	echo "$passed passed, $failed failed${skipped:+, $skipped skipped}"
+	exit $((failed > 0))
+}
