@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum mode { MODE_SWEEP, MODE_INIT, MODE_ABORT, MODE_KILL };
+enum mode { MODE_SWEEP, MODE_INIT, MODE_AGAIN, MODE_ABORT, MODE_KILL };
 
 struct options {
 	enum mode mode;
@@ -21,7 +21,7 @@ struct options {
 	const char *log_directory;
 };
 
-/* Memory shared by all ranks. The second communicator is the one made after an abort. */
+/* Memory shared by all ranks. The second communicator is made once the first is gone. */
 struct meeting_point {
 	ncclUniqueId id[2];
 	_Atomic bool id_ready[2];

@@ -172,7 +172,7 @@ const struct operation operations[] = {
 	{ "reduce", .start = start_reduce, expect_reduce },
 	{ "sendrecv", .per_rank_blocks = true, start_send_receive, expect_exchange },
 	{ "burst", .per_rank_blocks = true, start_burst, expect_exchange },
-	{ NULL },
+	{ .name = NULL },
 };
 
 const struct operation *find_operation(const char *name)

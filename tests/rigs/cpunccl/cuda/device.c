@@ -1,8 +1,6 @@
 /* The simulated GPUs: how many, where they sit, what they claim to support. */
 #include "cpucuda.h"
 
-#include <glob.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,41 +9,20 @@
 #define MEMORY_BYTES ((size_t)16 << 30)
 #define MAX_PUSHED 16
 
-/* A GPU has one context, so one structure serves for both. */
+/* A GPU has one context. */
 static struct CUctx_st {
-	unsigned domain, bus, slot;
-} gpus[MAX_GPUS];
+	_Atomic int references;
+} contexts[MAX_GPUS];
+static struct pci_address gpus[MAX_GPUS];
 static int visible_gpus;
-static _Atomic int context_references[MAX_GPUS];
 static _Thread_local int selected_gpu;
 static _Thread_local int covered_gpus[MAX_PUSHED], pushed; /* what each push displaced */
 
-static bool parse_bus_id(const char *text, struct CUctx_st *gpu)
-{
-	return sscanf(text, "%x:%x:%x", &gpu->domain, &gpu->bus, &gpu->slot) == 3;
-}
-
-/* Takes the GPUs' addresses from the simulated sysfs tree, if there is one. */
-static int read_simulated_sysfs(void)
-{
-	char pattern[PATH_MAX];
-	glob_t found;
-	int count = 0;
-
-	if (!getenv("SYSFS_PATH"))
-		return 0;
-	snprintf(pattern, sizeof(pattern), "%s/bus/pci/drivers/nvidia/*:*", getenv("SYSFS_PATH"));
-	if (glob(pattern, 0, NULL, &found))
-		return 0;
-	for (size_t i = 0; i < found.gl_pathc && count < MAX_GPUS; i++)
-		count += parse_bus_id(basename(found.gl_pathv[i]), &gpus[count]);
-	globfree(&found);
-	return count;
-}
-
 static void discover_gpus(void)
 {
-	int in_sysfs = read_simulated_sysfs(), available = in_sysfs ? in_sysfs : MAX_GPUS;
+	const char *sysfs = getenv("SYSFS_PATH");
+	int in_sysfs = sysfs ? gpus_in_sysfs(sysfs, gpus, MAX_GPUS) : 0;
+	int available = in_sysfs ? in_sysfs : MAX_GPUS;
 
 	visible_gpus = env_int("CPUCUDA_GPUS", in_sysfs ? in_sysfs : 1);
 	if (visible_gpus < 1 || visible_gpus > available)
@@ -53,7 +30,7 @@ static void discover_gpus(void)
 		    available);
 	/* Otherwise they are in a PCI domain that a real machine is unlikely to have. */
 	for (int i = 0; !in_sysfs && i < visible_gpus; i++)
-		gpus[i] = (struct CUctx_st){ .domain = 0xc0, .bus = 0x10 + i };
+		gpus[i] = (struct pci_address){ .domain = 0xc0, .bus = 0x10 + i };
 }
 
 int gpu_count(void)
@@ -74,7 +51,7 @@ int compute_capability(void)
 }
 CUcontext gpu_context(int gpu)
 {
-	return &gpus[gpu];
+	return &contexts[gpu];
 }
 static bool gpu_exists(int gpu)
 {
@@ -83,9 +60,9 @@ static bool gpu_exists(int gpu)
 
 int gpu_of_bus_id(const char *bus_id)
 {
-	struct CUctx_st wanted;
+	struct pci_address wanted;
 
-	if (parse_bus_id(bus_id, &wanted))
+	if (parse_pci_address(bus_id, &wanted))
 		for (int gpu = 0; gpu < gpu_count(); gpu++)
 			if (!memcmp(&gpus[gpu], &wanted, sizeof(wanted)))
 				return gpu;
@@ -277,7 +254,7 @@ CUresult cuCtxSetCurrent(CUcontext context)
 {
 	DRIVER_CALL;
 
-	selected_gpu = context ? context - gpus : 0;
+	selected_gpu = context ? context - contexts : 0;
 	return CUDA_SUCCESS;
 }
 
@@ -308,7 +285,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice gpu)
 	if (!gpu_exists(gpu))
 		return CUDA_ERROR_INVALID_DEVICE;
 	*context = gpu_context(gpu);
-	context_references[gpu]++;
+	contexts[gpu].references++;
 	return CUDA_SUCCESS;
 }
 
@@ -318,8 +295,8 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice gpu)
 
 	if (!gpu_exists(gpu))
 		return CUDA_ERROR_INVALID_DEVICE;
-	if (!context_references[gpu])
+	if (!contexts[gpu].references)
 		return CUDA_ERROR_INVALID_CONTEXT;
-	context_references[gpu]--;
+	contexts[gpu].references--;
 	return CUDA_SUCCESS;
 }

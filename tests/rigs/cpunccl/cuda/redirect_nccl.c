@@ -29,7 +29,7 @@ static struct {
 
 static int note_if_nccl(struct dl_phdr_info *library, size_t size, void *unused)
 {
-	if (strncmp(basename(library->dlpi_name), "libnccl.so", strlen("libnccl.so")))
+	if (strncmp(basename(library->dlpi_name), "libnccl.so", strlen("libnccl.so")) != 0)
 		return 0;
 	nccl.path = library->dlpi_name;
 	nccl.load_address = library->dlpi_addr;
@@ -66,7 +66,8 @@ void *nccl_symbol(const char *name, size_t *size)
 	for (size_t i = 0; i < nccl.symbol_count; i++) {
 		const Elf64_Sym *symbol = &nccl.symbols[i];
 
-		if (symbol->st_shndx == SHN_UNDEF || strcmp(nccl.names + symbol->st_name, name))
+		if (symbol->st_shndx == SHN_UNDEF ||
+		    strcmp(nccl.names + symbol->st_name, name) != 0)
 			continue;
 		if (size)
 			*size = symbol->st_size;
@@ -93,13 +94,14 @@ static char *emit(char *code, const char opcode[2], const void *operand)
 /* Makes a function jump to target, with its first argument replaced if one is given. */
 static void write_jump(void *function, const void *target, const void *first_argument)
 {
+	static const unsigned char jump_to_rax[] = { 0xff, 0xe0 };
 	char *code = function;
 
 	protect(function, PROT_READ | PROT_WRITE);
 	if (first_argument)
 		code = emit(code, "\x48\xbf", first_argument); /* movabs rdi */
 	code = emit(code, "\x48\xb8", target);                 /* movabs rax */
-	memcpy(code, "\xff\xe0", 2);                           /* jmp rax */
+	memcpy(code, jump_to_rax, sizeof(jump_to_rax));
 	protect(function, PROT_READ | PROT_EXEC);
 }
 
@@ -116,7 +118,7 @@ static void redirect_all(void)
 
 		/* The few functions too short to patch are placeholders that return an error. */
 		if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_size < LONGEST_PATCH ||
-		    strncmp(name, "cuda", 4) || !isupper(name[4]))
+		    strncmp(name, "cuda", 4) != 0 || !isupper(name[4]))
 			continue;
 		void *function = (void *)(nccl.load_address + symbol->st_value);
 		void *stand_in = own_function(name);

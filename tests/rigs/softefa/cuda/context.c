@@ -1,22 +1,19 @@
 /* Devices and contexts. The GPUs are those of the sysfs tree; each has one context. */
 #include "context.h"
 
-#include <glob.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { MAX_GPUS = 16, MAX_PUSHED = 16 };
 
 struct CUctx_st {
-	unsigned int domain, bus, slot;
 	atomic_int references;
 };
 
 static struct CUctx_st gpus[MAX_GPUS];
+static struct pci_address addresses[MAX_GPUS];
 static int gpu_count;
 static atomic_bool initialized;
 static _Thread_local CUcontext stack[MAX_PUSHED + 1];
@@ -26,29 +23,14 @@ int knob(const char *name, int fallback)
 {
 	const char *text = getenv(name);
 
-	return text ? atoi(text) : fallback;
+	return text ? (int)strtol(text, NULL, 10) : fallback;
 }
 
 static void discover(void)
 {
 	const char *sysfs = getenv("SYSFS_PATH");
-	char pattern[PATH_MAX];
-	glob_t found;
 
-	if (!sysfs) {
-		gpu_count = 1;
-		return;
-	}
-	snprintf(pattern, sizeof(pattern), "%s/bus/pci/drivers/nvidia/*:*", sysfs);
-	if (glob(pattern, 0, NULL, &found))
-		return;
-	for (size_t i = 0; i < found.gl_pathc && i < MAX_GPUS; i++) {
-		struct CUctx_st *gpu = &gpus[gpu_count++];
-
-		sscanf(strrchr(found.gl_pathv[i], '/'), "/%x:%x:%x", &gpu->domain, &gpu->bus,
-		       &gpu->slot);
-	}
-	globfree(&found);
+	gpu_count = sysfs ? gpus_in_sysfs(sysfs, addresses, MAX_GPUS) : 1;
 }
 
 CUresult cuInit(unsigned int flags)
@@ -136,12 +118,12 @@ CUresult cuDeviceGetPCIBusId(char *text, int size, CUdevice device)
 	CUresult result = check_device(device);
 
 	if (!result)
-		snprintf(text, size, "%04X:%02X:%02X.0", gpus[device].domain, gpus[device].bus,
-			 gpus[device].slot);
+		snprintf(text, size, "%04X:%02X:%02X.0", addresses[device].domain,
+			 addresses[device].bus, addresses[device].slot);
 	return result;
 }
 
-static int attribute_of(CUcontext gpu, CUdevice_attribute attribute)
+static int attribute_of(const struct pci_address *gpu, CUdevice_attribute attribute)
 {
 	switch (attribute) {
 	case CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID:
@@ -170,7 +152,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 	CUresult result = check_device(device);
 
 	if (!result)
-		*value = attribute_of(context_of(device), attribute);
+		*value = attribute_of(&addresses[device], attribute);
 	return result;
 }
 

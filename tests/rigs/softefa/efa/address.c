@@ -17,7 +17,7 @@ static int nic_id_from_gid(const union ibv_gid *gid)
 {
 	uint8_t host = gid->raw[14], index = gid->raw[15];
 
-	if (memcmp(gid->raw, gid_prefix, sizeof(gid_prefix)) || host >= MAX_HOSTS ||
+	if (memcmp(gid->raw, gid_prefix, sizeof(gid_prefix)) != 0 || host >= MAX_HOSTS ||
 	    index >= MAX_NICS)
 		return -1;
 	return host * MAX_NICS + index;

@@ -26,13 +26,14 @@ static int device_count;
 
 static uint32_t read_part_id(const char *device_path)
 {
-	char path[IBV_SYSFS_PATH_MAX + 32];
-	unsigned int id = 0;
+	char path[IBV_SYSFS_PATH_MAX + 32], text[16];
+	unsigned int id;
 	FILE *file;
 
 	snprintf(path, sizeof(path), "%s/device/device", device_path);
 	file = fopen(path, "re");
-	if (!file || fscanf(file, "%x", &id) != 1 || id - FIRST_PART_ID >= LENGTH(generations))
+	id = file && fgets(text, sizeof(text), file) ? strtoul(text, NULL, 16) : 0;
+	if (id - FIRST_PART_ID >= LENGTH(generations))
 		die("%s does not name an EFA generation", path);
 	fclose(file);
 	return id;
@@ -62,7 +63,7 @@ static void add_device(const char *directory, const char *name)
 		    (int)sizeof(ibv->ibdev_path))
 		die("too many NICs, or too long a path, in %s", directory);
 	device->index = device_count++;
-	strcpy(ibv->name, name);
+	memcpy(ibv->name, name, strlen(name) + 1);
 	snprintf(ibv->dev_name, sizeof(ibv->dev_name), "uverbs%d", device->index);
 	ibv->node_type = IBV_NODE_UNSPECIFIED;
 	ibv->transport_type = IBV_TRANSPORT_UNSPECIFIED;
@@ -98,7 +99,7 @@ struct ibv_device **ibv_get_device_list(int *count)
 	struct ibv_device **list;
 
 	pthread_once(&once, discover);
-	list = calloc(device_count + 1, sizeof(*list));
+	list = calloc(device_count + 1, sizeof(struct ibv_device *));
 	for (int i = 0; list && i < device_count; i++)
 		list[i] = &devices[i].ibv;
 	if (count)

@@ -63,7 +63,7 @@ static bool parse_rule(char *text, int default_host, struct fault_rule *rule)
 	const char *name = strsep(&text, ":");
 	size_t fault = 0;
 
-	while (strcmp(name, fault_names[fault]))
+	while (strcmp(name, fault_names[fault]) != 0)
 		if (++fault == LENGTH(fault_names))
 			return false;
 	*rule = (struct fault_rule){

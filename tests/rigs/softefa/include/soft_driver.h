@@ -1,4 +1,4 @@
-/* The bookkeeping that both CUDA stand-ins share; see ../driver. Nothing here is exported. */
+/* What both CUDA stand-ins share; see ../driver. Nothing here is exported. */
 #ifndef SOFT_DRIVER_H
 #define SOFT_DRIVER_H
 
@@ -17,6 +17,14 @@ void count_allocations(int change);
 
 /* For calls that are unsafe during a capture, after DRIVER_CALL. A refusal is counted. */
 bool capture_forbids_call(void);
+
+struct pci_address {
+	unsigned int domain, bus, slot;
+};
+
+bool parse_pci_address(const char *text, struct pci_address *address);
+/* Lists the GPUs of a simulated sysfs tree, and returns how many there are. */
+int gpus_in_sysfs(const char *sysfs, struct pci_address *addresses, int capacity);
 
 #pragma GCC visibility pop
 

@@ -37,19 +37,19 @@ static void *libfabric_symbol(const char *name)
 	}
 	return symbol;
 }
-#define REAL(name) ((__typeof__(&name))libfabric_symbol(#name))
+#define REAL(name) ((__typeof__(&(name)))libfabric_symbol(#name))
 
 /* A table starts with its size, which may be larger than these headers know. */
-#define WRAP(table, tables, member, wrapper)                                           \
-	do {                                                                           \
-		pthread_mutex_lock(&lock);                                             \
-		if (!tables.real) {                                                    \
-			tables.real = table;                                           \
-			tables.copy = memcpy(malloc(table->size), table, table->size); \
-			tables.copy->member = wrapper;                                 \
-		}                                                                      \
-		table = tables.copy;                                                   \
-		pthread_mutex_unlock(&lock);                                           \
+#define WRAP(table, tables, member, wrapper)                                                 \
+	do {                                                                                 \
+		pthread_mutex_lock(&lock);                                                   \
+		if (!(tables).real) {                                                        \
+			(tables).real = table;                                               \
+			(tables).copy = memcpy(malloc((table)->size), table, (table)->size); \
+			(tables).copy->member = wrapper;                                     \
+		}                                                                            \
+		(table) = (tables).copy;                                                     \
+		pthread_mutex_unlock(&lock);                                                 \
 	} while (0)
 
 static bool is_direct(const struct fi_fabric_attr *attr)

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #define SYS "/sys"
-#define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
+#define REAL(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 #define REDIRECTED(path) redirect(path, (char[PATH_MAX]){ 0 })
 
 static const char *redirect(const char *path, char *buffer)
@@ -24,7 +24,7 @@ static const char *redirect(const char *path, char *buffer)
 	const char *root = getenv("SYSFS_PATH");
 	int saved_errno = errno, missing;
 
-	if (!root || !path || strncmp(path, SYS "/", sizeof(SYS)) ||
+	if (!root || !path || strncmp(path, SYS "/", sizeof(SYS)) != 0 ||
 	    snprintf(buffer, PATH_MAX, "%s%s", root, path + strlen(SYS)) >= PATH_MAX)
 		return path;
 	missing = faccessat(AT_FDCWD, buffer, F_OK, 0);
@@ -81,13 +81,14 @@ ssize_t readlink(const char *path, char *result, size_t size)
 char *realpath(const char *path, char *result)
 {
 	char buffer[PATH_MAX], resolved[PATH_MAX];
+	const char *root = getenv("SYSFS_PATH");
 
-	if (redirect(path, buffer) == path)
+	if (!root || redirect(path, buffer) == path)
 		return REAL(realpath)(path, result);
 	if (!REAL(realpath)(buffer, resolved))
 		return NULL;
-	snprintf(buffer, sizeof(buffer), SYS "%s", resolved + strlen(getenv("SYSFS_PATH")));
-	return result ? strcpy(result, buffer) : strdup(buffer);
+	snprintf(buffer, sizeof(buffer), SYS "%s", resolved + strlen(root));
+	return result ? memcpy(result, buffer, strlen(buffer) + 1) : strdup(buffer);
 }
 
 /* What _FORTIFY_SOURCE turns realpath into. */

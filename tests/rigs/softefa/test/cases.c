@@ -43,7 +43,7 @@ static void expect_failure(struct peer *peer, int error, int prov_errno)
 
 static void open_direct(struct peer *peer)
 {
-	if (strcmp(peer->fabric_name, "efa-direct"))
+	if (strcmp(peer->fabric_name, "efa-direct") != 0)
 		skip("the efa fabric hides this");
 	peer_open(peer);
 }

@@ -32,7 +32,7 @@ int main(int argc, char **argv)
 	const struct test_case *test = test_cases;
 	int line[2], status, result = 0;
 
-	for (; test->name && (argc != 3 || strcmp(test->name, argv[2])); test++)
+	for (; test->name && (argc != 3 || strcmp(test->name, argv[2]) != 0); test++)
 		if (argc == 1)
 			puts(test->name);
 	if (!test->name)

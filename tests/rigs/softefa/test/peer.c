@@ -21,7 +21,7 @@ void expect(long long got, long long wanted, const char *what, int line)
 
 void skip(const char *why)
 {
-	fprintf(stderr, "skipped: %s\n", why);
+	fprintf(stderr, "%s\n", why);
 	_exit(SKIPPED);
 }
 
@@ -127,7 +127,7 @@ static void choose_info(struct peer *peer)
 	    (!get_info(peer, FI_HMEM, 0) || !get_info(peer, FI_HMEM, FI_RX_CQ_DATA)))
 		return;
 	if ((get_info(peer, 0, 0) && get_info(peer, 0, FI_RX_CQ_DATA)) ||
-	    strcmp(peer->info->fabric_attr->name, peer->fabric_name))
+	    strcmp(peer->info->fabric_attr->name, peer->fabric_name) != 0)
 		skip("no such fabric with FI_RMA");
 }
 
