@@ -23,12 +23,13 @@ need_toolchain() {
 
 # Done here, under a lock, so that builds side by side do not each regenerate the same files.
 generate_configure() {
-	local outputs=$SOURCE_DIR/Makefile.in
-	if [[ -x $SOURCE_DIR/configure && -f $outputs ]]; then
-		[[ $(find "$SOURCE_DIR"/{configure.ac,Makefile.am,m4,src,tests,scripts} \
-			-newer "$outputs" -regex '.*\.\(ac\|am\|m4\|inc\)') ]] || return 0
-	fi
-	quietly autogen "$SOURCE_DIR/autogen.sh"
+	local input
+	for input in "$SOURCE_DIR"/{configure.ac,Makefile.am,m4/*,{*,*/*}/Makefile.inc}; do
+		if [[ ! -x $SOURCE_DIR/configure || $input -nt $SOURCE_DIR/Makefile.in ]]; then
+			quietly autogen "$SOURCE_DIR/autogen.sh"
+			return
+		fi
+	done
 }
 
 need_conda_libfabric() {
@@ -116,7 +117,7 @@ prepare_rig() {
 
 # rig_command RIG NAME VARIABLE=VALUE...
 rig_command() {
-	RIG_MAKE=(make --no-print-directory -C "$SOURCE_DIR/tests/rigs/$1" "O=$BUILD_DIR/$2" "${@:3}")
+	RIG_MAKE=(make --silent -C "$SOURCE_DIR/tests/rigs/$1" "O=$BUILD_DIR/$2" "${@:3}")
 	once "$2" "${RIG_MAKE[*]}" mkdir "$BUILD_DIR/$2"
 }
 
@@ -142,9 +143,13 @@ prepare_cpunccl() {
 }
 
 # Gives NCCL one layout, in a directory that holds no real CUDA library to shadow the stand-in.
+# conda's NCCL looks beside itself for a C++ runtime that is newer than the system's.
 link_nccl() {
-	mkdir -p "$1/include" "$1/lib" && ln -s "$NCCL_DIR/include/nccl.h" "$1/include/" &&
-		ln -s "$NCCL_LIBRARY" "$1/lib/"
+	local library
+	mkdir -p "$1/include" "$1/lib" && ln -s "$NCCL_DIR/include/nccl.h" "$1/include/" || return
+	for library in "${NCCL_LIBRARY%/*}"/{libnccl.so.2,libstdc++.so.6,libgcc_s.so.1}; do
+		[[ ! -e $library ]] || ln -s "$library" "$1/lib/" || return
+	done
 }
 
 # make_rig NAME [TARGET...]: builds the rig that was prepared last.

@@ -30,6 +30,11 @@ install_missing() {
 	done
 	((${#missing[@]})) || return 0
 	apt_install "${missing[@]}" && return
+
+	# These are asked for later, and only if needed. Naming them now saves a second trip to root.
+	for package in libfabric-dev python3-pip; do
+		[[ " ${missing[*]} " == *" $package "* ]] || is_installed $package || missing+=("$package")
+	done
 	say "Some packages are missing, and this script could not install them. As root, run:"
 	say "    apt-get update && apt-get install ${missing[*]}"
 	return 1
@@ -38,13 +43,13 @@ install_missing() {
 apt_install() {
 	local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300)
 	command -v apt-get >/dev/null || return
-	say "Installing $*"
 	if ((EUID != 0)); then
 		# sudo may ask for a password only where somebody can type it.
 		sudo -n true 2>/dev/null || { [[ -t 0 ]] && command -v sudo >/dev/null && sudo -v; } ||
 			return
 		apt=(sudo -n "${apt[@]}")
 	fi
+	say "Installing $*"
 	# One unreachable source fails the update, and need not matter to these packages.
 	quietly apt-update "${apt[@]}" update || true
 	quietly apt-install "${apt[@]}" install --yes --no-install-recommends "$@"
