@@ -5,16 +5,12 @@
 #include <stdint.h>
 
 /* The first three change a link, the next two a completion; the rest fail a verb. */
-#define FOR_EACH_FAULT(X)                                                                       \
-	X(up)                                                                                   \
-	X(down)                                                                                 \
-	X(hang)                                                                                 \
-	X(completion)                                                                           \
-	X(lost_ack)                                                                             \
-	X(post_send)                                                                            \
-	X(post_recv)                                                                            \
-	X(alloc_pd) X(dealloc_pd) X(reg_mr) X(dereg_mr) X(create_cq) X(destroy_cq) X(create_qp) \
-		X(destroy_qp) X(create_ah) X(destroy_ah)
+/* clang-format off */
+#define FOR_EACH_FAULT(X) \
+	X(up) X(down) X(hang) X(completion) X(lost_ack) X(post_send) X(post_recv) \
+	X(alloc_pd) X(dealloc_pd) X(reg_mr) X(dereg_mr) X(create_cq) X(destroy_cq) \
+	X(create_qp) X(destroy_qp) X(create_ah) X(destroy_ah)
+/* clang-format on */
 
 enum fault {
 #define X(name) FAULT_##name,
