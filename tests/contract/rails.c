@@ -1,0 +1,101 @@
+/* How traffic spreads over a device's NICs. */
+#include "support/suite.h"
+
+TEST_CASE(large_message_is_striped_evenly_over_all_rails, WITH_RAILS)
+{
+	struct channel channel = channel_open(setup_memory(), 4 * MIB);
+
+	channel_transfer(&channel, 4 * MIB);
+	for (int nic = 0; nic < setup.rails; nic++)
+		CHECK_INT(rig_nic_count(nic, "tx_bytes"), >=, 4 * MIB / setup.rails - KIB);
+	channel_close(&channel);
+}
+
+static int64_t count_pieces(struct channel *channel, size_t size)
+{
+	int64_t before = spy_get(SPY_PIECES);
+
+	spy_watch(channel->source.data, size);
+	channel_transfer(channel, size);
+	return spy_get(SPY_PIECES) - before;
+}
+
+TEST_CASE(stripes_are_cut_at_multiples_of_128_bytes, WITH_RAILS)
+{
+	enum { STRIPE_MIN = 4096, EAGER_MAX = 8192 };
+	uint64_t seed = 128;
+
+	setting_number("WEFT_STRIPE_MIN", STRIPE_MIN);
+
+	struct channel channel = channel_open(setup_memory(), MIB);
+	for (int i = 0; i < 100; i++) {
+		size_t size = EAGER_MAX + 1 + random_below(&seed, 2 * setup.rails * STRIPE_MIN);
+
+		CHECK_INT(count_pieces(&channel, size), >=, 2);
+	}
+	CHECK_INT(spy_get(SPY_PIECES_OFF_128), ==, 0);
+	channel_close(&channel);
+}
+
+TEST_CASE(no_stripe_is_smaller_than_the_minimum, WITH_RAILS)
+{
+	struct channel channel = channel_open(setup_memory(), 256 * KIB);
+
+	CHECK_INT(count_pieces(&channel, 256 * KIB - 128), ==, 1);
+	CHECK_INT(count_pieces(&channel, 256 * KIB), ==, 2);
+	channel_close(&channel);
+}
+
+/* Three rails against four or eight do not divide evenly. */
+static int fewer_rails(void)
+{
+	return setup.rails > 3 ? 3 : 1;
+}
+
+static void use_rails(const struct peer *other, bool sends, int rails)
+{
+	static const struct traffic traffic = { .receives = 16, .min_size = MIB, .max_size = MIB };
+
+	setting_number("WEFT_MAX_RAILS", rails);
+
+	struct net net = net_open(NEWEST_VERSION);
+	struct end end = sends ? peer_connect(other, &net) : peer_accept(other, &net);
+
+	stream_run(&end, traffic);
+	for (int nic = 0; nic < setup.rails; nic++) {
+		int64_t bytes = rig_nic_count(nic, sends ? "tx_bytes" : "rx_bytes");
+
+		if (nic < rails)
+			CHECK_INT(bytes, >=, traffic.receives * MIB / rails / 2);
+		else
+			CHECK_INT(bytes, ==, 0);
+	}
+	stream_run(&end, (struct traffic){ .receives = 50, .max_size = MIB / 4, .group = 2 });
+	end_close(&end);
+}
+
+static void send_on_fewer_rails(const struct peer *parent)
+{
+	use_rails(parent, true, fewer_rails());
+}
+
+static void receive_on_fewer_rails(const struct peer *parent)
+{
+	use_rails(parent, false, fewer_rails());
+}
+
+TEST_CASE(receiver_uses_all_its_rails_with_a_sender_that_has_fewer, WITH_RAILS)
+{
+	struct peer peer = peer_start(send_on_fewer_rails);
+
+	use_rails(&peer, false, setup.rails);
+	peer_join(&peer);
+}
+
+TEST_CASE(sender_uses_all_its_rails_with_a_receiver_that_has_fewer, WITH_RAILS)
+{
+	struct peer peer = peer_start(receive_on_fewer_rails);
+
+	use_rails(&peer, true, setup.rails);
+	peer_join(&peer);
+}

@@ -1,0 +1,39 @@
+#include "support/case.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "support/gpu.h"
+#include "support/log.h"
+#include "support/rig.h"
+
+static void check_no_complaints(void)
+{
+	log_check_no_warnings();
+	if (rig_is_present())
+		CHECK_INT(rig_count("misuses"), ==, 0);
+}
+
+void case_begin(void)
+{
+	resources_mark();
+	gpu_enter();
+}
+
+void case_check_clean(void)
+{
+	check_no_complaints();
+	resources_check(&setup.kept_by_libfabric);
+}
+
+void case_end(void)
+{
+	case_check_clean();
+	exit(0); /* LeakSanitizer runs now. */
+}
+
+void case_end_with_leftovers(void)
+{
+	check_no_complaints();
+	_exit(0);
+}

@@ -1,0 +1,39 @@
+/* Defining cases, and what is checked at the end of each. */
+#ifndef SUPPORT_CASE_H
+#define SUPPORT_CASE_H
+
+#include "support/check.h"
+#include "support/setup.h"
+
+struct test_case {
+	const char *name;
+	void (*run)(void);
+	unsigned int needs; /* features; without them the case is not in the plan */
+	struct test_case *next;
+};
+
+#define TEST_CASE(function, features)                                                    \
+	static void function(void);                                                      \
+	__attribute__((constructor)) static void add_##function(void)                    \
+	{                                                                                \
+		static struct test_case entry = { #function, function, features, NULL }; \
+		runner_add(&entry);                                                      \
+	}                                                                                \
+	static void function(void)
+
+void runner_add(struct test_case *entry);
+
+/* The whole of a suite's main(): `PROGRAM [--list] [CASE...]`. */
+int runner_main(int argc, char **argv);
+
+/* A process of a case starts and ends with these. */
+void case_begin(void);
+_Noreturn void case_end(void);
+
+/* The final checks, for use in mid-case: no warning, no misuse of the device, nothing held. */
+void case_check_clean(void);
+
+/* Ends a case in which the interface or the device makes it impossible to free everything. */
+_Noreturn void case_end_with_leftovers(void);
+
+#endif

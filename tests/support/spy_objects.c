@@ -1,0 +1,154 @@
+/* The spy's hold on discovery, and on opening and closing objects. */
+#include <dlfcn.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_errno.h>
+
+#include "support/spy_internal.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+#define NEXT(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
+#define HEADERS_FROM(major, minor) \
+	(FI_MAJOR_VERSION * 100 + FI_MINOR_VERSION >= (major)*100 + (minor))
+
+static void apply_limit(size_t *size)
+{
+	if (*size > spy_message_limit())
+		*size = spy_message_limit();
+}
+
+static int close_object(struct fid *object)
+{
+	spy_add(SPY_LIVE_OBJECTS, -1);
+	if (object->fclass == FI_CLASS_MR)
+		spy_add(SPY_LIVE_REGIONS, -1);
+	return REAL(object->ops)->close(object);
+}
+
+static void patch_object(void *table)
+{
+	((struct fi_ops *)table)->close = close_object;
+}
+
+static void track(struct fid *object)
+{
+	spy_add(SPY_LIVE_OBJECTS, 1);
+	object->ops = spy_table(object->ops, patch_object);
+}
+
+static bool names_dmabuf(uint64_t flags)
+{
+#ifdef FI_MR_DMABUF
+	return flags & FI_MR_DMABUF;
+#else
+	return false;
+#endif
+}
+
+static int register_region(struct fid *domain, const struct fi_mr_attr *attr, uint64_t flags,
+			   struct fid_mr **region)
+{
+	if (names_dmabuf(flags) && spy_refuses(SPY_REFUSE_DMABUF))
+		return -FI_EOPNOTSUPP;
+
+	int error = REAL(((struct fid_domain *)domain)->mr)->regattr(domain, attr, flags, region);
+	if (error)
+		return error;
+	track(&(*region)->fid);
+	spy_add(SPY_LIVE_REGIONS, 1);
+	spy_add(SPY_REGISTRATIONS, 1);
+	spy_add(SPY_DMABUF_REGISTRATIONS, names_dmabuf(flags));
+	return 0;
+}
+
+static void patch_registration(void *table)
+{
+	((struct fi_ops_mr *)table)->regattr = register_region;
+}
+
+static bool is_size_option(int name)
+{
+#if HEADERS_FROM(1, 22)
+	return name == FI_OPT_MAX_MSG_SIZE || name == FI_OPT_MAX_TAGGED_SIZE ||
+	       name == FI_OPT_MAX_RMA_SIZE;
+#else
+	return false;
+#endif
+}
+
+static int get_option(struct fid *endpoint, int level, int name, void *value, size_t *size)
+{
+	int error =
+		REAL(((struct fid_ep *)endpoint)->ops)->getopt(endpoint, level, name, value, size);
+
+	if (!error && level == FI_OPT_ENDPOINT && is_size_option(name))
+		apply_limit(value);
+	return error;
+}
+
+static void patch_endpoint(void *table)
+{
+	((struct fi_ops_ep *)table)->getopt = get_option;
+}
+
+static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **endpoint,
+			 void *context)
+{
+	int error = REAL(domain->ops)->endpoint(domain, info, endpoint, context);
+
+	if (error)
+		return error;
+	track(&(*endpoint)->fid);
+	(*endpoint)->ops = spy_table((*endpoint)->ops, patch_endpoint);
+	spy_on_posts(*endpoint);
+	spy_add(SPY_BULK_ENDPOINTS, info->tx_attr->tclass == FI_TC_BULK_DATA);
+	spy_add(SPY_SCAVENGER_ENDPOINTS, info->tx_attr->tclass == FI_TC_SCAVENGER);
+	spy_add(SPY_LOW_LATENCY_ENDPOINTS, info->tx_attr->tclass == FI_TC_LOW_LATENCY);
+	return 0;
+}
+
+static void patch_domain(void *table)
+{
+	((struct fi_ops_domain *)table)->endpoint = open_endpoint;
+}
+
+static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain,
+		       void *context)
+{
+	int error = REAL(fabric->ops)->domain(fabric, info, domain, context);
+
+	if (error)
+		return error;
+	track(&(*domain)->fid);
+	(*domain)->ops = spy_table((*domain)->ops, patch_domain);
+	(*domain)->mr = spy_table((*domain)->mr, patch_registration);
+	return 0;
+}
+
+static void patch_fabric(void *table)
+{
+	((struct fi_ops_fabric *)table)->domain = open_domain;
+}
+
+EXPORTED int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context)
+{
+	static _Thread_local int depth; /* A layered provider opens a fabric of its own in here. */
+
+	depth++;
+	int error = NEXT(fi_fabric)(attr, fabric, context);
+	depth--;
+	if (error || depth)
+		return error;
+	track(&(*fabric)->fid);
+	(*fabric)->ops = spy_table((*fabric)->ops, patch_fabric);
+	return 0;
+}
+
+EXPORTED int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
+			const struct fi_info *hints, struct fi_info **info)
+{
+	int error = NEXT(fi_getinfo)(version, node, service, flags, hints, info);
+
+	for (struct fi_info *entry = error ? NULL : *info; entry; entry = entry->next)
+		apply_limit(&entry->ep_attr->max_msg_size);
+	return error;
+}
