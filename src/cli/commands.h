@@ -1,0 +1,10 @@
+/* The subcommands. argv[0] is the subcommand's name, and the result is the exit status. */
+#ifndef WEFT_CLI_COMMANDS_H
+#define WEFT_CLI_COMMANDS_H
+
+#include "cli/complain.h"
+
+int info_command(int argc, char **argv);
+int perf_command(int argc, char **argv);
+
+#endif

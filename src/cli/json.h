@@ -1,0 +1,24 @@
+/* Writes one indented JSON object to standard output. A key is NULL inside an array. */
+#ifndef WEFT_CLI_JSON_H
+#define WEFT_CLI_JSON_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct json {
+	int depth;
+	bool after_value;
+};
+
+void json_begin_object(struct json *json, const char *key);
+void json_end_object(struct json *json);
+void json_begin_array(struct json *json, const char *key);
+void json_end_array(struct json *json);
+
+/* NULL becomes null, and each byte that is not valid UTF-8 becomes U+FFFD. */
+void json_string(struct json *json, const char *key, const char *text);
+void json_integer(struct json *json, const char *key, int64_t value);
+void json_number(struct json *json, const char *key, double finite_value);
+void json_boolean(struct json *json, const char *key, bool value);
+
+#endif

@@ -1,0 +1,108 @@
+#include "cli/perf/link.h"
+
+#include <sched.h>
+#include <stdlib.h>
+
+#include "cli/complain.h"
+#include "cli/perf/cuda_memory.h"
+
+/* Read after init, which may set it. */
+static bool flush_is_forced(void)
+{
+	const char *value = getenv("NCCL_NET_FORCE_FLUSH");
+
+	return value && strtol(value, NULL, 0) != 0;
+}
+
+/* Follows NCCL's rules for its own GPU buffers. */
+static int plan_gpu_memory(struct link *link, const struct cuda_traits *gpu,
+			   enum registration *registration)
+{
+	const struct plugin *plugin = &link->plugin;
+
+	if (plugin->ptr_support & NCCL_PTR_DMABUF && gpu->exports_dmabuf)
+		*registration = REGISTRATION_DMABUF;
+	else if (plugin->ptr_support & NCCL_PTR_CUDA)
+		*registration = REGISTRATION_CUDA;
+	else
+		return fail("device %d (%s) cannot reach GPU memory: use --memory host",
+			    plugin->device, plugin->device_name);
+	link->nccl_would_flush = gpu->older_than_hopper || plugin->force_flush || flush_is_forced();
+	return 0;
+}
+
+static int open_plugin(struct link *link, const struct host_choices *host, const struct run *run,
+		       enum registration *registration)
+{
+	struct cuda_traits gpu = { 0 };
+
+	pulse_describe(link->pulse, "starting the plugin");
+	/* Under NCCL a context is current whatever the memory, and plugins count on it. */
+	if ((run->memory == MEMORY_CUDA || cuda_memory_is_available()) &&
+	    cuda_memory_open(host->gpu, &gpu))
+		return -1;
+	if (plugin_open(&link->plugin, host->plugins[run->plugin], host->abi, host->verbose) ||
+	    plugin_select_device(&link->plugin, host->device))
+		return -1;
+	*registration = REGISTRATION_HOST;
+	return run->memory == MEMORY_CUDA ? plan_gpu_memory(link, &gpu, registration) : 0;
+}
+
+static int connect_both_ways(struct link *link)
+{
+	struct plugin *plugin = &link->plugin;
+	/* Plugins keep structs in the handle. */
+	_Alignas(max_align_t) unsigned char handle[NCCL_HANDLE_SIZE] = { 0 };
+	void *listen_comm = NULL;
+
+	pulse_describe(link->pulse, "connecting");
+	if (plugin_listen(plugin, handle, &listen_comm) ||
+	    channel_swap_handles(&link->channel, plugin->network, handle))
+		return -1;
+	while (!link->send_comm || !link->recv_comm) {
+		if (!link->send_comm && plugin_connect(plugin, handle, &link->send_comm))
+			return -1;
+		if (!link->recv_comm && plugin_accept(plugin, listen_comm, &link->recv_comm))
+			return -1;
+		sched_yield();
+	}
+	return plugin_close_listen(plugin, listen_comm);
+}
+
+int link_open(struct link *link, const struct worker *worker, const struct host_choices *host,
+	      const struct run *run)
+{
+	enum registration registration;
+
+	*link = (struct link){
+		.role = worker->role,
+		.channel.fd = worker->channel_fd,
+		.pulse = worker->pulse,
+		.in_flight = run->in_flight,
+	};
+	if (open_plugin(link, host, run, &registration) || connect_both_ways(link))
+		return -1;
+
+	/* With one slot more to send from, no receive slot gets the same payload twice in a row. */
+	pulse_describe(link->pulse, "registering memory");
+	if (buffer_create(&link->outgoing, registration, run->in_flight + 1, run->largest_size) ||
+	    buffer_create(&link->incoming, registration, run->in_flight, run->largest_size) ||
+	    buffer_register(&link->outgoing, &link->plugin, link->send_comm))
+		return -1;
+	return buffer_register(&link->incoming, &link->plugin, link->recv_comm);
+}
+
+int link_close(struct link *link)
+{
+	struct plugin *plugin = &link->plugin;
+
+	pulse_describe(link->pulse, "closing the plugin");
+	if (plugin_deregister(plugin, link->send_comm, link->outgoing.region.mhandle) ||
+	    plugin_deregister(plugin, link->recv_comm, link->incoming.region.mhandle))
+		return -1;
+	buffer_destroy(&link->outgoing);
+	buffer_destroy(&link->incoming);
+	if (plugin_close(plugin, link->send_comm, link->recv_comm))
+		return -1;
+	return plugin_finalize(plugin);
+}

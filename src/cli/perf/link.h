@@ -1,0 +1,39 @@
+/*
+ * One end of a run: a plugin, a connection each way, and their registered buffers.
+ * Calls return 0, or -1 once they have complained; the worker's exit then releases everything.
+ */
+#ifndef WEFT_CLI_PERF_LINK_H
+#define WEFT_CLI_PERF_LINK_H
+
+#include "cli/perf/buffer.h"
+#include "cli/perf/channel.h"
+#include "cli/perf/worker.h"
+
+/* What each host chooses for itself. */
+struct host_choices {
+	const char *plugins[MAX_PLUGINS];
+	int plugin_count;
+	int abi; /* 0 for the newest */
+	int device;
+	int gpu;
+	bool verbose;
+};
+
+struct link {
+	enum role role;
+	struct channel channel;
+	struct pulse *pulse;
+
+	struct plugin plugin;
+	unsigned in_flight;
+	bool nccl_would_flush;
+	void *send_comm, *recv_comm;
+	struct buffer outgoing, incoming;
+	uint64_t rounds; /* so far; equal on both ends */
+};
+
+int link_open(struct link *link, const struct worker *worker, const struct host_choices *host,
+	      const struct run *run);
+int link_close(struct link *link);
+
+#endif

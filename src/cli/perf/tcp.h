@@ -1,0 +1,17 @@
+/* The side channel's socket, where client and server are started apart. */
+#ifndef WEFT_CLI_PERF_TCP_H
+#define WEFT_CLI_PERF_TCP_H
+
+#include <netdb.h>
+
+struct tcp_address {
+	char host[NI_MAXHOST]; /* For a listener, empty means every address. */
+	int port;              /* For a listener, 0 means any free port. */
+};
+
+/* Each returns a connected socket, or -1 once it has complained. */
+int tcp_connect(const struct tcp_address *address, int timeout_seconds);
+/* Says where it listens, and waits without a limit for one client. */
+int tcp_accept_one(const struct tcp_address *address);
+
+#endif

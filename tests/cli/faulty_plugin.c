@@ -1,0 +1,112 @@
+/*
+ * Wraps the plugin in the file FAULTY_BASE, and spoils one receive in each process: number
+ * FAULTY_AT, counted from 0, in the way that FAULTY_MODE names. It exports v11 alone.
+ */
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "nccl/net.h"
+
+__attribute__((visibility("default"))) struct nccl_net_v11 ncclNetPlugin_v11;
+
+static struct nccl_net_v11 base;
+static nccl_logger logger;
+static const char *mode;
+static long receives_to_go;
+
+static struct {
+	void *request;
+	unsigned char *data;
+	size_t size;
+	unsigned char earlier[4096]; /* what the buffer held when it was posted */
+} victim;
+
+static bool mode_is(const char *name)
+{
+	return strcmp(mode, name) == 0;
+}
+
+static enum nccl_result faulty_init(void **context, uint64_t comm_id,
+				    struct nccl_comm_config *config, nccl_logger log,
+				    nccl_profiler profiler)
+{
+	logger = log;
+	return base.init(context, comm_id, config, log, profiler);
+}
+
+static enum nccl_result faulty_irecv(void *comm, int count, void **data, size_t *sizes, int *tags,
+				     void **mhandles, void **profiles, void **request)
+{
+	if (receives_to_go == 0 && mode_is("lose")) {
+		if (sizes[0] > sizeof(victim.earlier))
+			abort();
+		memcpy(victim.earlier, data[0], sizes[0]);
+	}
+
+	enum nccl_result result =
+		base.irecv(comm, count, data, sizes, tags, mhandles, profiles, request);
+
+	if (result == NCCL_SUCCESS && *request && receives_to_go-- == 0) {
+		victim.request = *request;
+		victim.data = data[0];
+		victim.size = sizes[0];
+	}
+	return result;
+}
+
+static enum nccl_result spoil(int *size)
+{
+	if (mode_is("flip"))
+		victim.data[victim.size - 1] ^= 1;
+	if (mode_is("lose"))
+		memcpy(victim.data, victim.earlier, victim.size);
+	if (mode_is("overrun"))
+		victim.data[victim.size] ^= 1;
+	if (mode_is("short"))
+		--*size;
+	if (mode_is("die"))
+		raise(SIGKILL);
+	while (mode_is("hang"))
+		pause();
+	if (mode_is("chatter")) {
+		logger(NCCL_LOG_WARN, NCCL_SUBSYSTEM_ALL, __FILE__, __LINE__, "a %s cable",
+		       "loose");
+		puts("chatter on standard output");
+	}
+	return mode_is("error") ? NCCL_REMOTE_ERROR : NCCL_SUCCESS;
+}
+
+static enum nccl_result faulty_test(void *request, int *done, int *sizes)
+{
+	enum nccl_result result = base.test(request, done, sizes);
+
+	if (result != NCCL_SUCCESS || !*done || request != victim.request)
+		return result;
+	victim.request = NULL;
+	return spoil(sizes);
+}
+
+__attribute__((constructor)) static void wrap(void)
+{
+	const char *file = getenv("FAULTY_BASE"), *at = getenv("FAULTY_AT");
+	void *library = file ? dlopen(file, RTLD_NOW) : NULL;
+	const struct nccl_net_v11 *table = library ? dlsym(library, "ncclNetPlugin_v11") : NULL;
+
+	mode = getenv("FAULTY_MODE");
+	if (!table || !mode || !at) {
+		fputs("faulty plugin: set FAULTY_BASE to a plugin, FAULTY_MODE and FAULTY_AT\n",
+		      stderr);
+		abort();
+	}
+	receives_to_go = strtol(at, NULL, 10);
+	ncclNetPlugin_v11 = base = *table;
+	ncclNetPlugin_v11.name = "faulty";
+	ncclNetPlugin_v11.init = faulty_init;
+	ncclNetPlugin_v11.irecv = faulty_irecv;
+	ncclNetPlugin_v11.test = faulty_test;
+}
