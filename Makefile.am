@@ -2,6 +2,8 @@ AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include -I$(srcdir)/sr
 	$(FABRIC_CPPFLAGS) $(HWLOC_CPPFLAGS) $(CUDA_CPPFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -fPIC -fvisibility=hidden $(WARNING_CFLAGS) $(SANITIZER_FLAGS)
 
+ARFLAGS = cr
+
 bin_PROGRAMS =
 check_PROGRAMS =
 noinst_LIBRARIES =

@@ -40,6 +40,6 @@ AC_DEFUN([WEFT_LIBFABRIC], [
 
 AC_DEFUN([WEFT_HWLOC], [
   WEFT_LIBRARY([HWLOC], [hwloc], [hwloc], [hwloc.h], [hwloc_get_api_version],
-    [HWLOC_API_VERSION >= 0x20000],
-    [hwloc 2 is needed: install libhwloc-dev])
+    [HWLOC_API_VERSION >= 0x20100],
+    [hwloc 2.1 or newer is needed: install libhwloc-dev])
 ])

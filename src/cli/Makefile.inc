@@ -1,0 +1,36 @@
+# All of the command but its entry points, so that the benchmarks can share it.
+noinst_LIBRARIES += libcli.a
+libcli_a_SOURCES = \
+	src/cli/complain.c src/cli/complain.h \
+	src/cli/json.c src/cli/json.h \
+	src/cli/perf/buffer.c src/cli/perf/buffer.h \
+	src/cli/perf/channel.c src/cli/perf/channel.h \
+	src/cli/perf/cuda_memory.c src/cli/perf/cuda_memory.h \
+	src/cli/perf/flow.c src/cli/perf/flow.h \
+	src/cli/perf/link.c src/cli/perf/link.h \
+	src/cli/perf/measure.c src/cli/perf/measure.h \
+	src/cli/perf/options.c src/cli/perf/options.h \
+	src/cli/perf/parameters.h \
+	src/cli/perf/payload.c src/cli/perf/payload.h \
+	src/cli/perf/plugin.c src/cli/perf/plugin.h \
+	src/cli/perf/report.c src/cli/perf/report.h \
+	src/cli/perf/round.c src/cli/perf/round.h \
+	src/cli/perf/tcp.c src/cli/perf/tcp.h \
+	src/cli/perf/worker.c src/cli/perf/worker.h
+
+bin_PROGRAMS += weft
+weft_SOURCES = src/cli/main.c src/cli/commands.h src/cli/info.c src/cli/perf/perf.c
+weft_CPPFLAGS = $(AM_CPPFLAGS) -DLIBDIR='"$(libdir)"'
+weft_LDADD = libcli.a libweft.a $(FABRIC_LIBS) $(HWLOC_LIBS)
+
+check_PROGRAMS += bench/lockstep
+bench_lockstep_SOURCES = bench/lockstep.c
+bench_lockstep_LDADD = libcli.a libweft.a
+EXTRA_DIST += bench/compare
+
+check_PROGRAMS += tests/cli/libfaulty.so
+tests_cli_libfaulty_so_SOURCES = tests/cli/faulty_plugin.c
+tests_cli_libfaulty_so_LDFLAGS = -shared
+
+TESTS += tests/cli/run
+EXTRA_DIST += tests/cli/run

@@ -1,0 +1,19 @@
+#ifndef WEFT_BASE_MACROS_H
+#define WEFT_BASE_MACROS_H
+
+#include <stddef.h>
+
+#define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define DIV_ROUND_UP(value, unit) (((value) + (unit)-1) / (unit))
+#define ROUND_UP(value, unit) (DIV_ROUND_UP(value, unit) * (unit))
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#define owner_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+enum { CACHE_LINE = 64 };
+
+#endif

@@ -1,0 +1,69 @@
+#include "base/parse.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/macros.h"
+
+static const char *skip_spaces(const char *text)
+{
+	return text + strspn(text, " \t\r\n");
+}
+
+bool parse_is_word(const char *text, const char *word)
+{
+	size_t length = strlen(word);
+
+	text = skip_spaces(text);
+	return !strncasecmp(text, word, length) && !*skip_spaces(text + length);
+}
+
+/* Returns what follows the digits; NULL if there are none, or too many. */
+static const char *read_digits(const char *text, uint64_t *number)
+{
+	const char *start = skip_spaces(text);
+
+	*number = 0;
+	for (text = start; *text >= '0' && *text <= '9'; text++)
+		if (__builtin_mul_overflow(*number, 10, number) ||
+		    __builtin_add_overflow(*number, *text - '0', number))
+			return NULL;
+	return text == start ? NULL : text;
+}
+
+bool parse_number(const char *text, uint64_t *number)
+{
+	const char *rest = read_digits(text, number);
+
+	return rest && !*skip_spaces(rest);
+}
+
+bool parse_size(const char *text, uint64_t *bytes)
+{
+	static const char *const units[][3] = {
+		{ "", "B", "bytes" },
+		{ "K", "KB", "KiB" },
+		{ "M", "MB", "MiB" },
+		{ "G", "GB", "GiB" },
+	};
+	const char *rest = read_digits(text, bytes);
+
+	for (size_t power = 0; rest && power < LENGTH(units); power++)
+		for (size_t i = 0; i < LENGTH(units[power]); i++)
+			if (parse_is_word(rest, units[power][i]))
+				return !__builtin_mul_overflow(*bytes, UINT64_C(1) << (10 * power),
+							       bytes);
+	return false;
+}
+
+bool parse_switch(const char *text, uint64_t *on)
+{
+	static const char *const words[] = { "0", "1", "false", "true", "no", "yes", "off", "on" };
+
+	for (size_t i = 0; i < LENGTH(words); i++)
+		if (parse_is_word(text, words[i])) {
+			*on = i % 2;
+			return true;
+		}
+	return false;
+}

@@ -1,0 +1,148 @@
+#include "fabric/endpoint.h"
+
+#include <rdma/fi_cm.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "fabric/options.h"
+
+enum { NOT_READY_RETRIES = 3 };
+
+static const uint32_t traffic_classes[] = {
+	[TRAFFIC_DEFAULT] = FI_TC_UNSPEC,
+	[TRAFFIC_LOW_LATENCY] = FI_TC_LOW_LATENCY,
+	[TRAFFIC_BULK] = FI_TC_BULK_DATA,
+	[TRAFFIC_SCAVENGER] = FI_TC_SCAVENGER,
+};
+
+void endpoint_fit_shape(const struct rail *rail, struct endpoint_shape *shape)
+{
+	shape->sends = (uint32_t)MIN(shape->sends, rail->info->tx_attr->size);
+	shape->receives = (uint32_t)MIN(shape->receives, rail->info->rx_attr->size);
+}
+
+static int create(struct endpoint *endpoint, struct rail *rail, const struct endpoint_shape *shape)
+{
+	struct fi_info *info = fi_dupinfo(rail->info);
+	struct fid_ep *fid;
+
+	if (!info)
+		return -FI_ENOMEM;
+	info->tx_attr->tclass = traffic_classes[shape->traffic_class];
+	/* Only there does depth cost pinned memory. Elsewhere it would limit posted receives. */
+	if (rail->provider->is_efa) {
+		info->tx_attr->size = shape->sends;
+		info->rx_attr->size = shape->receives;
+	}
+
+	int error = fi_endpoint(rail->domain, info, &fid, NULL);
+
+	fi_freeinfo(info);
+	if (!error)
+		endpoint->fid = fid;
+	return error;
+}
+
+/* One for each endpoint: efa allowed no sharing before 2.2, and reads it without a lock. */
+static int create_addresses(struct endpoint *endpoint, struct rail *rail)
+{
+	struct fi_av_attr attr = { .type = FI_AV_TABLE };
+	struct fid_av *addresses;
+	int error = fi_av_open(rail->domain, &attr, &addresses, NULL);
+
+	if (!error)
+		endpoint->addresses = addresses;
+	return error;
+}
+
+static int bind_all(struct endpoint *endpoint, struct queue *queue)
+{
+	int error = fi_ep_bind(endpoint->fid, &endpoint->addresses->fid, 0);
+
+	if (!error)
+		error = fi_ep_bind(endpoint->fid, &queue->completions->fid, FI_TRANSMIT | FI_RECV);
+	if (!error && queue->events)
+		error = fi_ep_bind(endpoint->fid, &queue->events->fid, 0);
+	return error;
+}
+
+static int unless_unknown(int error)
+{
+	return error == -FI_ENOPROTOOPT || error == -FI_ENOSYS ? 0 : error;
+}
+
+static int set_options(struct fid_ep *fid, const struct provider *provider,
+		       const struct endpoint_shape *shape)
+{
+	size_t retries = NOT_READY_RETRIES;
+	int error = 0;
+
+	if (provider->reaches_gpu)
+		error = unless_unknown(option_forbid_cuda_calls(fid));
+#if HAVE_SHARED_MEMORY_OPTION
+	/* Shared memory would bypass the NIC, and so the flush. */
+	if (!error && provider->is_efa)
+		error = unless_unknown(option_set(fid, FI_OPT_SHARED_MEMORY_PERMITTED, false));
+#endif
+	if (!error && provider->is_bare && shape->reports_not_ready)
+		error = unless_unknown(fi_setopt(&fid->fid, FI_OPT_ENDPOINT, FI_OPT_EFA_RNR_RETRY,
+						 &retries, sizeof(retries)));
+	return error;
+}
+
+static int enable(struct endpoint *endpoint)
+{
+	size_t size = sizeof(endpoint->address);
+	int error = fi_enable(endpoint->fid);
+
+	if (!error)
+		error = fi_getname(&endpoint->fid->fid, endpoint->address, &size);
+	endpoint->address_size = (uint8_t)size;
+	return error;
+}
+
+int endpoint_open(struct endpoint *endpoint, struct rail *rail, struct queue *queue,
+		  const struct endpoint_shape *shape)
+{
+	/* Other providers queue or refuse a post that does not fit. */
+	*endpoint = (struct endpoint){ .max_sends = rail->provider->is_bare ? shape->sends
+									    : UINT32_MAX };
+
+	int error = create_addresses(endpoint, rail);
+
+	if (!error)
+		error = create(endpoint, rail, shape);
+	if (!error)
+		error = bind_all(endpoint, queue);
+	if (!error)
+		error = set_options(endpoint->fid, rail->provider, shape);
+	if (!error)
+		error = enable(endpoint);
+	if (error)
+		endpoint_close(endpoint, rail);
+	return error;
+}
+
+void endpoint_close(struct endpoint *endpoint, struct rail *rail)
+{
+	if (endpoint->fid)
+		rail_close_object(rail, &endpoint->fid->fid, "an endpoint");
+	if (endpoint->addresses)
+		rail_close_object(rail, &endpoint->addresses->fid, "an address vector");
+	endpoint->fid = NULL;
+	endpoint->addresses = NULL;
+}
+
+int endpoint_add_address(struct endpoint *endpoint, const uint8_t *address, fi_addr_t *number)
+{
+	/* Aligned, and as long as any format that the bytes could claim to have. */
+	uint64_t copy[FI_NAME_MAX / sizeof(uint64_t)] = { 0 };
+
+	memcpy(copy, address, endpoint->address_size);
+
+	int count = fi_av_insert(endpoint->addresses, copy, 1, number, 0, NULL);
+
+	if (count == 1)
+		return 0;
+	return count < 0 ? count : -FI_EADDRNOTAVAIL;
+}

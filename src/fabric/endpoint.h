@@ -1,0 +1,38 @@
+/* An endpoint with its address vector. The caller serialises all use. */
+#ifndef WEFT_FABRIC_ENDPOINT_H
+#define WEFT_FABRIC_ENDPOINT_H
+
+#include <rdma/fi_endpoint.h>
+
+#include "base/bounds.h"
+#include "fabric/queue.h"
+
+enum traffic_class { TRAFFIC_DEFAULT, TRAFFIC_LOW_LATENCY, TRAFFIC_BULK, TRAFFIC_SCAVENGER };
+
+struct endpoint_shape {
+	uint32_t sends, receives; /* queue depths */
+	enum traffic_class traffic_class;
+	bool reports_not_ready; /* a send fails instead of waiting for the peer's receive */
+};
+
+struct endpoint {
+	struct fid_ep *fid;
+	struct fid_av *addresses;
+	uint32_t sends, max_sends; /* in the send queue; its user keeps the count */
+	uint8_t address_size;
+	uint8_t address[MAX_ADDRESS];
+};
+
+/* Lowers the depths to what the NIC has. */
+void endpoint_fit_shape(const struct rail *rail, struct endpoint_shape *shape);
+
+int endpoint_open(struct endpoint *endpoint, struct rail *rail, struct queue *queue,
+		  const struct endpoint_shape *shape);
+
+/* Operations in flight never complete. Accepts an endpoint that is zeroed or closed. */
+void endpoint_close(struct endpoint *endpoint, struct rail *rail);
+
+/* The address has the size of the endpoint's own, and stays until the endpoint closes. */
+int endpoint_add_address(struct endpoint *endpoint, const uint8_t *address, fi_addr_t *number);
+
+#endif

@@ -1,0 +1,31 @@
+#ifndef WEFT_FABRIC_ERRORS_H
+#define WEFT_FABRIC_ERRORS_H
+
+#include <stdbool.h>
+
+#include "fabric/provider.h"
+
+/* Why an operation failed. */
+struct fabric_error {
+	int code;   /* a negative errno, or one of libfabric's own */
+	int detail; /* the provider's status; 0 if the post itself failed */
+};
+
+const char *fabric_error_text(int code);
+
+/* The target had no receive posted. Nothing arrived, so the send may be repeated. */
+bool fabric_error_is_not_ready(const struct provider *provider, struct fabric_error error);
+
+/* The endpoint will complete nothing more. */
+bool fabric_error_is_fatal(const struct provider *provider, struct fabric_error error);
+
+/* A tagged message was longer than its receive, which is now full. */
+bool fabric_error_is_truncation(struct fabric_error error);
+
+/* True unless the evidence points at this process or its NIC. */
+bool fabric_error_is_remote(const struct provider *provider, struct fabric_error error);
+
+/* What it means and what to look at, in whole sentences. */
+const char *fabric_error_advice(const struct provider *provider, struct fabric_error error);
+
+#endif

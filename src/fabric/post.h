@@ -1,0 +1,103 @@
+/*
+ * Posting. Each call returns 0, POST_REFUSED or another error. Only after 0 does a completion
+ * follow, and only then does the provider own the context. FI_MORE is not used, so a refusal
+ * never voids an earlier post.
+ */
+#ifndef WEFT_FABRIC_POST_H
+#define WEFT_FABRIC_POST_H
+
+#include <rdma/fi_rma.h>
+#include <rdma/fi_tagged.h>
+
+#include "fabric/endpoint.h"
+
+enum { POST_REFUSED = -FI_EAGAIN };
+
+/* Registered memory of this process. */
+struct local_buffer {
+	struct iovec bytes;
+	void *descriptor;
+};
+
+struct remote_buffer {
+	fi_addr_t endpoint;
+	uint64_t address, key;
+};
+
+/* For post_send and post_write, where success would otherwise mean only "handed to a socket". */
+static inline uint64_t post_arrival_flags(const struct provider *provider)
+{
+	return provider->is_software ? FI_DELIVERY_COMPLETE : 0;
+}
+
+static inline int post_send(struct endpoint *endpoint, const struct iovec *parts,
+			    void **descriptors, size_t count, fi_addr_t to, uint64_t flags,
+			    struct fi_context2 *context)
+{
+	struct fi_msg message = {
+		.msg_iov = parts,
+		.desc = descriptors,
+		.iov_count = count,
+		.addr = to,
+		.context = context,
+	};
+
+	return (int)fi_sendmsg(endpoint->fid, &message, flags | FI_COMPLETION);
+}
+
+static inline int post_receive(struct endpoint *endpoint, struct local_buffer buffer,
+			       struct fi_context2 *context)
+{
+	return (int)fi_recv(endpoint->fid, buffer.bytes.iov_base, buffer.bytes.iov_len,
+			    buffer.descriptor, FI_ADDR_UNSPEC, context);
+}
+
+/* Without an immediate, the target learns nothing of the write. */
+static inline int post_write(struct endpoint *endpoint, struct local_buffer from,
+			     struct remote_buffer to, const uint64_t *immediate, uint64_t flags,
+			     struct fi_context2 *context)
+{
+	struct fi_rma_iov target = { to.address, from.bytes.iov_len, to.key };
+	struct fi_msg_rma message = {
+		.msg_iov = &from.bytes,
+		.desc = &from.descriptor,
+		.iov_count = 1,
+		.addr = to.endpoint,
+		.rma_iov = &target,
+		.rma_iov_count = 1,
+		.context = context,
+		.data = immediate ? *immediate : 0,
+	};
+
+	return (int)fi_writemsg(endpoint->fid, &message,
+				flags | FI_COMPLETION | (immediate ? FI_REMOTE_CQ_DATA : 0));
+}
+
+static inline int post_read(struct endpoint *endpoint, struct local_buffer into,
+			    struct remote_buffer from, struct fi_context2 *context)
+{
+	return (int)fi_read(endpoint->fid, into.bytes.iov_base, into.bytes.iov_len, into.descriptor,
+			    from.endpoint, from.address, from.key, context);
+}
+
+static inline int post_tagged_send(struct endpoint *endpoint, struct local_buffer from,
+				   fi_addr_t to, uint64_t tag, struct fi_context2 *context)
+{
+	return (int)fi_tsend(endpoint->fid, from.bytes.iov_base, from.bytes.iov_len,
+			     from.descriptor, to, tag, context);
+}
+
+static inline int post_tagged_receive(struct endpoint *endpoint, struct local_buffer into,
+				      uint64_t tag, struct fi_context2 *context)
+{
+	return (int)fi_trecv(endpoint->fid, into.bytes.iov_base, into.bytes.iov_len,
+			     into.descriptor, FI_ADDR_UNSPEC, tag, 0, context);
+}
+
+/* A tagged receive that nothing has matched yet completes with an error. Others go on. */
+static inline void post_cancel(struct endpoint *endpoint, struct fi_context2 *context)
+{
+	fi_cancel(&endpoint->fid->fid, context);
+}
+
+#endif

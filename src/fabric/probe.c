@@ -1,0 +1,64 @@
+/* Asks an endpoint what the provider's attributes do not tell, and settles the protocol. */
+#include "fabric/options.h"
+#include "fabric/provider.h"
+#include "fabric/rail.h"
+
+static void probe_efa(struct provider *provider, struct fid_ep *endpoint)
+{
+	provider->writes_natively = provider->is_bare;
+#if HAVE_EFA_OPTIONS
+	bool emulated = true;
+	size_t size = sizeof(emulated);
+
+	if (!fi_getopt(&endpoint->fid, FI_OPT_ENDPOINT, FI_OPT_EFA_EMULATED_WRITE, &emulated,
+		       &size))
+		provider->writes_natively = !emulated;
+	provider->keeps_line_order =
+		provider->writes_natively &&
+		!option_set(endpoint, FI_OPT_EFA_WRITE_IN_ORDER_ALIGNED_128_BYTES, true);
+#endif
+}
+
+static bool reaches_gpu(const struct provider *provider, const struct rail *rail,
+			struct fid_ep *endpoint)
+{
+	if (!(rail->info->caps & FI_HMEM))
+		return false;
+
+	int error = option_forbid_cuda_calls(endpoint);
+
+	/* efa knows the option in every release that can do without CUDA. */
+	return !error || (error == -FI_ENOPROTOOPT && !provider->is_efa);
+}
+
+/* The receiver must learn how much was written: from the immediate, or from its completion. */
+static bool can_carry_writes(const struct provider *provider, const struct rail *rail)
+{
+	return rail->info->domain_attr->cq_data_size >= sizeof(uint32_t) &&
+	       (provider->length_in_immediate || provider->is_efa ||
+		fabric_library_version() >= 122);
+}
+
+int provider_probe(struct provider *provider, struct rail *rail, enum protocol wanted)
+{
+	struct fid_ep *endpoint;
+	int error = fi_endpoint(rail->domain, rail->info, &endpoint, NULL);
+
+	if (error)
+		return error;
+	if (provider->is_efa)
+		probe_efa(provider, endpoint);
+	else
+		provider->writes_natively = provider->makes_connections;
+	provider->reaches_gpu = reaches_gpu(provider, rail, endpoint);
+	provider->takes_dmabuf =
+		HAVE_DMABUF && provider->reaches_gpu && fabric_library_version() >= 120;
+	rail_close_object(rail, &endpoint->fid, "an endpoint");
+
+	bool can_write = can_carry_writes(provider, rail);
+
+	if (wanted == PROTOCOL_AUTO)
+		wanted = can_write && provider->writes_natively ? PROTOCOL_WRITE : PROTOCOL_TAGGED;
+	provider->protocol = wanted == PROTOCOL_WRITE && !can_write ? PROTOCOL_TAGGED : wanted;
+	return 0;
+}

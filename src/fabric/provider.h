@@ -1,0 +1,61 @@
+/* The libfabric provider that this process uses: its NICs, and how it behaves. */
+#ifndef WEFT_FABRIC_PROVIDER_H
+#define WEFT_FABRIC_PROVIDER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/settings.h"
+
+struct rail;
+
+struct provider {
+	const char *name;   /* "efa", "tcp;ofi_rxm" */
+	const char *fabric; /* "efa-direct" */
+	uint32_t family;    /* two providers can talk only if this is equal */
+	struct fi_info *list;
+	struct rail *rails;
+	int rail_count;
+
+	bool is_efa;
+	/* efa-direct: the NIC alone moves data, protects no queue, and obeys a closed region. */
+	bool is_bare;
+	/* tcp: the CPU moves data, and goes on doing so into a region that was closed. */
+	bool is_software;
+	/* tcp, verbs: a post is refused while connecting, and for ever once the peer is gone. */
+	bool makes_connections;
+	/* Closing an endpoint spins for as long as any of its sends is unanswered. */
+	bool close_waits_for_sends;
+	bool uses_offsets; /* a remote address counts from the start of its region */
+	bool immediate_takes_receive;
+	bool length_in_immediate; /* which then has 64 bits */
+	size_t max_send, max_transfer;
+
+	/* Settled by provider_probe. */
+	enum protocol protocol;
+	bool writes_natively;
+	bool keeps_line_order; /* of writes, by the NIC's own word */
+	bool reaches_gpu;      /* with no CUDA call on the data path */
+	bool takes_dmabuf;
+};
+
+/*
+ * Lists the NICs of the best provider: efa, or another that FI_PROVIDER names.
+ * Returns 0, -ENODATA if there is none, or another error. Calls CUDA inside libfabric.
+ */
+int provider_discover(struct provider *provider, enum protocol wanted, bool want_gpu);
+
+/* Opens an endpoint on an acquired rail to learn what no attribute tells. */
+int provider_probe(struct provider *provider, struct rail *rail, enum protocol wanted);
+
+void provider_destroy(struct provider *provider);
+
+/* Of the library in use and of the headers that weft was built with, as 100 * major + minor. */
+int fabric_library_version(void);
+int fabric_header_version(void);
+
+/* What the age of those headers costs on EFA, or NULL. */
+const char *fabric_header_shortfall(void);
+
+#endif

@@ -1,0 +1,47 @@
+/* Where the endpoints of one lane and rail report. The caller serialises all use. */
+#ifndef WEFT_FABRIC_QUEUE_H
+#define WEFT_FABRIC_QUEUE_H
+
+#include <rdma/fi_eq.h>
+#include <rdma/fi_errno.h>
+
+#include "fabric/errors.h"
+#include "fabric/rail.h"
+
+struct queue {
+	struct fid_cq *completions;
+	struct fid_eq *events; /* only on fabric efa, which aborts the process without one */
+	uint32_t size;
+};
+
+/* The size may come out smaller than wanted, since no NIC reports its maximum. */
+int queue_open(struct queue *queue, struct rail *rail, uint32_t wanted);
+
+/* After its endpoints. Accepts a queue that is zeroed or closed. */
+void queue_close(struct queue *queue, struct rail *rail);
+
+enum { QUEUE_EMPTY = -FI_EAGAIN, QUEUE_HAS_FAILURE = -FI_EAVAIL };
+
+/* Returns a count, one of the two values above, or an error of the queue itself. */
+static inline int queue_read(struct queue *queue, struct fi_cq_data_entry *entries, size_t count)
+{
+	return (int)fi_cq_read(queue->completions, entries, count);
+}
+
+static inline bool completion_is_immediate(const struct fi_cq_data_entry *entry)
+{
+	return entry->flags & FI_REMOTE_WRITE;
+}
+
+struct failed_operation {
+	void *context; /* NULL if the provider names no operation */
+	struct fabric_error error;
+};
+
+/* Must follow QUEUE_HAS_FAILURE at once. Returns 0, QUEUE_EMPTY or an error of the queue. */
+int queue_read_failure(struct queue *queue, struct failed_operation *failure);
+
+/* An error that belongs to no operation. False if there is none. */
+bool queue_read_event(struct queue *queue, struct fabric_error *error);
+
+#endif

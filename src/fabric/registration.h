@@ -1,0 +1,37 @@
+/* One range of memory, registered with one NIC. */
+#ifndef WEFT_FABRIC_REGISTRATION_H
+#define WEFT_FABRIC_REGISTRATION_H
+
+#include "fabric/rail.h"
+
+enum access {
+	ACCESS_SOURCE,  /* messages leave from it */
+	ACCESS_TARGET,  /* messages arrive in it, and a flush reads it */
+	ACCESS_STAGING, /* weft's own buffers, which no peer may write */
+};
+
+enum { HOST_MEMORY = -1, NO_DMABUF = -1 };
+
+struct memory_range {
+	void *start;
+	size_t length;
+	enum access access;
+	int gpu; /* its ordinal, or HOST_MEMORY */
+	int dmabuf;
+	uint64_t dmabuf_offset; /* of start */
+};
+
+struct registration {
+	struct fid_mr *fid;
+	void *descriptor;
+	uint64_t key;
+};
+
+/* On an acquired rail. The dma-buf's descriptor is neither kept nor closed. */
+int registration_open(struct registration *registration, struct rail *rail,
+		      const struct memory_range *range);
+
+/* Accepts one that is zeroed or closed. After an error, the NIC may still reach the memory. */
+int registration_close(struct registration *registration, struct rail *rail);
+
+#endif

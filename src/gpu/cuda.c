@@ -1,0 +1,157 @@
+#include <cuda.h>
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+#include "gpu/gpu.h"
+
+/* cuda.h maps each name to its current version, such as cuMemAlloc_v2. */
+#define REQUIRED_CALLS(call)                                                              \
+	call(cuInit) call(cuGetErrorName) call(cuDeviceGet) call(cuDeviceGetAttribute)    \
+		call(cuDevicePrimaryCtxRetain) call(cuDevicePrimaryCtxRelease)            \
+			call(cuCtxGetCurrent) call(cuCtxGetDevice) call(cuCtxPushCurrent) \
+				call(cuCtxPopCurrent) call(cuMemAlloc) call(cuMemFree)    \
+					call(cuPointerGetAttributes)                      \
+						call(cuThreadExchangeStreamCaptureMode)
+
+#define QUOTED(name) #name
+#define DECLARE(name) __typeof__(name) *(name);
+#define RESOLVE(name) (driver.name = dlsym(library, QUOTED(name)))
+#define AND_RESOLVE(name) &&RESOLVE(name)
+
+static struct {
+	REQUIRED_CALLS(DECLARE)
+	DECLARE(cuMemGetHandleForAddressRange) /* from CUDA 11.7 on */
+} driver;
+
+static const char *problem_of(CUresult result)
+{
+	const char *name = NULL;
+
+	if (result == CUDA_SUCCESS)
+		return NULL;
+	driver.cuGetErrorName(result, &name);
+	return name ? name : "an unknown CUDA error";
+}
+
+const char *gpu_load(void)
+{
+	/* Never closed: the driver has threads of its own. */
+	void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+
+	if (!library)
+		return "libcuda.so.1 cannot be loaded";
+	if (!(library REQUIRED_CALLS(AND_RESOLVE)))
+		return "libcuda.so.1 is older than CUDA 11";
+	RESOLVE(cuMemGetHandleForAddressRange);
+	return problem_of(driver.cuInit(0));
+}
+
+static bool own_context_serves(struct gpu_scope *scope, int ordinal)
+{
+	CUcontext context = NULL;
+
+	/* The driver's device handles are the ordinals. */
+	return !driver.cuCtxGetCurrent(&context) && context &&
+	       !driver.cuCtxGetDevice(&scope->device) &&
+	       (ordinal == GPU_ANY || ordinal == scope->device);
+}
+
+static CUresult borrow_context(struct gpu_scope *scope, int ordinal)
+{
+	CUcontext context;
+	CUresult result = driver.cuDeviceGet(&scope->device, ordinal == GPU_ANY ? 0 : ordinal);
+
+	if (!result)
+		result = driver.cuDevicePrimaryCtxRetain(&context, scope->device);
+	if (result)
+		return result;
+	result = driver.cuCtxPushCurrent(context);
+	if (result)
+		driver.cuDevicePrimaryCtxRelease(scope->device);
+	scope->borrowed = !result;
+	return result;
+}
+
+const char *gpu_enter(struct gpu_scope *scope, int ordinal)
+{
+	CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+	CUresult result = driver.cuThreadExchangeStreamCaptureMode(&mode);
+
+	if (result)
+		return problem_of(result);
+	*scope = (struct gpu_scope){ .capture_mode = mode };
+	if (!own_context_serves(scope, ordinal))
+		result = borrow_context(scope, ordinal);
+	if (result)
+		gpu_leave(scope);
+	return problem_of(result);
+}
+
+void gpu_leave(struct gpu_scope *scope)
+{
+	CUstreamCaptureMode mode = scope->capture_mode;
+	CUcontext context;
+
+	if (scope->borrowed) {
+		driver.cuCtxPopCurrent(&context);
+		driver.cuDevicePrimaryCtxRelease(scope->device);
+	}
+	driver.cuThreadExchangeStreamCaptureMode(&mode);
+}
+
+const char *gpu_identify(const void *address, struct gpu_memory *memory)
+{
+	CUpointer_attribute questions[] = {
+		CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+		CU_POINTER_ATTRIBUTE_IS_MANAGED,
+		CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+		CU_POINTER_ATTRIBUTE_BUFFER_ID,
+	};
+	unsigned int type = 0, managed = 0;
+	void *answers[] = { &type, &managed, &memory->ordinal, &memory->buffer_id };
+	CUresult result = driver.cuPointerGetAttributes(LENGTH(questions), questions, answers,
+							(CUdeviceptr)address);
+
+	if (result)
+		return problem_of(result);
+	if (managed)
+		return "it is managed memory, whose pages move";
+	return type == CU_MEMORYTYPE_DEVICE ? NULL : "CUDA does not know it as device memory";
+}
+
+bool gpu_supports_dmabuf(const struct gpu_scope *scope)
+{
+	int supported = 0;
+
+	return driver.cuMemGetHandleForAddressRange &&
+	       !driver.cuDeviceGetAttribute(&supported, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED,
+					    scope->device) &&
+	       supported;
+}
+
+const char *gpu_allocate(size_t size, void **address)
+{
+	CUdeviceptr pointer = 0;
+	CUresult result = driver.cuMemAlloc(&pointer, size);
+
+	*address = (void *)pointer;
+	return problem_of(result);
+}
+
+void gpu_free(void *address)
+{
+	driver.cuMemFree((CUdeviceptr)address);
+}
+
+const char *gpu_export_dmabuf(const void *address, size_t length, int *fd, uint64_t *offset)
+{
+	size_t page = (size_t)sysconf(_SC_PAGESIZE);
+
+	if (!driver.cuMemGetHandleForAddressRange)
+		return "the driver is older than CUDA 11.7";
+	*offset = (uintptr_t)address % page;
+	return problem_of(driver.cuMemGetHandleForAddressRange(
+		fd, (CUdeviceptr)address - *offset, ROUND_UP(*offset + length, page),
+		CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0));
+}

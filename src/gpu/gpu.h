@@ -1,0 +1,47 @@
+/*
+ * The CUDA driver, opened at run time. Nothing here waits for a stream or a kernel.
+ * Calls that can fail return NULL, or the name of the driver's error.
+ */
+#ifndef WEFT_GPU_GPU_H
+#define WEFT_GPU_GPU_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Opens the driver, or says why there is no GPU. All else needs one success of this. */
+const char *gpu_load(void);
+
+/* The time during which a thread is sure to have a context. */
+struct gpu_scope {
+	int device;    /* its ordinal */
+	bool borrowed; /* a primary context was retained and pushed */
+	int capture_mode;
+};
+
+enum { GPU_ANY = -1 };
+
+/*
+ * Keeps the thread's own context if it belongs to that GPU; otherwise borrows the GPU's primary
+ * one (for GPU_ANY, the first GPU's). Until gpu_leave, calls do not disturb a graph capture.
+ */
+const char *gpu_enter(struct gpu_scope *scope, int ordinal);
+void gpu_leave(struct gpu_scope *scope);
+
+struct gpu_memory {
+	int ordinal;
+	uint64_t buffer_id; /* differs for each allocation that the process ever made */
+};
+
+/* Fails unless the address is device memory that stays in place. Needs no scope. */
+const char *gpu_identify(const void *address, struct gpu_memory *memory);
+
+/* These need a scope. */
+bool gpu_supports_dmabuf(const struct gpu_scope *scope);
+const char *gpu_allocate(size_t size, void **address);
+void gpu_free(void *address);
+
+/* Exports the pages around a range, which starts at *offset. The caller closes *fd. */
+const char *gpu_export_dmabuf(const void *address, size_t length, int *fd, uint64_t *offset);
+
+#endif

@@ -1,0 +1,42 @@
+/* Takes the place of cuda.c in a build without CUDA's headers. */
+#include "gpu/gpu.h"
+
+static const char absent[] = "weft was built without CUDA";
+
+const char *gpu_load(void)
+{
+	return absent;
+}
+
+const char *gpu_enter(struct gpu_scope *scope, int ordinal)
+{
+	return absent;
+}
+
+void gpu_leave(struct gpu_scope *scope)
+{
+}
+
+const char *gpu_identify(const void *address, struct gpu_memory *memory)
+{
+	return absent;
+}
+
+bool gpu_supports_dmabuf(const struct gpu_scope *scope)
+{
+	return false;
+}
+
+const char *gpu_allocate(size_t size, void **address)
+{
+	return absent;
+}
+
+void gpu_free(void *address)
+{
+}
+
+const char *gpu_export_dmabuf(const void *address, size_t length, int *fd, uint64_t *offset)
+{
+	return absent;
+}

@@ -1,0 +1,164 @@
+#include "memory/region.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "gpu/gpu.h"
+#include "memory/register.h"
+
+enum { SEVERAL_OWNERS = 0 };
+
+void region_cache_init(struct region_cache *cache, struct rail *const *rails, int rail_count,
+		       struct gpu_access gpu_access)
+{
+	*cache = (struct region_cache){
+		.rails = rails,
+		.rail_count = rail_count,
+		.gpu_access = gpu_access,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	stale_keys_init(&cache->stale_keys);
+}
+
+static uint64_t key_of(const void *start, size_t length)
+{
+	return (uintptr_t)start + 31 * length;
+}
+
+static void hide(struct region *region)
+{
+	struct hash_table *regions = &region->cache->regions;
+
+	if (!region->findable)
+		return;
+	region->findable = false;
+	hash_remove(regions, &region->node);
+	if (!regions->count)
+		hash_destroy(regions);
+}
+
+/* A GPU address that was freed and allocated again has a new buffer id. */
+static struct region *share(struct region_cache *cache, const struct region_request *request,
+			    uint64_t buffer_id, uint64_t owner)
+{
+	uint64_t key = key_of(request->start, request->length);
+
+	for (struct hash_node *node = NULL; (node = hash_find(&cache->regions, key, node));) {
+		struct region *region = owner_of(node, struct region, node);
+
+		if (region->start != request->start || region->length != request->length ||
+		    region->access != request->access || region->on_gpu != request->on_gpu ||
+		    region->buffer_id != buffer_id)
+			continue;
+		region->references++;
+		if (region->owner != owner)
+			region->owner = SEVERAL_OWNERS;
+		return region;
+	}
+	return NULL;
+}
+
+static enum status create(struct region_cache *cache, const struct region_request *request,
+			  const struct gpu_memory *memory, uint64_t owner, struct region **created)
+{
+	struct region *region = malloc(sizeof(*region));
+
+	if (!region) {
+		log_warn("cannot register memory: out of memory.");
+		return STATUS_SYSTEM;
+	}
+	*region = (struct region){
+		.start = request->start,
+		.length = request->length,
+		.remote_bias =
+			cache->rails[0]->provider->uses_offsets ? -(uintptr_t)request->start : 0,
+		.on_gpu = request->on_gpu,
+		.cache = cache,
+		.access = request->access,
+		.buffer_id = memory->buffer_id,
+		.owner = owner,
+		.references = 1,
+		.findable = true,
+	};
+
+	enum status status = register_region(region, request, memory->ordinal);
+
+	if (status) {
+		free(region);
+		return status;
+	}
+	/* Another thread may have registered the range meanwhile. Both regions are sound. */
+	pthread_mutex_lock(&cache->lock);
+	hash_insert(&cache->regions, &region->node, key_of(region->start, region->length));
+	pthread_mutex_unlock(&cache->lock);
+	*created = region;
+	return STATUS_OK;
+}
+
+static enum status identify(const struct region_cache *cache, const struct region_request *request,
+			    struct gpu_memory *memory)
+{
+	if (!gpu_access_works(cache->gpu_access)) {
+		log_warn("cannot register GPU memory on %s, which offers only host memory: %s.",
+			 cache->rails[0]->name, cache->gpu_access.obstacle);
+		return STATUS_ARGUMENT;
+	}
+
+	const char *problem = gpu_identify(request->start, memory);
+
+	if (problem) {
+		log_warn("cannot register %p as GPU memory: %s. Fix: allocate it with ncclMemAlloc "
+			 "or "
+			 "cudaMalloc.",
+			 request->start, problem);
+		return STATUS_ARGUMENT;
+	}
+	return STATUS_OK;
+}
+
+enum status region_acquire(struct region_cache *cache, const struct region_request *request,
+			   uint64_t owner, struct region **region)
+{
+	struct gpu_memory memory = { .ordinal = HOST_MEMORY };
+	enum status status = request->on_gpu ? identify(cache, request, &memory) : STATUS_OK;
+
+	if (status)
+		return status;
+	pthread_mutex_lock(&cache->lock);
+	*region = share(cache, request, memory.buffer_id, owner);
+	pthread_mutex_unlock(&cache->lock);
+	return *region ? STATUS_OK : create(cache, request, &memory, owner, region);
+}
+
+void region_release(struct region *region)
+{
+	struct region_cache *cache = region->cache;
+
+	pthread_mutex_lock(&cache->lock);
+
+	bool last = --region->references == 0;
+
+	if (last)
+		hide(region);
+	pthread_mutex_unlock(&cache->lock);
+	if (!last)
+		return;
+	deregister_region(region);
+	free(region);
+}
+
+bool region_mark_exposed(struct region *region)
+{
+	struct region_cache *cache = region->cache;
+
+	pthread_mutex_lock(&cache->lock);
+
+	bool will_close = region->owner != SEVERAL_OWNERS || region->references == 1;
+
+	if (will_close) {
+		region->exposed = true;
+		hide(region);
+	}
+	pthread_mutex_unlock(&cache->lock);
+	return will_close;
+}

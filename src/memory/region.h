@@ -1,0 +1,79 @@
+/*
+ * A range registered on every rail of a device, and the cache that shares it between handles.
+ *
+ * Only a request for the very same range and access shares a region. NCCL repeats whole ranges,
+ * and a hit on part of one would keep the rest registered after NCCL has freed it.
+ */
+#ifndef WEFT_MEMORY_REGION_H
+#define WEFT_MEMORY_REGION_H
+
+#include <pthread.h>
+
+#include "base/bounds.h"
+#include "base/hash.h"
+#include "base/list.h"
+#include "fabric/registration.h"
+#include "memory/gpu_access.h"
+#include "memory/stale_keys.h"
+
+struct region_cache {
+	struct rail *const *rails;
+	int rail_count;
+	struct gpu_access gpu_access;
+	struct stale_keys stale_keys;
+
+	pthread_mutex_t lock; /* never held across a call to the NIC */
+	struct hash_table regions;
+};
+
+struct region {
+	char *start;
+	size_t length;
+	uint64_t remote_bias; /* added to an address, gives what a peer calls it */
+	bool on_gpu;
+	struct registration on_rail[MAX_RAILS];
+
+	/* The rest belongs to the cache's lock. */
+	struct region_cache *cache;
+	struct hash_node node;
+	enum access access;
+	uint64_t buffer_id;
+	uint64_t owner; /* the communicator that holds it, or SEVERAL_OWNERS */
+	unsigned int references;
+	bool findable;
+	bool exposed;
+};
+
+struct region_request {
+	void *start;
+	size_t length; /* not 0 */
+	enum access access;
+	bool on_gpu;
+	int dmabuf; /* NO_DMABUF, or a descriptor that stays the caller's */
+	uint64_t dmabuf_offset;
+};
+
+void region_cache_init(struct region_cache *cache, struct rail *const *rails, int rail_count,
+		       struct gpu_access gpu_access);
+
+/* The caller keeps the rails acquired for as long as it holds the region. */
+enum status region_acquire(struct region_cache *cache, const struct region_request *request,
+			   uint64_t owner, struct region **region);
+
+/* The last release closes the registrations before it returns. */
+void region_release(struct region *region);
+
+/*
+ * Notes that a peer may still write to it, so that it is not shared again and its keys are guarded
+ * once it closes. Refuses if it would stay open for another communicator.
+ */
+bool region_mark_exposed(struct region *region);
+
+static inline bool region_contains(const struct region *region, const void *data, size_t size)
+{
+	size_t offset = (uintptr_t)data - (uintptr_t)region->start;
+
+	return offset <= region->length && size <= region->length - offset;
+}
+
+#endif

@@ -1,0 +1,121 @@
+#include "memory/register.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "fabric/errors.h"
+
+/* The first thing that went wrong, which is the most telling. */
+struct obstacle {
+	const struct rail *rail;
+	const char *text;
+};
+
+void deregister_region(struct region *region)
+{
+	struct region_cache *cache = region->cache;
+
+	for (int i = 0; i < cache->rail_count; i++) {
+		registration_close(&region->on_rail[i], cache->rails[i]);
+		if (region->exposed)
+			stale_keys_add(&cache->stale_keys, cache->rails[i], region->on_rail[i].key);
+	}
+}
+
+static int on_all_rails(struct region *region, const struct memory_range *range,
+			struct obstacle *obstacle)
+{
+	struct region_cache *cache = region->cache;
+
+	for (int i = 0; i < cache->rail_count; i++) {
+		int error = stale_keys_register(&cache->stale_keys, &region->on_rail[i],
+						cache->rails[i], range);
+
+		if (!error)
+			continue;
+		if (!obstacle->text)
+			*obstacle = (struct obstacle){ cache->rails[i], fabric_error_text(error) };
+		deregister_region(region);
+		return error;
+	}
+	return 0;
+}
+
+static bool by_own_dmabuf(struct region *region, struct memory_range range,
+			  struct obstacle *obstacle)
+{
+	const char *problem = gpu_access_export(&range);
+
+	if (problem) {
+		if (!obstacle->text)
+			obstacle->text = problem;
+		return false;
+	}
+
+	int error = on_all_rails(region, &range, obstacle);
+
+	close(range.dmabuf); /* It pins the memory. The kernel has its own reference by now. */
+	return !error;
+}
+
+/* NCCL has no second try for its own buffers, so every way is tried here. */
+static enum status register_gpu(struct region *region, struct memory_range range)
+{
+	struct region_cache *cache = region->cache;
+	struct obstacle obstacle = { .rail = cache->rails[0] };
+	bool dmabuf = cache->gpu_access.by_dmabuf;
+
+	if (dmabuf && range.dmabuf != NO_DMABUF && !on_all_rails(region, &range, &obstacle))
+		return STATUS_OK;
+	if (dmabuf && by_own_dmabuf(region, range, &obstacle))
+		return STATUS_OK;
+	range.dmabuf = NO_DMABUF;
+	if (!on_all_rails(region, &range, &obstacle))
+		return STATUS_OK;
+	log_warn("cannot register %s of GPU memory at %p on %s, %s: %s. The NIC may be out of "
+		 "regions, or the GPU out of BAR space: see dmesg and nvidia-smi -q.",
+		 text_of_size(range.length).text, range.start, obstacle.rail->name,
+		 dmabuf ? "by dma-buf or as peer memory" : "as peer memory", obstacle.text);
+	return STATUS_SYSTEM;
+}
+
+void register_explain_failure(const struct rail *rail, size_t length, int error)
+{
+	struct rlimit limit;
+
+	if (error == -ENOMEM && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
+	    limit.rlim_cur != RLIM_INFINITY)
+		log_warn("cannot register %s of host memory on %s: out of memory. This process's "
+			 "locked-memory limit is %s, and each rail counts separately. "
+			 "Fix: ulimit -l unlimited (Docker: --ulimit memlock=-1).",
+			 text_of_size(length).text, rail->name, text_of_size(limit.rlim_cur).text);
+	else
+		log_warn("cannot register %s of host memory on %s: %s. Check that the range is "
+			 "mapped, and see dmesg.",
+			 text_of_size(length).text, rail->name, fabric_error_text(error));
+}
+
+enum status register_region(struct region *region, const struct region_request *request, int gpu)
+{
+	struct memory_range range = {
+		.start = request->start,
+		.length = request->length,
+		.access = request->access,
+		.gpu = gpu,
+		.dmabuf = request->on_gpu ? request->dmabuf : NO_DMABUF,
+		.dmabuf_offset = request->dmabuf_offset,
+	};
+	struct obstacle obstacle = { .rail = region->cache->rails[0] };
+
+	if (request->on_gpu)
+		return register_gpu(region, range);
+
+	int error = on_all_rails(region, &range, &obstacle);
+
+	if (error)
+		register_explain_failure(obstacle.rail, range.length, error);
+	return error ? STATUS_SYSTEM : STATUS_OK;
+}

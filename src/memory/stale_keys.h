@@ -1,0 +1,36 @@
+/*
+ * Keys of closed regions that a peer may still use.
+ *
+ * A NIC gives a closed region's key to a later one, where a late write would then land. Closing
+ * the lane's endpoints rules that out, but a lane that other communicators share stays open. Until
+ * it closes, the key is plugged: held by a region that grants no remote access.
+ */
+#ifndef WEFT_MEMORY_STALE_KEYS_H
+#define WEFT_MEMORY_STALE_KEYS_H
+
+#include <pthread.h>
+
+#include "base/hash.h"
+#include "fabric/registration.h"
+
+struct stale_keys {
+	pthread_mutex_t lock;
+	struct hash_table keys;
+	int exposed_lanes;
+	bool incomplete; /* a key could not be recorded */
+};
+
+void stale_keys_init(struct stale_keys *stale);
+
+/* Keys are kept from the first hold to the last release, which needs the rails still acquired. */
+void stale_keys_hold(struct stale_keys *stale);
+void stale_keys_release(struct stale_keys *stale);
+
+/* Call as soon as the key's region has closed. */
+void stale_keys_add(struct stale_keys *stale, struct rail *rail, uint64_t key);
+
+/* As registration_open, but memory that peers may write never ends up with a stale key. */
+int stale_keys_register(struct stale_keys *stale, struct registration *registration,
+			struct rail *rail, const struct memory_range *range);
+
+#endif

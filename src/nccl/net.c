@@ -1,0 +1,243 @@
+/* The exported tables. Each entry only reshapes its version's arguments. */
+#include "nccl/plugin.h"
+#include "nccl/properties.h"
+#include "transport/host.h"
+
+static enum nccl_result init_v10(nccl_logger logger, nccl_profiler profiler)
+{
+	return plugin_init(logger);
+}
+
+static enum nccl_result init_v11(void **context, uint64_t comm_id, struct nccl_comm_config *config,
+				 nccl_logger logger, nccl_profiler profiler)
+{
+	enum nccl_result result = plugin_init(logger);
+
+	*context = NULL; /* After a failure NCCL may hand it to another network. */
+	return result ? result : plugin_open_context(context, config);
+}
+
+static enum nccl_result listen_as(int version, int device, void *handle, void **listen_comm)
+{
+	struct communicator communicator = plugin_communicator_of_thread(version, NULL);
+
+	return plugin_listen(&communicator, device, handle, listen_comm);
+}
+
+static enum nccl_result listen_v6(int device, void *handle, void **listen_comm)
+{
+	return listen_as(6, device, handle, listen_comm);
+}
+
+static enum nccl_result listen_v9(int device, void *handle, void **listen_comm)
+{
+	return listen_as(9, device, handle, listen_comm);
+}
+
+static enum nccl_result listen_v11(void *context, int device, void *handle, void **listen_comm)
+{
+	return plugin_listen(context, device, handle, listen_comm);
+}
+
+static enum nccl_result connect_v6(int device, void *handle, void **send_comm)
+{
+	struct communicator communicator = plugin_communicator_of_thread(6, NULL);
+
+	return plugin_connect(&communicator, device, handle, send_comm);
+}
+
+static enum nccl_result connect_v7(int device, void *handle, void **send_comm,
+				   struct nccl_device_handle **offload)
+{
+	return connect_v6(device, handle, send_comm);
+}
+
+static enum nccl_result connect_v10(int device, struct nccl_comm_config *config, void *handle,
+				    void **send_comm, struct nccl_device_handle **offload)
+{
+	struct communicator communicator = plugin_communicator_of_thread(10, config);
+
+	return plugin_connect(&communicator, device, handle, send_comm);
+}
+
+static enum nccl_result connect_v9(int device, void *handle, void **send_comm,
+				   struct nccl_device_handle **offload)
+{
+	return connect_v10(device, NULL, handle, send_comm, offload);
+}
+
+static enum nccl_result connect_v11(void *context, int device, void *handle, void **send_comm,
+				    struct nccl_device_handle **offload)
+{
+	return plugin_connect(context, device, handle, send_comm);
+}
+
+static enum nccl_result accept_v7(void *listen_comm, void **recv_comm,
+				  struct nccl_device_handle **offload)
+{
+	return plugin_accept(listen_comm, recv_comm);
+}
+
+static enum nccl_result register_v8(void *comm, void *data, size_t size, int type, void **mhandle)
+{
+	return plugin_register(comm, data, size, type, 0, NO_DMABUF, mhandle);
+}
+
+/* Here and below, a negative size becomes one that is too large for anything. */
+static enum nccl_result register_v6(void *comm, void *data, int size, int type, void **mhandle)
+{
+	return register_v8(comm, data, (size_t)size, type, mhandle);
+}
+
+static enum nccl_result send_v10(void *comm, void *data, size_t size, int tag, void *mhandle,
+				 void *profile, void **request)
+{
+	const struct buffer buffer = { data, size, (uintptr_t)mhandle, tag };
+	struct request *started = NULL;
+	enum nccl_result result = likely(comm) ? result_of(transport_send(comm, &buffer, &started))
+					       : plugin_refuse("isend", "a connection");
+
+	*request = started;
+	return result;
+}
+
+static enum nccl_result send_v9(void *comm, void *data, size_t size, int tag, void *mhandle,
+				void **request)
+{
+	return send_v10(comm, data, size, tag, mhandle, NULL, request);
+}
+
+static enum nccl_result send_v6(void *comm, void *data, int size, int tag, void *mhandle,
+				void **request)
+{
+	return send_v10(comm, data, (size_t)size, tag, mhandle, NULL, request);
+}
+
+static inline bool is_group(const void *comm, int count)
+{
+	return comm && (count == 1 || (count > 1 && count <= MAX_GROUP &&
+				       host_get()->provider.protocol == PROTOCOL_WRITE));
+}
+
+static enum nccl_result refuse_group(const char *call, void **request)
+{
+	*request = NULL;
+	return plugin_refuse(call,
+			     "a connection, or with a number of buffers outside 1 to maxRecvs");
+}
+
+/* NCCL's marker for an optional completion, in *request, is ignored: every receive completes. */
+static enum nccl_result receive_v10(void *comm, int count, void **data, size_t *sizes, int *tags,
+				    void **mhandles, void **profiles, void **request)
+{
+	struct buffer buffers[MAX_GROUP];
+	struct request *started;
+
+	if (unlikely(!is_group(comm, count)))
+		return refuse_group("irecv", request);
+	for (int i = 0; i < count; i++)
+		buffers[i] = (struct buffer){ data[i], sizes[i], (uintptr_t)mhandles[i], tags[i] };
+
+	enum status status = transport_receive(comm, buffers, count, &started);
+
+	*request = started;
+	return result_of(status);
+}
+
+static enum nccl_result receive_v9(void *comm, int count, void **data, size_t *sizes, int *tags,
+				   void **mhandles, void **request)
+{
+	return receive_v10(comm, count, data, sizes, tags, mhandles, NULL, request);
+}
+
+static enum nccl_result receive_v6(void *comm, int count, void **data, int *sizes, int *tags,
+				   void **mhandles, void **request)
+{
+	if (count != 1)
+		return refuse_group("irecv", request);
+	return receive_v10(comm, 1, data, &(size_t){ (size_t)sizes[0] }, tags, mhandles, NULL,
+			   request);
+}
+
+static enum nccl_result flush(void *comm, int count, void **data, int *sizes, void **mhandles,
+			      void **request)
+{
+	struct buffer buffers[MAX_GROUP];
+	struct request *started;
+
+	if (unlikely(!is_group(comm, count)))
+		return refuse_group("iflush", request);
+	for (int i = 0; i < count; i++)
+		buffers[i] =
+			(struct buffer){ data[i], (size_t)sizes[i], (uintptr_t)mhandles[i], 0 };
+
+	enum status status = transport_flush(comm, buffers, count, &started);
+
+	*request = started;
+	return result_of(status);
+}
+
+static enum nccl_result test(void *request, int *done, int *sizes)
+{
+	if (likely(request))
+		return result_of(transport_test(request, done, sizes));
+	*done = 0;
+	return plugin_refuse("test", "a request");
+}
+
+/* Entries that are not named stay NULL. In particular, devices come ready-made and are not fused.
+ */
+#define IN_ALL_VERSIONS                                                                           \
+	.name = "weft", .devices = plugin_devices, .reg_mr_dmabuf = plugin_register,              \
+	.dereg_mr = plugin_deregister, .iflush = flush, .test = test, .close_send = plugin_close, \
+	.close_recv = plugin_close, .close_listen = plugin_close_listen
+
+#define UP_TO_V8                                                                     \
+	IN_ALL_VERSIONS, .init = plugin_init, .listen = listen_v6, .isend = send_v6, \
+			 .irecv = receive_v6
+
+#define FROM_V11                                                                         \
+	IN_ALL_VERSIONS, .init = init_v11, .listen = listen_v11, .connect = connect_v11, \
+			 .accept = accept_v7, .reg_mr = register_v8, .isend = send_v10,  \
+			 .irecv = receive_v10, .finalize = plugin_close_context
+
+#define EXPORTED __attribute__((visibility("default")))
+
+EXPORTED struct nccl_net_v6 ncclNetPlugin_v6 = {
+	UP_TO_V8,
+	.get_properties = properties_v6,
+	.connect = connect_v6,
+	.accept = plugin_accept,
+	.reg_mr = register_v6,
+};
+
+EXPORTED struct nccl_net_v7 ncclNetPlugin_v7 = {
+	UP_TO_V8,
+	.get_properties = properties_v7,
+	.connect = connect_v7,
+	.accept = accept_v7,
+	.reg_mr = register_v6,
+};
+
+EXPORTED struct nccl_net_v8 ncclNetPlugin_v8 = {
+	UP_TO_V8,
+	.get_properties = properties_v8,
+	.connect = connect_v7,
+	.accept = accept_v7,
+	.reg_mr = register_v8,
+};
+
+EXPORTED struct nccl_net_v9 ncclNetPlugin_v9 = {
+	IN_ALL_VERSIONS,       .init = plugin_init,   .get_properties = properties_v9,
+	.listen = listen_v9,   .connect = connect_v9, .accept = accept_v7,
+	.reg_mr = register_v8, .isend = send_v9,      .irecv = receive_v9,
+};
+
+EXPORTED struct nccl_net_v10 ncclNetPlugin_v10 = {
+	IN_ALL_VERSIONS,       .init = init_v10,       .get_properties = properties_v9,
+	.listen = listen_v9,   .connect = connect_v10, .accept = accept_v7,
+	.reg_mr = register_v8, .isend = send_v10,      .irecv = receive_v10,
+};
+
+EXPORTED struct nccl_net_v11 ncclNetPlugin_v11 = { FROM_V11, .get_properties = properties_v11 };
+EXPORTED struct nccl_net_v12 ncclNetPlugin_v12 = { FROM_V11, .get_properties = properties_v12 };

@@ -1,0 +1,210 @@
+#include "nccl/plugin.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "nccl/alias.h"
+#include "nccl/protocols.h"
+#include "transport/host.h"
+
+static_assert((int)STATUS_SYSTEM == NCCL_SYSTEM_ERROR &&
+		      (int)STATUS_ARGUMENT == NCCL_INVALID_ARGUMENT &&
+		      (int)STATUS_USAGE == NCCL_INVALID_USAGE &&
+		      (int)STATUS_REMOTE == NCCL_REMOTE_ERROR,
+	      "result_of");
+
+static _Atomic(nccl_logger) current_logger;
+static atomic_uint_fast64_t last_communicator;
+
+/* NCCL_DEBUG_SUBSYS lacks NET by default, so that flag alone would show nothing. */
+static void log_to_nccl(enum log_level level, const char *file, int line, const char *text)
+{
+	nccl_logger logger = atomic_load(&current_logger);
+	bool warning = level == LOG_WARNING;
+
+	if (logger)
+		logger(warning ? NCCL_LOG_WARN : NCCL_LOG_INFO,
+		       warning ? NCCL_SUBSYSTEM_ALL : NCCL_SUBSYSTEM_INIT | NCCL_SUBSYSTEM_NET,
+		       file, line, "NET/weft: %s", text);
+}
+
+enum nccl_result plugin_init(nccl_logger logger)
+{
+	atomic_store(&current_logger, logger);
+	log_set_sink(log_to_nccl);
+
+	enum status status = host_discover();
+
+	if (!status && host_get()->disorder)
+		status = protocols_keep_to_simple(host_get()->disorder);
+	if (!status)
+		alias_open();
+	return result_of(status);
+}
+
+enum nccl_result plugin_refuse(const char *call, const char *what)
+{
+	log_warn("%s was called without %s.", call, what);
+	return NCCL_INVALID_ARGUMENT;
+}
+
+enum nccl_result plugin_devices(int *count)
+{
+	const struct host *host = host_get();
+
+	*count = host ? host->device_count : 0;
+	return NCCL_SUCCESS;
+}
+
+struct device *plugin_device(int index)
+{
+	int count;
+
+	plugin_devices(&count);
+	if (index >= 0 && index < count)
+		return &host_get()->devices[index];
+	log_warn("there is no device %d: this process has %d, counted from 0. All processes of a "
+		 "host "
+		 "must see the same NICs.",
+		 index, count);
+	return NULL;
+}
+
+static enum traffic_class traffic_class_of(const struct nccl_comm_config *config)
+{
+	int value = config ? config->traffic_class : NCCL_UNDEFINED;
+
+	return value > 0 && value <= TRAFFIC_SCAVENGER ? (enum traffic_class)value
+						       : TRAFFIC_DEFAULT;
+}
+
+struct communicator plugin_communicator_of_thread(int version,
+						  const struct nccl_comm_config *config)
+{
+	static _Thread_local uint64_t id; /* Unlike a thread's own id, never used again. */
+
+	if (!id)
+		id = atomic_fetch_add(&last_communicator, 1) + 1;
+	/* NCCL 2.20 to 2.23 resume after a send that its receive cut short. */
+	return (struct communicator){
+		.id = id,
+		.traffic_class = traffic_class_of(config),
+		.exact_sizes = version < 9,
+	};
+}
+
+enum nccl_result plugin_open_context(void **context, const struct nccl_comm_config *config)
+{
+	struct communicator *communicator = malloc(sizeof(*communicator));
+
+	if (!communicator) {
+		log_warn("cannot start a communicator: out of memory.");
+		return NCCL_SYSTEM_ERROR;
+	}
+	*communicator = (struct communicator){
+		.id = atomic_fetch_add(&last_communicator, 1) + 1,
+		.traffic_class = traffic_class_of(config),
+		.ends_explicitly = true,
+	};
+	*context = communicator;
+	return NCCL_SUCCESS;
+}
+
+enum nccl_result plugin_close_context(void *context)
+{
+	const struct host *host = host_get();
+
+	/* Some releases finalize after a failed init. */
+	for (int i = 0; context && i < host->device_count; i++)
+		communicator_end(context, &host->devices[i]);
+	free(context);
+	return NCCL_SUCCESS;
+}
+
+enum nccl_result plugin_listen(const struct communicator *communicator, int index, void *handle,
+			       void **listen_comm)
+{
+	*listen_comm = NULL;
+	if (!communicator || !handle)
+		return plugin_refuse("listen", "a context or a handle");
+
+	struct device *device = plugin_device(index);
+	struct listener *listener = NULL;
+	enum status status =
+		device ? listener_open(communicator, device, handle, &listener) : STATUS_ARGUMENT;
+
+	*listen_comm = listener;
+	return result_of(status);
+}
+
+enum nccl_result plugin_connect(const struct communicator *communicator, int index, void *handle,
+				void **send_comm)
+{
+	*send_comm = NULL;
+	if (!communicator || !handle)
+		return plugin_refuse("connect", "a context or a handle");
+
+	struct device *device = plugin_device(index);
+	struct connection *connection = NULL;
+	enum status status =
+		device ? dial(communicator, device, handle, &connection) : STATUS_ARGUMENT;
+
+	*send_comm = connection;
+	return result_of(status);
+}
+
+enum nccl_result plugin_accept(void *listen_comm, void **recv_comm)
+{
+	struct connection *connection = NULL;
+	enum nccl_result result = listen_comm ? result_of(listener_accept(listen_comm, &connection))
+					      : plugin_refuse("accept", "a listener");
+
+	*recv_comm = connection;
+	return result;
+}
+
+/* After a failed set-up NCCL closes and deregisters what it never got. */
+enum nccl_result plugin_close(void *comm)
+{
+	if (comm)
+		connection_close(comm);
+	return NCCL_SUCCESS;
+}
+
+enum nccl_result plugin_close_listen(void *listen_comm)
+{
+	if (listen_comm)
+		listener_close(listen_comm);
+	return NCCL_SUCCESS;
+}
+
+enum nccl_result plugin_deregister(void *comm, void *mhandle)
+{
+	if (!mhandle)
+		return NCCL_SUCCESS;
+	return comm ? result_of(handle_close(comm, (uintptr_t)mhandle))
+		    : plugin_refuse("deregMr", "a connection");
+}
+
+enum nccl_result plugin_register(void *comm, void *data, size_t size, int type, uint64_t offset,
+				 int fd, void **mhandle)
+{
+	struct region_request request = {
+		.start = data,
+		.length = size,
+		.on_gpu = type == NCCL_PTR_CUDA,
+		.dmabuf = fd < 0 ? NO_DMABUF : fd,
+		.dmabuf_offset = offset,
+	};
+	uint64_t id;
+
+	*mhandle = NULL;
+	if (!comm || (type != NCCL_PTR_HOST && type != NCCL_PTR_CUDA))
+		return plugin_refuse("regMr", comm ? "a valid memory type" : "a connection");
+
+	enum status status = handle_open(comm, &request, &id);
+
+	*mhandle = (void *)(uintptr_t)id;
+	return result_of(status);
+}

@@ -1,0 +1,42 @@
+/* What all interface versions have in common. net.c adapts each version to these. */
+#ifndef WEFT_NCCL_PLUGIN_H
+#define WEFT_NCCL_PLUGIN_H
+
+#include <nccl/net.h>
+
+#include "transport/transport.h"
+
+enum nccl_result plugin_init(nccl_logger logger);
+enum nccl_result plugin_devices(int *count);
+
+/* NULL, after a warning, unless the index is valid. */
+struct device *plugin_device(int index);
+
+/* Up to v10 NCCL does not say whose call it is, but each communicator has a thread for them. */
+struct communicator plugin_communicator_of_thread(int version,
+						  const struct nccl_comm_config *config);
+enum nccl_result plugin_open_context(void **context, const struct nccl_comm_config *config);
+enum nccl_result plugin_close_context(void *context);
+
+enum nccl_result plugin_listen(const struct communicator *communicator, int device, void *handle,
+			       void **listen_comm);
+enum nccl_result plugin_connect(const struct communicator *communicator, int device, void *handle,
+				void **send_comm);
+enum nccl_result plugin_accept(void *listen_comm, void **recv_comm);
+enum nccl_result plugin_close(void *comm);
+enum nccl_result plugin_close_listen(void *listen_comm);
+
+enum nccl_result plugin_register(void *comm, void *data, size_t size, int type, uint64_t offset,
+				 int fd, void **mhandle);
+enum nccl_result plugin_deregister(void *comm, void *mhandle);
+
+/* Warns that a call lacked what it names. */
+enum nccl_result plugin_refuse(const char *call, const char *what);
+
+/* The internal statuses have NCCL's numbers. */
+static inline enum nccl_result result_of(enum status status)
+{
+	return (enum nccl_result)status;
+}
+
+#endif

@@ -1,0 +1,18 @@
+/*
+ * NCCL's LL and LL128 protocols poll flags that travel with the data. Where the network does not
+ * keep a flag behind its data, results are silently wrong, and only NCCL_PROTO can prevent that.
+ */
+#ifndef WEFT_NCCL_PROTOCOLS_H
+#define WEFT_NCCL_PROTOCOLS_H
+
+#include <stdbool.h>
+
+#include "base/status.h"
+
+/* Sets NCCL_PROTO; or, if the user has and it allows more than Simple, warns once. */
+enum status protocols_keep_to_simple(const char *reason);
+
+/* Whether a value of NCCL_PROTO rules out LL and LL128 for every collective. */
+bool protocols_are_simple(const char *value);
+
+#endif

@@ -1,0 +1,29 @@
+/* The rails near one GPU: what NCCL sees as one NIC. It lasts for the process. */
+#ifndef WEFT_TRANSPORT_DEVICE_H
+#define WEFT_TRANSPORT_DEVICE_H
+
+#include <limits.h>
+
+#include "base/slots.h"
+#include "memory/region.h"
+
+struct device {
+	const struct provider *provider;
+	const struct settings *settings;
+	struct rail *rails[MAX_RAILS];
+	int rail_count;
+	const char *name;
+	char pci_path[PATH_MAX]; /* empty if there is none */
+	uint64_t guid;
+	int speed; /* Mbit/s, of all rails together */
+	struct region_cache regions;
+
+	pthread_mutex_t lock; /* of all below; taken before any lane's */
+	struct list lanes, tenancies;
+	struct slots dials;
+};
+
+void device_init(struct device *device, struct rail *const *rails, int rail_count,
+		 const struct settings *settings, struct gpu_access gpu_access);
+
+#endif

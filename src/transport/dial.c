@@ -1,0 +1,212 @@
+#include "transport/dial.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/random.h"
+#include "transport/eager.h"
+#include "transport/handshake.h"
+#include "transport/keeper.h"
+#include "transport/progress.h"
+
+static enum status refuse_damaged_handle(void)
+{
+	log_warn("cannot connect: the peer's handle is damaged, or was used before.");
+	return STATUS_ARGUMENT;
+}
+
+static enum status check_handle(const struct device *device, const struct wire_handle *handle)
+{
+	const struct provider *provider = device->provider;
+
+	if (handle->magic != WIRE_MAGIC) {
+		log_warn("cannot connect: the peer's handle is not weft's. That rank has probably "
+			 "fallen "
+			 "back to another network. Fix: set NCCL_NET=weft on all ranks, so that it "
+			 "stops and says why.");
+		return STATUS_ARGUMENT;
+	}
+	if (handle->version != WIRE_VERSION) {
+		log_warn("cannot connect: the peer's handle has wire version %u, and this weft "
+			 "speaks "
+			 "%u. Fix: install the same release on all hosts.",
+			 handle->version, WIRE_VERSION);
+		return STATUS_USAGE;
+	}
+	if (handle->checksum != hash_bytes(handle, offsetof(struct wire_handle, checksum)))
+		return refuse_damaged_handle();
+	if (handle->family != provider->family) {
+		log_warn("cannot connect: this process uses provider %s, fabric %s, with the %s "
+			 "protocol, "
+			 "and the peer another provider or fabric, with the %s protocol. Fix: give "
+			 "all "
+			 "ranks the same libfabric, FI_PROVIDER and WEFT_PROTOCOL.",
+			 provider->name, provider->fabric, protocol_name(provider->protocol),
+			 protocol_name(handle->protocol));
+		return STATUS_USAGE;
+	}
+	return STATUS_OK;
+}
+
+void dial_receive(struct connection *connection, const void *message, size_t length)
+{
+	struct dial *dial = connection->dial;
+
+	if (!dial || dial->is_welcomed)
+		return;
+	memcpy(&dial->welcome, message, length);
+	dial->is_welcomed = true;
+	connection->peer_token = dial->welcome.token;
+}
+
+void dial_end(struct connection *connection)
+{
+	struct lane *lane = connection->lane;
+	struct dial *dial = connection->dial;
+
+	if (!dial)
+		return;
+	lane_lock(lane);
+	connection->dial = NULL;
+	connection->owed &= ~(1u << WIRE_HELLO);
+	lane_unlock(lane);
+	pthread_mutex_lock(&lane->device->lock);
+	slots_remove(&lane->device->dials, dial->id);
+	pthread_mutex_unlock(&lane->device->lock);
+	free(dial);
+}
+
+static enum status create(struct tenancy *tenancy, const struct wire_handle *handle,
+			  struct connection **connection)
+{
+	struct lane *lane = tenancy->lane;
+	struct peer *peer;
+
+	if (lane->failure.cause)
+		return lane_report(lane);
+	if (handle->address_size != lane->ports[0].control.address_size || !handle->address_count)
+		return refuse_damaged_handle();
+
+	int error = peer_reach(lane, handle->lane, handle->addresses, &peer);
+
+	if (error)
+		return handshake_report_address(lane, error);
+	*connection = connection_create(lane, peer, true);
+	if (!*connection)
+		return STATUS_SYSTEM;
+	(*connection)->tenancy = tenancy;
+	return STATUS_OK;
+}
+
+static enum status say_hello(struct connection *connection, struct wire_handle *handle)
+{
+	struct device *device = connection->lane->device;
+	struct dial *dial = calloc(1, sizeof(*dial));
+
+	pthread_mutex_lock(&device->lock);
+	handle->dial = dial ? slots_add(&device->dials, connection, random_bits()) : 0;
+	if (!handle->dial)
+		log_warn("cannot make another connection on %s: %s.", device->name,
+			 slots_obstacle(&device->dials));
+	pthread_mutex_unlock(&device->lock);
+	if (!handle->dial) {
+		free(dial);
+		return STATUS_SYSTEM;
+	}
+	dial->id = handle->dial;
+	dial->listener = handle->listener;
+	lane_lock(connection->lane);
+	connection->dial = dial;
+	connection_owe(connection, WIRE_HELLO);
+	lane_unlock(connection->lane);
+	return STATUS_OK;
+}
+
+static enum status begin(const struct communicator *communicator, struct device *device,
+			 struct wire_handle *handle)
+{
+	struct connection *connection = NULL;
+	struct tenancy *tenancy;
+	enum status status = tenancy_acquire(communicator, device, &tenancy);
+
+	if (status)
+		return status;
+	lane_lock(tenancy->lane);
+	status = create(tenancy, handle, &connection);
+	lane_unlock(tenancy->lane);
+	if (!connection) {
+		tenancy_release(tenancy);
+		return status;
+	}
+	status = say_hello(connection, handle);
+	if (status)
+		connection_close(connection);
+	return status;
+}
+
+/*
+ * READY leaves only from the call that returns the connection. Up to 2.26, NCCL dials several
+ * listeners and keeps whichever answers first, and the receiver must accept that very one.
+ */
+static enum status advance(struct connection *connection)
+{
+	const struct wire_greeting *welcome = &connection->dial->welcome;
+
+	if (!connection->dial->is_welcomed)
+		lane_poll(connection->lane);
+	if (connection->dial->is_welcomed && !connection->has_failed) {
+		enum status status = handshake_agree(connection, welcome);
+
+		if (status)
+			return status;
+	}
+	if (connection->is_troubled)
+		return connection_report(connection);
+	if (!connection->dial->is_welcomed)
+		return STATUS_OK;
+	connection->control = &connection->peer->control[welcome->path];
+	connection->stream = welcome->stream;
+	connection->eager_limit =
+		(uint16_t)MIN(welcome->eager_limit, eager_own_limit(connection->lane));
+	connection->is_established = true;
+	connection_owe(connection, WIRE_READY);
+	return connection->has_failed ? connection_report(connection) : STATUS_OK;
+}
+
+enum status dial(const struct communicator *communicator, struct device *device, void *bytes,
+		 struct connection **result)
+{
+	struct wire_handle *handle = bytes;
+	enum status status = check_handle(device, handle);
+
+	*result = NULL;
+	if (status)
+		return status;
+	if (!handle->dial)
+		return begin(communicator, device, handle);
+
+	pthread_mutex_lock(&device->lock);
+
+	struct connection *connection = slots_find(&device->dials, handle->dial);
+
+	pthread_mutex_unlock(&device->lock);
+	if (!connection)
+		return refuse_damaged_handle();
+	lane_lock(connection->lane);
+	status = advance(connection);
+
+	bool established = connection->is_established;
+
+	lane_unlock(connection->lane);
+	if (!status && !established)
+		return STATUS_OK;
+	handle->dial = 0;
+	dial_end(connection);
+	keeper_wake(); /* NCCL makes no further call until the peer has its end. */
+	if (status)
+		connection_close(connection);
+	else
+		*result = connection;
+	return status;
+}

@@ -1,0 +1,203 @@
+#include "transport/handshake.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "transport/dial.h"
+#include "transport/packet.h"
+
+static uint8_t own_flags(const struct connection *connection)
+{
+	const struct provider *provider = connection->lane->provider;
+
+	return (connection->tenancy->communicator.exact_sizes ? GREETING_EXACT_SIZES : 0) |
+	       (provider->immediate_takes_receive ? GREETING_IMMEDIATE_TAKES_RECEIVE : 0);
+}
+
+static uint32_t own_max_transfer(const struct lane *lane)
+{
+	size_t limit = MIN(lane->provider->max_transfer, INT32_MAX);
+
+	return (uint32_t)(limit - limit % ORDERED_LINE);
+}
+
+static size_t greeting_length(size_t rails, size_t address_size)
+{
+	return offsetof(struct wire_greeting, addresses) + rails * 2 * address_size;
+}
+
+static size_t write_greeting(const struct connection *connection, struct wire_greeting *greeting)
+{
+	const struct lane *lane = connection->lane;
+	size_t size = lane->ports[0].control.address_size;
+
+	*greeting = (struct wire_greeting){
+		.header = greeting->header,
+		.version = WIRE_VERSION,
+		.protocol = lane->provider->protocol,
+		.flags = own_flags(connection),
+		.address_size = (uint8_t)size,
+		.token = connection->token,
+		.lane = lane->id,
+		.process = (uint32_t)getpid(),
+		.max_transfer = own_max_transfer(lane),
+		.stream = connection->stream,
+		.eager_limit = connection->eager_limit,
+		.path = (uint8_t)(connection->control - connection->peer->control),
+	};
+	greeting->header.count = (uint8_t)lane->port_count;
+	gethostname(greeting->host, sizeof(greeting->host) - 1);
+	for (size_t i = 0; i < (size_t)lane->port_count; i++) {
+		memcpy(&greeting->addresses[2 * i * size], lane->ports[i].control.address, size);
+		memcpy(&greeting->addresses[(2 * i + 1) * size], lane->ports[i].data->address,
+		       size);
+	}
+	return greeting_length((size_t)lane->port_count, size);
+}
+
+static size_t write_close(const struct connection *connection, struct wire_close *close)
+{
+	const struct sender *sender = &connection->sender;
+	bool quiet = connection->is_sender && sender->finished == sender->started;
+
+	close->header.count = (connection->is_established ? CLOSE_ESTABLISHED : 0) |
+			      (connection->failure.cause ? CLOSE_ABORTED : 0) |
+			      (quiet ? CLOSE_QUIET : 0);
+	close->next_number =
+		connection->is_sender ? sender->finished : connection->receiver.arrived;
+	return sizeof(*close);
+}
+
+static size_t write_message(const struct connection *connection, enum wire_type type, void *body)
+{
+	if (type == WIRE_HELLO)
+		((struct wire_header *)body)->token = connection->dial->listener;
+	if (type == WIRE_HELLO || type == WIRE_WELCOME)
+		return write_greeting(connection, body);
+	return type == WIRE_CLOSE ? write_close(connection, body) : sizeof(struct wire_header);
+}
+
+bool handshake_send_owed(struct connection *connection)
+{
+	bool progressed = false;
+
+	while (connection->owed) {
+		enum wire_type type = __builtin_ctz(connection->owed);
+		struct operation *packet = packet_take(connection, type);
+
+		if (!packet) {
+			connection_stall(connection);
+			break;
+		}
+		connection->owed &= ~(1u << type);
+		packet_send(connection->lane, packet,
+			    write_message(connection, type, packet->body));
+		progressed = true;
+	}
+	return progressed;
+}
+
+bool greeting_is_well_formed(const struct lane *lane, const void *message, size_t length)
+{
+	const struct wire_greeting *greeting = message;
+
+	return length >= greeting_length(0, 0) && greeting->version == WIRE_VERSION &&
+	       greeting->header.count >= 1 && greeting->header.count <= MAX_RAILS &&
+	       greeting->address_size == lane->ports[0].control.address_size &&
+	       length == greeting_length(greeting->header.count, greeting->address_size) &&
+	       greeting->token && greeting->max_transfer &&
+	       greeting->max_transfer % ORDERED_LINE == 0 &&
+	       greeting->eager_limit <= MAX_EAGER + 1 &&
+	       greeting->path < MAX(greeting->header.count, lane->port_count);
+}
+
+static void receive_close(struct connection *connection, const struct wire_close *close)
+{
+	uint8_t flags = close->header.count;
+	enum cause cause = flags & CLOSE_ABORTED ? CAUSE_PEER_ABORTED : CAUSE_PEER_CLOSED;
+
+	if (!connection->is_sender && (flags & CLOSE_ESTABLISHED))
+		connection->is_established = true;
+	connection->peer_next_number = MAX(close->next_number, WIRE_FIRST_NUMBER);
+	connection->peer_is_quiet = flags & CLOSE_QUIET;
+	connection_note_departure(connection,
+				  (struct failure){ .cause = connection->is_established
+								     ? cause
+								     : CAUSE_PEER_REFUSED });
+}
+
+void handshake_receive(struct connection *connection, const void *message, size_t length)
+{
+	const struct wire_header *header = message;
+
+	if (header->type == WIRE_CLOSE && length == sizeof(struct wire_close))
+		receive_close(connection, message);
+	else if (header->type == WIRE_READY && !connection->is_sender)
+		connection->is_established = true;
+	else if (header->type == WIRE_WELCOME && connection->is_sender &&
+		 greeting_is_well_formed(connection->lane, message, length))
+		dial_receive(connection, message, length);
+	else
+		connection_fail_violation(connection, "a malformed control message");
+}
+
+static enum status compare_terms(const struct connection *connection,
+				 const struct wire_greeting *greeting)
+{
+	const struct provider *provider = connection->lane->provider;
+	bool theirs = greeting->flags & GREETING_IMMEDIATE_TAKES_RECEIVE;
+
+	if (greeting->protocol != provider->protocol) {
+		log_warn("this process uses the %s protocol, but %s uses %s. Fix: give all ranks "
+			 "the "
+			 "same WEFT_PROTOCOL and the same kind of NIC.",
+			 protocol_name(provider->protocol), connection->peer->name,
+			 protocol_name(greeting->protocol));
+		return STATUS_USAGE;
+	}
+	if (theirs != provider->immediate_takes_receive) {
+		log_warn("unsolicited write receive is %s here, but %s on %s, so writes between "
+			 "the two "
+			 "would fail. Fix: use the same instance type, EFA driver and "
+			 "FI_EFA_USE_UNSOLICITED_WRITE_RECV on all hosts.",
+			 theirs ? "on" : "off", theirs ? "off" : "on", connection->peer->name);
+		return STATUS_USAGE;
+	}
+	return STATUS_OK;
+}
+
+enum status handshake_report_address(const struct lane *lane, int error)
+{
+	log_warn("cannot add a peer's address on %s: %s.%s", lane->device->name,
+		 fabric_error_text(error),
+		 lane->provider->is_efa && error != -ENOMEM
+			 ? " EFA reaches only hosts in the same availability zone and VPC."
+			 : "");
+	return STATUS_SYSTEM;
+}
+
+enum status handshake_agree(struct connection *connection, const struct wire_greeting *greeting)
+{
+	struct lane *lane = connection->lane;
+	bool exact = (greeting->flags | own_flags(connection)) & GREETING_EXACT_SIZES;
+
+	connection->peer_token = greeting->token;
+	peer_name(connection->peer, greeting);
+
+	enum status status = compare_terms(connection, greeting);
+
+	if (status)
+		return status;
+
+	int error = peer_meet(lane, connection->peer, greeting);
+
+	if (error)
+		return handshake_report_address(lane, error);
+	connection->max_transfer = MIN(greeting->max_transfer, own_max_transfer(lane));
+	/* A tagged message in segments must not be cut short by the provider. */
+	connection->uses_adverts = lane->provider->protocol == PROTOCOL_WRITE || exact ||
+				   connection->max_transfer <= MAX_MESSAGE;
+	return STATUS_OK;
+}

@@ -1,0 +1,209 @@
+#include "transport/host.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "fabric/errors.h"
+#include "platform/instance.h"
+#include "topo/groups.h"
+
+static pthread_mutex_t discovery_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic(const struct host *) discovered;
+
+const struct host *host_get(void)
+{
+	return atomic_load(&discovered);
+}
+
+static void explain_absence(hwloc_topology_t topology)
+{
+	const char *wanted = getenv("FI_PROVIDER");
+
+	if (wanted && *wanted)
+		log_warn("libfabric has no usable NIC for FI_PROVIDER=\"%.64s\". weft works over "
+			 "efa, "
+			 "cxi, verbs and tcp. Fix: check that fi_info lists the provider, or unset "
+			 "FI_PROVIDER.",
+			 wanted);
+	else if (topology && topology_has_efa_card(topology))
+		log_warn("this host has an EFA card, but libfabric cannot use it. Fix: check that "
+			 "the "
+			 "efa kernel module is loaded, that this process may open "
+			 "/dev/infiniband/uverbs*, and that fi_info -p efa lists it.");
+	else
+		log_note("no EFA or Slingshot NIC was found, and FI_PROVIDER asks for no other. "
+			 "FI_PROVIDER=tcp needs no special hardware.");
+}
+
+static enum status probe(struct host *host, const struct gpu_scope *gpu)
+{
+	struct provider *provider = &host->provider;
+	struct rail *rail = &provider->rails[0];
+	int error = rail_acquire(rail);
+
+	if (!error) {
+		error = provider_probe(provider, rail, host->settings.protocol);
+		if (!error && gpu)
+			host->gpu_access = gpu_access_probe(rail, gpu, host->settings.dmabuf);
+		rail_release(rail);
+	}
+	if (error) {
+		log_warn("cannot open %s (provider %s): %s. See dmesg, or run with "
+			 "FI_LOG_LEVEL=warn.",
+			 rail->name, provider->name, fabric_error_text(error));
+		return STATUS_SYSTEM;
+	}
+	if (host->settings.protocol == PROTOCOL_WRITE && provider->protocol != PROTOCOL_WRITE) {
+		log_warn("WEFT_PROTOCOL=write cannot work on provider %s, which does not tell a "
+			 "receiver how much was written. Fix: unset WEFT_PROTOCOL.",
+			 provider->name);
+		return STATUS_USAGE;
+	}
+	return STATUS_OK;
+}
+
+/* libfabric probes the GPU too, and without a context would leave one behind on the first GPU. */
+static enum status find_provider(struct host *host, hwloc_topology_t topology)
+{
+	struct gpu_scope scope;
+	const char *no_gpu = gpu_load();
+	enum status status = STATUS_SYSTEM;
+
+	if (!no_gpu)
+		no_gpu = gpu_enter(&scope, GPU_ANY);
+	host->gpu_access = (struct gpu_access){ .obstacle = no_gpu };
+
+	int error = provider_discover(&host->provider, host->settings.protocol, !no_gpu);
+
+	if (error == -ENODATA)
+		explain_absence(topology);
+	else if (error)
+		log_warn("libfabric cannot list its NICs: %s. Run with FI_LOG_LEVEL=warn to see "
+			 "why.",
+			 fabric_error_text(error));
+	else
+		status = probe(host, no_gpu ? NULL : &scope);
+	if (!no_gpu)
+		gpu_leave(&scope);
+	return status;
+}
+
+static void init_devices(struct host *host, const struct nic_group *groups)
+{
+	for (int i = 0; i < host->device_count; i++) {
+		int count = MIN(groups[i].count, (int)host->settings.max_rails);
+		struct rail *rails[MAX_RAILS] = { NULL };
+
+		for (int r = 0; r < count; r++)
+			rails[r] = &host->provider.rails[groups[i].nics[r]];
+		device_init(&host->devices[i], rails, count, &host->settings, host->gpu_access);
+	}
+}
+
+static enum status make_devices(struct host *host, hwloc_topology_t topology)
+{
+	const struct provider *provider = &host->provider;
+	const char **addresses = calloc((size_t)provider->rail_count, sizeof(*addresses));
+	struct nic_group *groups = calloc((size_t)provider->rail_count, sizeof(*groups));
+	int count = -1;
+
+	for (int i = 0; addresses && i < provider->rail_count; i++)
+		addresses[i] = provider->rails[i].pci_address;
+	/* The tagged protocol cannot stripe, so NCCL is shown every NIC and spreads the load. */
+	if (addresses && groups)
+		count = groups_form(provider->protocol == PROTOCOL_WRITE ? topology : NULL,
+				    addresses, provider->rail_count, groups);
+	host->device_count = count;
+	host->devices = count > 0 ? calloc((size_t)count, sizeof(*host->devices)) : NULL;
+	if (host->devices)
+		init_devices(host, groups);
+	else
+		log_warn("cannot list the devices: out of memory.");
+	free(groups);
+	free(addresses);
+	return host->devices ? STATUS_OK : STATUS_SYSTEM;
+}
+
+static const char *find_disorder(const struct provider *provider, const struct instance *instance)
+{
+	/* As with NCCL's own sockets: host memory only, for which NCCL chooses no LL128. */
+	if (provider->is_software)
+		return NULL;
+	if (provider->protocol == PROTOCOL_TAGGED)
+		return "tagged messages may be copied in any order";
+	if (!provider->writes_natively)
+		return "libfabric emulates this NIC's writes";
+	if (provider->keeps_line_order || (provider->is_efa && instance->writes_in_line_order))
+		return NULL;
+	return "the NIC does not promise to write 128 bytes at a time";
+}
+
+static void summarize(const struct host *host)
+{
+	const struct provider *provider = &host->provider;
+	const char *shortfall = fabric_header_shortfall();
+
+	for (int i = 0; i < host->device_count; i++) {
+		const struct device *device = &host->devices[i];
+
+		log_note("device %d (%s): provider %s, fabric %s, protocol %s, %d rail%s, %d Gb/s",
+			 i, device->name, provider->name, provider->fabric,
+			 protocol_name(provider->protocol), device->rail_count,
+			 device->rail_count == 1 ? "" : "s", device->speed / 1000);
+	}
+	if (gpu_access_works(host->gpu_access))
+		log_note("GPU memory is registered %s.",
+			 host->gpu_access.by_dmabuf ? "by dma-buf" : "as peer memory");
+	else
+		log_note("only host memory is offered: %s.", host->gpu_access.obstacle);
+	if (shortfall && provider->is_efa && fabric_library_version() > fabric_header_version())
+		log_warn("weft was built with the headers of libfabric 1.%d, and so does without "
+			 "%s. "
+			 "Fix: build it again, --with-libfabric=DIR of the libfabric in use.",
+			 fabric_header_version() % 100, shortfall);
+}
+
+static enum status discover(struct host *host)
+{
+	enum status status = settings_load(&host->settings);
+	hwloc_topology_t topology;
+
+	if (status)
+		return status;
+	if (!topology_load(&topology, NULL)) {
+		log_warn("hwloc cannot read the PCI tree (%m), so every NIC is a device of its "
+			 "own.");
+		topology = NULL;
+	}
+	status = find_provider(host, topology);
+	if (!status)
+		status = make_devices(host, topology);
+	if (topology)
+		hwloc_topology_destroy(topology);
+	if (status) {
+		provider_destroy(&host->provider);
+		return status;
+	}
+
+	const struct instance *instance = instance_of_this_host();
+
+	host->latency_us = host->provider.is_efa ? instance->latency_us : 0;
+	host->disorder = find_disorder(&host->provider, instance);
+	summarize(host);
+	return STATUS_OK;
+}
+
+enum status host_discover(void)
+{
+	static struct host host;
+	enum status status = STATUS_OK;
+
+	pthread_mutex_lock(&discovery_lock);
+	if (!host_get())
+		status = discover(&host);
+	if (!status)
+		atomic_store(&discovered, &host);
+	pthread_mutex_unlock(&discovery_lock);
+	return status;
+}

@@ -1,0 +1,24 @@
+/* What this process has to work with. It is found once, and then never changes. */
+#ifndef WEFT_TRANSPORT_HOST_H
+#define WEFT_TRANSPORT_HOST_H
+
+#include "transport/device.h"
+
+struct host {
+	struct settings settings;
+	struct provider provider;
+	struct gpu_access gpu_access;
+	struct device *devices;
+	int device_count;
+	float latency_us;
+	/* Why NCCL's LL and LL128 protocols are not safe here; NULL if they are. */
+	const char *disorder;
+};
+
+/* Any thread may call this, any number of times. After a failure, the next call starts anew. */
+enum status host_discover(void);
+
+/* NULL until host_discover has succeeded. */
+const struct host *host_get(void);
+
+#endif

@@ -1,0 +1,90 @@
+#include "transport/inbox.h"
+
+#include "transport/eager.h"
+#include "transport/handshake.h"
+#include "transport/listener.h"
+#include "transport/offers.h"
+#include "transport/write.h"
+
+bool inbox_post(struct lane *lane, struct operation *inbox)
+{
+	struct route *route = inbox->route;
+	struct port *port = route->port;
+	struct local_buffer buffer = inbox->kind == OPERATION_INBOX
+					     ? port_buffer(port, inbox->body, WIRE_MAX_MESSAGE)
+					     : port_buffer(port, port->scratch, CACHE_LINE);
+
+	if (unlikely(lane->closed))
+		return true;
+
+	int error = post_receive(route->endpoint, buffer, &inbox->context);
+
+	if (likely(!error))
+		return true;
+	if (error == POST_REFUSED) {
+		list_append(&lane->retries, &inbox->link);
+		return false;
+	}
+	lane_fail(lane, failure_of_fabric("posting a receive", port->rail,
+					  (struct fabric_error){ .code = error }));
+	return true;
+}
+
+static void post_pool(struct lane *lane, struct pool *pool, enum operation_kind kind,
+		      struct route *route)
+{
+	while (pool_available(pool) && !lane->failure.cause) {
+		struct operation *inbox = pool_take(pool);
+
+		inbox->kind = kind;
+		inbox->route = route;
+		inbox_post(lane, inbox);
+	}
+}
+
+void inbox_post_all(struct lane *lane, struct port *port)
+{
+	post_pool(lane, &port->inboxes, OPERATION_INBOX, &port->inbound_control);
+	post_pool(lane, &port->spare_receives, OPERATION_SPARE_RECEIVE, &port->inbound_data);
+}
+
+/* Returns whether the inbox has a new owner. */
+static bool dispatch(struct connection *connection, struct operation *inbox)
+{
+	const struct wire_header *header = (const struct wire_header *)inbox->body;
+
+	switch (header->type) {
+	case WIRE_ADVERT:
+		offers_receive(connection, inbox->body, inbox->length);
+		break;
+	case WIRE_EAGER:
+		return eager_receive(connection, inbox);
+	case WIRE_FILLED:
+		write_receive_filled(connection, inbox->body, inbox->length);
+		break;
+	default:
+		handshake_receive(connection, inbox->body, inbox->length);
+		break;
+	}
+	return false;
+}
+
+void inbox_deliver(struct lane *lane, struct operation *inbox, size_t length)
+{
+	const struct wire_header *header = (const struct wire_header *)inbox->body;
+	bool kept = false;
+
+	inbox->length = (uint32_t)length;
+	if (likely(length >= sizeof(*header) && length <= WIRE_MAX_MESSAGE)) {
+		struct connection *connection = slots_find(&lane->connections, header->token);
+
+		/* A message for no connection is late, or a stranger's. */
+		if (unlikely(header->type == WIRE_HELLO))
+			kept = listener_receive(lane, inbox);
+		else if (likely(connection &&
+				(!connection->has_failed || header->type == WIRE_CLOSE)))
+			kept = dispatch(connection, inbox);
+	}
+	if (!kept)
+		inbox_post(lane, inbox);
+}

@@ -1,0 +1,132 @@
+#include "transport/lane.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/pages.h"
+#include "base/random.h"
+#include "transport/connection.h"
+#include "transport/fence.h"
+#include "transport/inbox.h"
+#include "transport/keeper.h"
+#include "transport/request.h"
+
+static bool open_pool(struct pool *pool, uint32_t entry_size, uint32_t capacity)
+{
+	pool_init(pool, pages_map((size_t)entry_size * capacity), entry_size, capacity);
+	return pool->memory;
+}
+
+static void close_pool(struct pool *pool)
+{
+	pages_unmap(pool->memory, (size_t)pool->entry_size * pool->capacity);
+}
+
+static void lane_free(struct lane *lane)
+{
+	if (lane->is_exposed && !lane->is_abandoned)
+		stale_keys_release(&lane->device->regions.stale_keys);
+	/* An abandoned endpoint still points into its port's buffers and at the operations. */
+	for (int i = 0; i < lane->port_count && !lane->is_abandoned; i++)
+		port_close(&lane->ports[i]);
+	if (!lane->is_abandoned)
+		close_pool(&lane->operations);
+	close_pool(&lane->requests);
+	peers_destroy(lane);
+	slots_destroy(&lane->connections);
+	slots_destroy(&lane->handles);
+	slots_destroy(&lane->listeners);
+	pthread_mutex_destroy(&lane->closing);
+	pthread_mutex_destroy(&lane->lock);
+	free(lane);
+}
+
+static struct lane *lane_allocate(struct device *device, enum traffic_class traffic_class)
+{
+	struct lane *lane =
+		calloc(1, sizeof(*lane) + (size_t)device->rail_count * sizeof(struct port));
+
+	if (!lane)
+		return NULL;
+	pthread_mutex_init(&lane->lock, NULL);
+	pthread_mutex_init(&lane->closing, NULL);
+	lane->device = device;
+	lane->provider = device->provider;
+	lane->port_count = device->rail_count;
+	lane->traffic_class = traffic_class;
+	lane->id = random_bits();
+	lane->next_stream = (uint32_t)random_bits();
+	lane->max_credit = INT32_MAX;
+	list_init(&lane->stalled);
+	list_init(&lane->retries);
+	list_init(&lane->strays);
+	if (open_pool(&lane->requests, sizeof(struct request), MAX_REQUESTS) &&
+	    open_pool(&lane->operations, sizeof(struct operation), MAX_OPERATIONS))
+		return lane;
+	lane_free(lane);
+	return NULL;
+}
+
+static enum status open_ports(struct lane *lane)
+{
+	for (int i = 0; i < lane->port_count; i++) {
+		struct port *port = &lane->ports[i];
+		enum status status = port_open(port, lane->device->rails[i], lane->traffic_class);
+
+		if (status)
+			return status;
+		port->self.rail = port->inbound_control.rail = port->inbound_data.rail = (uint8_t)i;
+		lane->max_credit = MIN(lane->max_credit, (int32_t)port->max_immediates);
+		inbox_post_all(lane, port);
+		if (lane->failure.cause)
+			return lane_report(lane);
+	}
+	lane->credit = lane->max_credit;
+	return STATUS_OK;
+}
+
+enum status lane_open(struct device *device, enum traffic_class traffic_class, struct lane **opened)
+{
+	struct lane *lane = lane_allocate(device, traffic_class);
+
+	if (!lane) {
+		log_warn("cannot start using %s: out of memory.", device->name);
+		return STATUS_SYSTEM;
+	}
+
+	enum status status = open_ports(lane);
+
+	if (!status)
+		status = keeper_adopt(lane);
+	if (status)
+		lane_free(lane);
+	else
+		*opened = lane;
+	return status;
+}
+
+void lane_destroy(struct lane *lane)
+{
+	fence_lane(lane);
+	keeper_dismiss(lane);
+	assert(lane->operations.used == 0 && lane->requests.used == lane->quarantined);
+	lane_free(lane);
+}
+
+void lane_fail(struct lane *lane, struct failure failure)
+{
+	struct connection *connection;
+
+	if (lane->failure.cause)
+		return;
+	lane->failure = failure;
+	lane->retired = true;
+	for (uint32_t cursor = 0; (connection = slots_next(&lane->connections, &cursor));)
+		connection_fail(connection, failure);
+}
+
+enum status lane_report(const struct lane *lane)
+{
+	failure_log(&lane->failure, "making a connection");
+	return failure_status(&lane->failure);
+}

@@ -1,0 +1,78 @@
+/*
+ * A port on each rail of a device, with the pools and the lock that all its connections share.
+ * Unless it says otherwise, every function in src/transport that is not in transport.h is called
+ * with that lock held.
+ */
+#ifndef WEFT_TRANSPORT_LANE_H
+#define WEFT_TRANSPORT_LANE_H
+
+#include "transport/device.h"
+#include "transport/failure.h"
+#include "transport/port.h"
+
+enum { MAX_REQUESTS = 1 << 16, MAX_OPERATIONS = 1 << 16 };
+
+struct lane {
+	pthread_mutex_t lock;
+	const struct provider *provider;
+	int port_count;
+	bool closed;          /* its endpoints are, or are being; nothing may touch them */
+	bool polled;          /* since the keeper last looked */
+	uint64_t quiet_polls; /* polls that found every queue empty */
+	struct list stalled;  /* connections with something that they could not post */
+	struct list retries;  /* operations to post again */
+	struct pool requests, operations;
+	struct slots connections, handles;
+	/* Immediates that may be advertised for. No number of peers can overrun a queue. */
+	int32_t credit, max_credit;
+
+	struct device *device;
+	uint64_t id; /* random; what peers know this lane by */
+	struct hash_table peers;
+	struct slots listeners;
+	struct list strays; /* inboxes holding a HELLO that nobody listens for */
+	uint32_t next_stream;
+	unsigned int next_path;
+
+	uint32_t polls;
+	uint64_t suspects_deadline; /* 0 if no operation is suspect */
+	struct failure suspicion;
+
+	struct failure failure; /* of the whole lane */
+	bool retired;           /* takes no new communicators or connections */
+	bool grace_is_spent;
+	bool is_exposed;         /* peers may still write with keys that have been closed */
+	uint32_t quarantined;    /* requests that such writes name, and so are never reused */
+	bool is_abandoned;       /* its endpoints could not be closed */
+	pthread_mutex_t closing; /* held, before `lock`, all the while that they are being closed */
+
+	int tenants; /* changed under the device's lock as well */
+	enum traffic_class traffic_class;
+	struct list in_device; /* under the device's lock */
+	struct list in_keeper; /* these two under the keeper's */
+	bool was_polled;
+
+	struct port ports[];
+};
+
+/* These two are called without the lock. */
+enum status lane_open(struct device *device, enum traffic_class traffic_class, struct lane **lane);
+void lane_destroy(struct lane *lane);
+
+/* Fails every connection, and all that come later. */
+void lane_fail(struct lane *lane, struct failure failure);
+
+/* Logs the lane's failure, for a call that has no connection to blame. */
+enum status lane_report(const struct lane *lane);
+
+static inline void lane_lock(struct lane *lane)
+{
+	pthread_mutex_lock(&lane->lock);
+}
+
+static inline void lane_unlock(struct lane *lane)
+{
+	pthread_mutex_unlock(&lane->lock);
+}
+
+#endif

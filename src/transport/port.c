@@ -1,0 +1,167 @@
+#include "transport/port.h"
+
+#include "base/log.h"
+#include "base/pages.h"
+#include "memory/register.h"
+#include "transport/wire.h"
+
+enum {
+	QUEUE_SIZE = 16384,
+	DATA_SENDS = 1024,
+	PACKETS = 256,
+	INBOXES = 128,
+	SPARE_RECEIVES = 4096,
+	/* In case an immediate takes a receive although nothing said that it would. */
+	FEW_SPARE_RECEIVES = 16,
+	/* Fabric efa pins a packet of 9 KiB for each slot, and queues what does not fit. */
+	STAGED_SLOTS = 256,
+
+	PACKET_SIZE = ROUND_UP(sizeof(struct operation) + WIRE_MAX_CONTROL, CACHE_LINE),
+	INBOX_SIZE = ROUND_UP(sizeof(struct operation) + WIRE_MAX_MESSAGE, CACHE_LINE),
+};
+
+struct plan {
+	struct endpoint_shape control, data;
+	uint32_t inboxes, spare_receives;
+};
+
+/* Nothing protects efa-direct's queue, so all that can be in it at once must fit. */
+static struct plan plan_bare(struct port *port, enum traffic_class traffic_class)
+{
+	uint32_t size = port->queue.size, share = size / 8;
+	bool takes_receives = port->rail->provider->immediate_takes_receive;
+	struct plan plan = {
+		.control = { MIN(PACKETS, share), MIN(INBOXES, share), TRAFFIC_LOW_LATENCY, true },
+		.data = { MIN(DATA_SENDS, share),
+			  takes_receives ? SPARE_RECEIVES : FEW_SPARE_RECEIVES, traffic_class,
+			  false },
+	};
+
+	endpoint_fit_shape(port->rail, &plan.control);
+	endpoint_fit_shape(port->rail, &plan.data);
+	plan.inboxes = plan.control.receives;
+	port->max_immediates = size - plan.control.sends - plan.inboxes - plan.data.sends;
+	if (takes_receives)
+		port->max_immediates = MIN(port->max_immediates, plan.data.receives);
+	plan.spare_receives = MIN(plan.data.receives, port->max_immediates);
+	return plan;
+}
+
+static struct plan plan_staged(struct port *port, enum traffic_class traffic_class)
+{
+	const struct provider *provider = port->rail->provider;
+	struct plan plan = {
+		.control = { STAGED_SLOTS, STAGED_SLOTS, traffic_class, false },
+		.data = { STAGED_SLOTS, STAGED_SLOTS, traffic_class, false },
+	};
+
+	if (provider->protocol == PROTOCOL_WRITE && provider->is_efa)
+		plan.control.traffic_class = TRAFFIC_LOW_LATENCY;
+	endpoint_fit_shape(port->rail, &plan.control);
+	endpoint_fit_shape(port->rail, &plan.data);
+	plan.inboxes = MIN(INBOXES / 2, plan.control.receives);
+	port->max_immediates = port->queue.size / 2;
+	return plan;
+}
+
+static enum status open_slab(struct port *port, const struct plan *plan)
+{
+	size_t packets = (size_t)PACKETS * PACKET_SIZE,
+	       inboxes = (size_t)plan->inboxes * INBOX_SIZE;
+	size_t registered = CACHE_LINE + packets + inboxes;
+
+	port->slab_size = registered + plan->spare_receives * sizeof(struct operation);
+	port->slab = pages_map(port->slab_size);
+	if (!port->slab) {
+		log_warn("cannot make buffers for %s: out of memory.", port->rail->name);
+		return STATUS_SYSTEM;
+	}
+	port->scratch = port->slab;
+	pool_init(&port->packets, port->slab + CACHE_LINE, PACKET_SIZE, PACKETS);
+	pool_init(&port->inboxes, port->packets.memory + packets, INBOX_SIZE, plan->inboxes);
+	pool_init(&port->spare_receives, port->slab + registered, sizeof(struct operation),
+		  plan->spare_receives);
+
+	struct memory_range range = { port->slab,  registered, ACCESS_STAGING,
+				      HOST_MEMORY, NO_DMABUF,  0 };
+	int error = registration_open(&port->slab_registration, port->rail, &range);
+
+	if (error)
+		register_explain_failure(port->rail, registered, error);
+	return error ? STATUS_SYSTEM : STATUS_OK;
+}
+
+static int open_endpoints(struct port *port, const struct plan *plan)
+{
+	bool separate = port->rail->provider->protocol == PROTOCOL_WRITE;
+	struct route route = { .port = port, .max_operations = UINT32_MAX };
+	int error = endpoint_open(&port->control, port->rail, &port->queue, &plan->control);
+
+	port->data = separate ? &port->bulk : &port->control;
+	port->self = port->inbound_data = port->inbound_control = route;
+	port->self.endpoint = port->inbound_data.endpoint = port->data;
+	port->inbound_control.endpoint = &port->control;
+	if (!error && separate)
+		error = endpoint_open(&port->bulk, port->rail, &port->queue, &plan->data);
+	if (!error)
+		error = endpoint_add_address(port->data, port->data->address, &port->self.address);
+	return error;
+}
+
+static enum status refuse(const struct rail *rail, const char *what, int error)
+{
+	log_warn("cannot open %s on %s: %s. The NIC may have run out of them, as all processes "
+		 "share its supply. Fix: lower WEFT_MAX_LANES, so that more communicators share "
+		 "endpoints. Otherwise see dmesg.",
+		 what, rail->name, fabric_error_text(error));
+	return STATUS_SYSTEM;
+}
+
+static enum status open_on_acquired_rail(struct port *port, enum traffic_class traffic_class)
+{
+	int error = queue_open(&port->queue, port->rail, QUEUE_SIZE);
+
+	if (error)
+		return refuse(port->rail, "a completion queue", error);
+
+	struct plan plan = port->rail->provider->is_bare ? plan_bare(port, traffic_class)
+							 : plan_staged(port, traffic_class);
+
+	port->eager_grants = plan.inboxes / 2;
+	error = open_endpoints(port, &plan);
+	return error ? refuse(port->rail, "an endpoint", error) : open_slab(port, &plan);
+}
+
+enum status port_open(struct port *port, struct rail *rail, enum traffic_class traffic_class)
+{
+	int error = rail_acquire(rail);
+
+	if (error)
+		return refuse(rail, "a domain", error);
+	*port = (struct port){ .rail = rail };
+
+	enum status status = open_on_acquired_rail(port, traffic_class);
+
+	if (status)
+		port_close(port);
+	return status;
+}
+
+void port_close_endpoints(struct port *port)
+{
+	endpoint_close(&port->bulk, port->rail);
+	endpoint_close(&port->control, port->rail);
+	queue_close(&port->queue, port->rail);
+}
+
+void port_close(struct port *port)
+{
+	if (!port->rail)
+		return;
+	/* A region must outlast the receives that are posted into it. */
+	port_close_endpoints(port);
+	registration_close(&port->slab_registration, port->rail);
+	pages_unmap(port->slab, port->slab_size);
+	rail_release(port->rail);
+	port->rail = NULL;
+}

@@ -1,0 +1,54 @@
+/* A lane's share of one rail: its endpoints, their queue, and registered buffers. */
+#ifndef WEFT_TRANSPORT_PORT_H
+#define WEFT_TRANSPORT_PORT_H
+
+#include "base/pool.h"
+#include "base/status.h"
+#include "fabric/post.h"
+#include "fabric/registration.h"
+#include "transport/operation.h"
+#include "transport/route.h"
+
+struct port {
+	struct queue queue;
+	struct rail *rail;
+	struct endpoint control;
+	struct endpoint *data; /* &bulk; in the tagged protocol, &control */
+	struct endpoint bulk;
+	struct route self;                          /* from the data endpoint to itself */
+	struct route inbound_control, inbound_data; /* what receives are posted on */
+
+	char *slab; /* holds all that follows */
+	size_t slab_size;
+	struct registration slab_registration;
+	struct pool packets, inboxes, spare_receives;
+	char *scratch; /* a cache line that nobody reads */
+
+	uint32_t max_immediates; /* that can wait in the queue, beside all else */
+	uint32_t eager_grants;   /* left to give; each lets a connection keep one inbox */
+};
+
+/* Posts no receives yet. A failure leaves the port closed. */
+enum status port_open(struct port *port, struct rail *rail, enum traffic_class traffic_class);
+
+/* Afterwards the provider owns no operation, and no peer reaches memory through this port. */
+void port_close_endpoints(struct port *port);
+
+/* Frees the rest. Accepts a port that is zeroed or closed. */
+void port_close(struct port *port);
+
+static inline struct local_buffer port_buffer(const struct port *port, void *bytes, size_t length)
+{
+	return (struct local_buffer){ { bytes, length }, port->slab_registration.descriptor };
+}
+
+/* Bytes of the slab, as a read through `self` names them. */
+static inline struct remote_buffer port_remote_buffer(const struct port *port, const char *bytes)
+{
+	uintptr_t base = port->rail->provider->uses_offsets ? (uintptr_t)port->slab : 0;
+
+	return (struct remote_buffer){ port->self.address, (uintptr_t)bytes - base,
+				       port->slab_registration.key };
+}
+
+#endif

@@ -1,0 +1,34 @@
+/* The way from one local endpoint to one remote endpoint. */
+#ifndef WEFT_TRANSPORT_ROUTE_H
+#define WEFT_TRANSPORT_ROUTE_H
+
+#include "base/clock.h"
+#include "fabric/endpoint.h"
+
+struct port;
+
+struct route {
+	struct port *port;
+	struct endpoint *endpoint;
+	fi_addr_t address;
+	uint32_t operations, max_operations; /* so that one peer cannot take all */
+	uint8_t rail, remote_rail;
+	bool has_carried;
+	uint64_t refused_since; /* 0 unless the latest post was refused */
+};
+
+static inline void route_note_post(struct route *route)
+{
+	route->has_carried = true;
+	route->refused_since = 0;
+}
+
+#define ROUTE_PATIENCE (5 * SECOND)
+
+/*
+ * tcp and verbs refuse every post to a dead peer, for ever. Returns POST_REFUSED, or an error once
+ * a route that worked has been refused for `patience` with no full queue to explain it.
+ */
+int route_note_refusal(struct route *route, uint64_t patience);
+
+#endif

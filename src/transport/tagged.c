@@ -1,0 +1,95 @@
+#include "transport/tagged.h"
+
+#include "transport/advertise.h"
+#include "transport/transfer.h"
+
+static struct local_buffer next_segment(const struct request *request, const struct port *port)
+{
+	uint32_t length = MIN(request->size - request->moved, request->connection->max_transfer);
+
+	/* An empty message has no region, and some providers want a descriptor all the same. */
+	return length ? request_buffer(request, 0, request->moved, length)
+		      : port_buffer(port, port->scratch, 0);
+}
+
+static uint64_t next_tag(const struct request *request)
+{
+	return wire_tag(request->connection->stream, request->number, request->segment);
+}
+
+int tagged_post_send(struct request *request)
+{
+	struct connection *connection = request->connection;
+	struct route *route = &connection->peer->data[0];
+
+	for (;; request->segment++) {
+		struct local_buffer segment = next_segment(request, route->port);
+		struct operation *operation = transfer_take(request, route, OPERATION_TRANSFER);
+
+		if (!operation)
+			return POST_REFUSED;
+
+		int error = transfer_posted(
+			operation, post_tagged_send(route->endpoint, segment, route->address,
+						    next_tag(request), &operation->context));
+
+		if (error || segment.bytes.iov_len < connection->max_transfer)
+			return error;
+		request->moved += connection->max_transfer;
+	}
+}
+
+int tagged_post_receive(struct request *request)
+{
+	struct port *port = &request->connection->lane->ports[0];
+	struct local_buffer segment = next_segment(request, port);
+	struct operation *operation =
+		transfer_take(request, &port->inbound_data, OPERATION_TAGGED_RECEIVE);
+
+	if (!operation)
+		return POST_REFUSED;
+	operation->length = (uint32_t)segment.bytes.iov_len;
+	return transfer_posted(
+		operation,
+		post_tagged_receive(port->data, segment, next_tag(request), &operation->context));
+}
+
+void tagged_complete_receive(struct lane *lane, struct operation *operation, size_t length,
+			     bool truncated)
+{
+	struct request *request = operation->request;
+	struct connection *connection = request->connection;
+
+	length = MIN(length, operation->length);
+	if (request->state != REQUEST_WAITING && request->state != REQUEST_ADVERTISED) {
+		transfer_complete(lane, operation);
+		return;
+	}
+	transfer_return(lane, operation);
+	request->moved += (uint32_t)length;
+	if (unlikely(truncated)) {
+		connection_note_truncation(connection, request->size);
+	} else if (unlikely(length == connection->max_transfer)) {
+		request->segment++;
+		request_start(request, tagged_post_receive);
+		return;
+	}
+	if (request->state == REQUEST_ADVERTISED)
+		advertise_withdraw(request);
+	connection->receiver.arrived++;
+	request->rails = 1;
+	request_finish(request);
+}
+
+void tagged_cancel_receives(struct connection *connection)
+{
+	struct pool *operations = &connection->lane->operations;
+
+	for (uint32_t i = 0; i < operations->touched; i++) {
+		struct operation *operation = pool_entry(operations, i);
+
+		if (operation->kind == OPERATION_TAGGED_RECEIVE &&
+		    operation->request->connection == connection)
+			post_cancel(operation->route->endpoint, &operation->context);
+	}
+}

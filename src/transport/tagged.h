@@ -1,0 +1,19 @@
+/*
+ * The tagged protocol: libfabric matches each message by its number. A message is a run of
+ * segments of the provider's largest size, ended by a shorter one; so nearly always just one.
+ */
+#ifndef WEFT_TRANSPORT_TAGGED_H
+#define WEFT_TRANSPORT_TAGGED_H
+
+#include "transport/request.h"
+
+int tagged_post_send(struct request *request);
+int tagged_post_receive(struct request *request);
+
+void tagged_complete_receive(struct lane *lane, struct operation *operation, size_t length,
+			     bool truncated);
+
+/* Asks for the connection's unmatched receives back. They complete with an error. */
+void tagged_cancel_receives(struct connection *connection);
+
+#endif

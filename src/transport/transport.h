@@ -1,0 +1,61 @@
+/*
+ * Connections and transfers, as NCCL's interface needs them. No call blocks for a peer without a
+ * bound. Calls on different connections may overlap, and registration may overlap with anything.
+ */
+#ifndef WEFT_TRANSPORT_TRANSPORT_H
+#define WEFT_TRANSPORT_TRANSPORT_H
+
+#include "base/status.h"
+#include "fabric/endpoint.h"
+#include "memory/region.h"
+
+struct connection;
+struct device;
+struct listener;
+struct request;
+
+/* Whose connections share a lane, and fail together when one is aborted. */
+struct communicator {
+	uint64_t id; /* not 0 */
+	enum traffic_class traffic_class;
+	bool ends_explicitly; /* its lanes stay open until communicator_end */
+	bool exact_sizes;     /* a send must learn how much its receive took */
+};
+
+/* Also closes whatever the communicator left open or half made on the device. */
+void communicator_end(const struct communicator *communicator, struct device *device);
+
+/* Handles are 128 bytes, of any alignment. Where a result is not ready, or on error, it is NULL. */
+enum status listener_open(const struct communicator *communicator, struct device *device,
+			  void *handle, struct listener **listener);
+enum status listener_accept(struct listener *listener, struct connection **connection);
+void listener_close(struct listener *listener);
+enum status dial(const struct communicator *communicator, struct device *device, void *handle,
+		 struct connection **connection);
+void connection_close(struct connection *connection);
+
+/* Memory handles are ids, never 0. The connection's direction decides request->access. */
+enum status handle_open(struct connection *connection, struct region_request *request,
+			uint64_t *id);
+/* When this returns, nothing touches the memory on behalf of this handle again. */
+enum status handle_close(struct connection *connection, uint64_t id);
+
+struct buffer {
+	void *data;
+	size_t size;
+	uint64_t handle; /* not looked at if size is 0 */
+	int tag;
+};
+
+/* A NULL request means "try again". */
+enum status transport_send(struct connection *connection, const struct buffer *buffer,
+			   struct request **request);
+enum status transport_receive(struct connection *connection, const struct buffer *buffers,
+			      int count, struct request **request);
+/* A NULL request means that there is nothing to flush. */
+enum status transport_flush(struct connection *connection, const struct buffer *buffers, int count,
+			    struct request **request);
+/* Sizes may be NULL. A request that is done is gone. */
+enum status transport_test(struct request *request, int *done, int *sizes);
+
+#endif

@@ -1,0 +1,159 @@
+/* All that crosses between two processes. docs/wire-format.md gives the rules. */
+#ifndef WEFT_TRANSPORT_WIRE_H
+#define WEFT_TRANSPORT_WIRE_H
+
+#include <assert.h>
+#include <stdint.h>
+
+#include "base/bounds.h"
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire format is little-endian");
+
+#define WIRE __attribute__((packed, may_alias))
+
+enum { WIRE_MAGIC = 0x74666577, WIRE_VERSION = 1 };
+
+/* Just short of where every narrower copy of a number wraps, so that each test crosses that. */
+#define WIRE_FIRST_NUMBER (UINT64_C(0x100000000) - 20)
+
+enum {
+	WIRE_WINDOW = 64,    /* advertised buffers that a sender can remember */
+	WIRE_KEY_SLOTS = 16, /* regions whose keys it can remember */
+};
+
+/* What NCCL carries from listen to connect. */
+struct WIRE wire_handle {
+	uint32_t magic;
+	uint8_t version, protocol;
+	uint8_t address_size, address_count;
+	uint32_t family; /* of providers */
+	uint64_t lane, listener;
+	uint8_t addresses[88]; /* of the first control endpoints */
+	uint32_t checksum;     /* of all above */
+	uint64_t dial;         /* 0; connect keeps its place here between calls */
+};
+
+enum wire_type {
+	WIRE_HELLO = 1,
+	WIRE_WELCOME,
+	WIRE_READY,
+	WIRE_ADVERT,
+	WIRE_EAGER,
+	WIRE_FILLED,
+	WIRE_CLOSE,
+};
+
+struct WIRE wire_header {
+	uint64_t token; /* the addressee's name for the connection; in HELLO, for the listener */
+	uint8_t type;
+	uint8_t count;
+	uint16_t number;
+};
+
+enum {
+	GREETING_EXACT_SIZES = 1, /* a sender must know the size of the receive */
+	GREETING_IMMEDIATE_TAKES_RECEIVE = 2,
+};
+
+/* HELLO and WELCOME. count: the rails. */
+struct WIRE wire_greeting {
+	struct wire_header header;
+	uint8_t version, protocol, flags, address_size;
+	uint64_t token, lane; /* the author's */
+	uint32_t process;
+	uint32_t max_transfer;
+	/* WELCOME only */
+	uint32_t stream;      /* for the tagged protocol */
+	uint16_t eager_limit; /* one more than the largest eager message; 0 for none */
+	uint8_t path;         /* for all later control messages */
+
+	uint8_t reserved[9];
+	char host[64];
+	uint8_t addresses[MAX_RAILS * 2 * MAX_ADDRESS]; /* per rail: control, then data */
+};
+
+enum { BUFFER_KEYS_FOLLOW = 0x80 }; /* in key_slot: a 64-bit key for each of the receiver's rails */
+
+/* ADVERT is a header and `count` of these, numbered from `number` on. */
+struct WIRE wire_buffer {
+	uint64_t address;
+	uint32_t size;
+	int32_t tag;
+	uint32_t cookie : 24;
+	uint32_t key_slot : 8;
+};
+
+/* The payload follows. number: the first buffer whose advertisement the sender has not seen. */
+struct WIRE wire_eager {
+	struct wire_header header;
+	int32_t tag;
+};
+
+/* Completes a buffer in place of immediates: the message is empty, or too long for stripes. */
+struct WIRE wire_filled {
+	struct wire_header header;
+	uint32_t cookie, size;
+};
+
+enum {
+	CLOSE_ESTABLISHED = 1, /* implies READY, which it may overtake */
+	CLOSE_ABORTED = 2,
+	CLOSE_QUIET = 4, /* every write that the sender began has arrived */
+};
+
+/* count: the flags above. */
+struct WIRE wire_close {
+	struct wire_header header;
+	uint64_t next_number; /* WIRE_FIRST_NUMBER plus the messages that its author finished */
+};
+
+enum {
+	WIRE_MAX_CONTROL = sizeof(struct wire_greeting),
+	WIRE_MAX_MESSAGE = sizeof(struct wire_eager) + MAX_EAGER,
+};
+
+static_assert(sizeof(struct wire_handle) == 128, "NCCL's handle");
+static_assert(sizeof(struct wire_header) + sizeof(struct wire_buffer) == 32,
+	      "EFA inlines 32 bytes");
+static_assert(sizeof(struct wire_header) +
+			      MAX_GROUP * (sizeof(struct wire_buffer) + MAX_RAILS * 8) <=
+		      WIRE_MAX_CONTROL,
+	      "the largest advertisement");
+
+/*
+ * The immediate of a write:
+ *   bits 0-23   the buffer's cookie
+ *   bits 24-26  which stripe this is
+ *   bits 27-29  the number of stripes, less one
+ *   bits 30-31  an epoch, always 0, for telling a rail's writes from those before a failover
+ *   bits 32-63  the stripe's length, where immediates have 64 bits
+ */
+struct immediate {
+	uint32_t cookie, stripe, stripes, epoch, length;
+};
+
+static inline uint64_t immediate_pack(struct immediate fields)
+{
+	return fields.cookie | fields.stripe << 24 | (fields.stripes - 1) << 27 |
+	       fields.epoch << 30 | (uint64_t)fields.length << 32;
+}
+
+static inline struct immediate immediate_unpack(uint64_t bits)
+{
+	return (struct immediate){
+		.cookie = bits & 0xffffff,
+		.stripe = bits >> 24 & 7,
+		.stripes = (bits >> 27 & 7) + 1,
+		.epoch = bits >> 30 & 3,
+		.length = (uint32_t)(bits >> 32),
+	};
+}
+
+/* Slingshot has 48 bits of tag. Only a provider with small messages needs the segment. */
+static inline uint64_t wire_tag(uint32_t stream, uint64_t number, uint32_t segment)
+{
+	return (uint64_t)(segment & 0x7fff) << 48 | (uint64_t)(stream & 0xfffffff) << 20 |
+	       (number & 0xfffff);
+}
+
+#endif
