@@ -4,8 +4,8 @@ check_PROGRAMS += tests/contract/contract
 TESTS += tests/contract/contract
 EXTRA_DIST += tests/contract/README.md tests/contract/matrix
 
-tests_contract_contract_CPPFLAGS = $(SUPPORT_CPPFLAGS)
-tests_contract_contract_LDFLAGS = $(SUPPORT_LDFLAGS)
+tests_contract_contract_CPPFLAGS = $(SUPPORT_INCLUDES)
+tests_contract_contract_LDFLAGS = $(SUPPORT_LINK_FLAGS)
 tests_contract_contract_LDADD = $(SUPPORT_LIBS)
 tests_contract_contract_DEPENDENCIES = tests/support/libsupport.a
 tests_contract_contract_SOURCES = \

@@ -1,11 +1,11 @@
-# The harness. A suite compiles with SUPPORT_CPPFLAGS, and links with SUPPORT_LDFLAGS and SUPPORT_LIBS.
-SUPPORT_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
+# The harness. A suite builds with these three variables.
+SUPPORT_INCLUDES = $(AM_CPPFLAGS) -I$(srcdir)/tests
 # The plugin must find the spy's fi_getinfo and fi_fabric ahead of libfabric's.
-SUPPORT_LDFLAGS = -rdynamic
+SUPPORT_LINK_FLAGS = -rdynamic
 SUPPORT_LIBS = tests/support/libsupport.a $(FABRIC_LIBS)
 
 check_LIBRARIES = tests/support/libsupport.a
-tests_support_libsupport_a_CPPFLAGS = $(SUPPORT_CPPFLAGS)
+tests_support_libsupport_a_CPPFLAGS = $(SUPPORT_INCLUDES)
 tests_support_libsupport_a_SOURCES = \
 	tests/support/abi.h \
 	tests/support/buffer.c \
