@@ -14,22 +14,22 @@ cuda_suits_weft() {
 	compiles '#include <cuda.h>\n_Static_assert(CUDA_VERSION >= 11070, "");' -isystem "$1/include"
 }
 
-# need_cuda TEST: sets CUDA_DIR to a directory for which `TEST DIRECTORY` holds.
-need_cuda() {
-	local prefixes
+# find_cuda TEST: prints the first of the machine's directories for which `TEST DIRECTORY` holds.
+find_cuda() {
+	local prefix prefixes
 	mapfile -t prefixes < <(nvidia_prefixes)
-	for CUDA_DIR in "${prefixes[@]}"; do
-		[[ -r $CUDA_DIR/include/cuda.h ]] && "$1" "$CUDA_DIR" && return
+	for prefix in "${prefixes[@]}"; do
+		[[ -r $prefix/include/cuda.h ]] && "$1" "$prefix" && echo "$prefix" && return
 	done
-	CUDA_DIR=$BUILD_DIR/cuda-wheels/nvidia/cu13
-	need_wheels cuda-wheels "${CUDA_WHEELS[@]}" && "$1" "$CUDA_DIR" && return
-	CUDA_DIR=
 	return 1
 }
 
-# Headers that serve the rigs too if they can be had, so that all scripts share the same builds.
-need_best_cuda() {
-	need_cuda cuda_suits_rigs || need_cuda cuda_suits_weft
+# Sets CUDA_DIR, if possible to headers that serve the rigs too, so that all scripts share builds.
+# shellcheck disable=SC2034 # The result, for the caller.
+need_cuda() {
+	CUDA_DIR=$(find_cuda cuda_suits_rigs) && return
+	CUDA_DIR=$BUILD_DIR/cuda-wheels/nvidia/cu13
+	need_wheels cuda-wheels "${CUDA_WHEELS[@]}" || CUDA_DIR=$(find_cuda cuda_suits_weft)
 }
 
 # The CPU stand-in patches NCCL through its symbol table, and must know the layout of its kernels'
