@@ -21,8 +21,8 @@ struct candidate {
 /* Best first. Offering FI_RX_CQ_DATA makes every immediate take a receive, so it comes second. */
 static const struct candidate candidates[] = {
 	{ "efa", "efa-direct", 0, false }, { "efa", "efa-direct", FI_RX_CQ_DATA, false },
-	{ "efa", "efa", 0, false },        { "cxi", NULL, 0, false },
-	{ "verbs", NULL, 0, true },        { "tcp", NULL, 0, true },
+	{ "efa", "efa", 0, false },        { "verbs", NULL, 0, true },
+	{ "tcp", NULL, 0, true },
 };
 
 int fabric_library_version(void)

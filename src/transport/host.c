@@ -23,7 +23,7 @@ static void explain_absence(hwloc_topology_t topology)
 	if (wanted && *wanted)
 		log_warn("libfabric has no usable NIC for FI_PROVIDER=\"%.64s\". weft works over "
 			 "efa, "
-			 "cxi, verbs and tcp. Fix: check that fi_info lists the provider, or unset "
+			 "verbs and tcp. Fix: check that fi_info lists the provider, or unset "
 			 "FI_PROVIDER.",
 			 wanted);
 	else if (topology && topology_has_efa_card(topology))
@@ -32,7 +32,7 @@ static void explain_absence(hwloc_topology_t topology)
 			 "efa kernel module is loaded, that this process may open "
 			 "/dev/infiniband/uverbs*, and that fi_info -p efa lists it.");
 	else
-		log_note("no EFA or Slingshot NIC was found, and FI_PROVIDER asks for no other. "
+		log_note("no EFA NIC was found, and FI_PROVIDER asks for no other. "
 			 "FI_PROVIDER=tcp needs no special hardware.");
 }
 

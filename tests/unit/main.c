@@ -1,0 +1,48 @@
+#include <stdio.h>
+
+#include "base/log.h"
+#include "unit/unit.h"
+
+static struct unit_test *tests, **last_link = &tests;
+static int test_count, failed_expectations;
+static char warning[1024];
+
+void unit_add(struct unit_test *test)
+{
+	*last_link = test;
+	last_link = &test->next;
+	test_count++;
+}
+
+void unit_expect(bool holds, const char *text, const char *file, int line)
+{
+	if (!holds && failed_expectations++ < 10)
+		printf("# %s:%d: expected %s\n", file, line, text);
+}
+
+const char *unit_warning(void)
+{
+	return warning;
+}
+
+static void keep_warning(enum log_level level, const char *file, int line, const char *text)
+{
+	if (level == LOG_WARNING)
+		snprintf(warning, sizeof(warning), "%s", text);
+}
+
+int main(void)
+{
+	int number = 0, failures = 0;
+
+	log_set_sink(keep_warning);
+	printf("1..%d\n", test_count);
+	for (const struct unit_test *test = tests; test; test = test->next) {
+		failed_expectations = 0;
+		warning[0] = '\0';
+		test->run();
+		failures += failed_expectations != 0;
+		printf("%s %d - %s\n", failed_expectations ? "not ok" : "ok", ++number, test->name);
+	}
+	return failures != 0;
+}
