@@ -187,6 +187,6 @@ TEST_CASE(teardown_succeeds_when_the_device_refuses_to_destroy_anything, ON_RIG)
 	channel_transfer(&channel, MIB);
 	rig_inject("dereg_mr,destroy_qp,destroy_cq");
 	channel_close(&channel);
-	CHECK_INT(log_take_warnings(""), ==, 1);
+	CHECK_INT(log_take_warnings("cannot close"), ==, setup.rails);
 	case_end_with_leftovers();
 }

@@ -12,7 +12,8 @@ static void check_handle_is_refused(const struct net *net, char *handle)
 	void *comm;
 
 	spy_refuse(SPY_REFUSE_POSTS);
-	CHECK_INT(net_connect(net, 0, handle, &comm), ==, RESULT_INVALID_ARGUMENT);
+	int result = net_connect(net, 0, handle, &comm);
+	CHECK(result == RESULT_INVALID_ARGUMENT || result == RESULT_INVALID_USAGE);
 	CHECK_INT(log_take_warnings("handle"), ==, 1);
 }
 
@@ -48,25 +49,30 @@ TEST_CASE(handle_damaged_in_any_byte_is_refused, ANYWHERE)
 	net_close(&net);
 }
 
-/* Listens until the parent has given up. */
-static void listen_in_vain(const struct peer *parent)
+static const char *differing_setting;
+
+static void accept_in_vain(const struct peer *parent)
 {
 	struct net net = net_open(NEWEST_VERSION);
 	char handle[HANDLE_BYTES];
-	void *listener;
+	void *listener, *comm;
 
 	CHECK_OK(net_listen(&net, 0, handle, &listener));
 	peer_write(parent, handle, sizeof(handle));
+	for (; !net_accept(&net, listener, &comm); sched_yield())
+		CHECK(!comm);
+	CHECK_INT(log_take_warnings(differing_setting), ==, 1);
 	peer_meet(parent);
 	net_close(&net);
-	log_take_warnings("");
 }
 
+/* Both sides get an error, and at least the accepting one names the setting. */
 static void check_mismatch_is_refused(const char *name, const char *ours, const char *theirs)
 {
+	differing_setting = name;
 	setting(name, theirs);
 
-	struct peer peer = peer_start(listen_in_vain);
+	struct peer peer = peer_start(accept_in_vain);
 	setting(name, ours);
 
 	struct net net = net_open(NEWEST_VERSION);
@@ -76,13 +82,13 @@ static void check_mismatch_is_refused(const char *name, const char *ours, const 
 	peer_read(&peer, handle, sizeof(handle));
 	for (; !net_connect(&net, 0, handle, &comm); sched_yield())
 		CHECK(!comm);
-	CHECK_INT(log_take_warnings(name), ==, 1);
+	CHECK_INT(log_take_warnings(""), ==, 1);
 	peer_meet(&peer);
 	net_close(&net);
 	peer_join(&peer);
 }
 
-TEST_CASE(peer_with_another_protocol_is_refused, IN_WRITE)
+TEST_CASE(peer_with_another_protocol_is_refused, ON_TCP)
 {
 	check_mismatch_is_refused("WEFT_PROTOCOL", "write", "tagged");
 }

@@ -96,6 +96,7 @@ static void flood(const struct peer *other, bool sends)
 		peer_pause(other);
 		for (struct period period = period_of(300); period_lasts(period);)
 			streams_step(SENDERS, streams);
+		peer_resume(other);
 	}
 	for (int i = 0; i < SENDERS; i++) {
 		while (streams[i].finished < streams[i].total) {

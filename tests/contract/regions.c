@@ -109,14 +109,17 @@ TEST_CASE(closing_a_comm_releases_the_handles_left_on_it, ANYWHERE)
 	link_close(&kept);
 }
 
-static void check_handles_are_refused(const struct buffer *source, const struct buffer *sink)
+/* A refused call that is only repeated is not logged again, so the sizes differ. */
+static void check_handles_are_refused(const struct buffer *source, const struct buffer *sink,
+				      size_t size)
 {
-	struct slice from = buffer_whole(source), to = buffer_whole(sink);
+	struct slice from = buffer_slice(source, 0, size), to = buffer_slice(sink, 0, size);
+	struct slice flushed = buffer_slice(sink, 0, size - 1);
 	void *request;
 
 	CHECK_INT(net_isend(&source->end, &from, &request), ==, RESULT_INVALID_ARGUMENT);
 	CHECK_INT(net_irecv(&sink->end, 1, &to, &request), ==, RESULT_INVALID_ARGUMENT);
-	CHECK_INT(net_iflush(&sink->end, 1, &to, &request), ==, RESULT_INVALID_ARGUMENT);
+	CHECK_INT(net_iflush(&sink->end, 1, &flushed, &request), ==, RESULT_INVALID_ARGUMENT);
 	CHECK_INT(net_dereg_mr(&source->end, source->mhandle), ==, RESULT_INVALID_ARGUMENT);
 	CHECK_INT(net_dereg_mr(&sink->end, sink->mhandle), ==, RESULT_INVALID_ARGUMENT);
 	CHECK_INT(log_take_warnings("handle"), ==, 5);
@@ -130,11 +133,11 @@ TEST_CASE(deregistered_or_stale_handle_is_refused_and_changes_nothing, ANYWHERE)
 	channel_transfer(&channel, SIZE);
 	buffer_deregister(&old_source);
 	buffer_deregister(&old_sink);
-	check_handles_are_refused(&old_source, &old_sink);
+	check_handles_are_refused(&old_source, &old_sink, SIZE);
 
 	buffer_register(&channel.source, &channel.link.tx);
 	buffer_register(&channel.sink, &channel.link.rx);
-	check_handles_are_refused(&old_source, &old_sink);
+	check_handles_are_refused(&old_source, &old_sink, KIB);
 	channel_transfer(&channel, SIZE);
 	channel_close(&channel);
 }
@@ -146,7 +149,7 @@ TEST_CASE(made_up_memory_handle_is_refused, ANYWHERE)
 
 	for (int seed = 0; seed < 20; seed++) {
 		source.mhandle = sink.mhandle = (void *)random_hash(seed);
-		check_handles_are_refused(&source, &sink);
+		check_handles_are_refused(&source, &sink, SIZE);
 	}
 	channel_transfer(&channel, SIZE);
 	channel_close(&channel);

@@ -98,7 +98,25 @@ TEST_CASE(oversized_send_is_cut_with_equal_counts_in_v8, ANYWHERE)
 TEST_CASE(oversized_send_is_cut_with_one_warning, ANYWHERE)
 {
 	check_truncation(NEWEST_VERSION, 64 * KIB, 100);
-	check_truncation(NEWEST_VERSION, 2 * MIB, MIB + 3);
+	if (!setup_has(ON_EFA_FULL | IN_TAGGED))
+		check_truncation(NEWEST_VERSION, 2 * MIB, MIB + 3);
+}
+
+/* Fabric efa has the receiver read a long message, and reads none of one that does not fit. */
+TEST_CASE(oversized_long_send_is_cut_or_fails_on_both_sides, ON_EFA_FULL | IN_TAGGED)
+{
+	struct channel channel = channel_open(setup_memory(), 2 * MIB);
+	struct request recv = channel_recv(&channel, MIB + 3),
+		       send = channel_send(&channel, 2 * MIB);
+
+	while (!request_step(&recv))
+		request_step(&send);
+	if (!recv.error)
+		channel_check(&channel, &recv, MIB + 3);
+	CHECK_INT(log_take_warnings("larger than"), ==, 1);
+	CHECK(!request_outcome(&send) == !recv.error);
+	channel_close(&channel);
+	log_take_warnings("");
 }
 
 TEST_CASE(gibibyte_message_arrives_whole, WITH_GIBIBYTE)

@@ -26,6 +26,11 @@ struct peer peer_start(void (*run)(const struct peer *parent))
 
 void peer_join(const struct peer *peer)
 {
+	siginfo_t change;
+
+	while (!waitid(P_PID, peer->pid, &change, WEXITED | WSTOPPED | WNOWAIT) &&
+	       change.si_code == CLD_STOPPED)
+		peer_resume(peer);
 	CHECK_OK(process_wait(peer->pid));
 	CHECK_OK(close(peer->socket));
 }

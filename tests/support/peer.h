@@ -17,7 +17,7 @@ struct peer {
 
 struct peer peer_start(void (*run)(const struct peer *parent));
 
-/* Waits for its end, which must be a pass. */
+/* Lets it run to its end, which must be a pass. */
 void peer_join(const struct peer *peer);
 void peer_kill(const struct peer *peer);
 

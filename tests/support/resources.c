@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -109,6 +110,20 @@ void resources_check(const struct resources *allowed)
 			     (long long)(held.count[i] - allowed->count[i]));
 }
 
+/* glibc counts the freed blocks in a thread's cache as used. A full cache is a constant. */
+static void fill_thread_cache(void)
+{
+	enum { LARGEST_CACHED = 1032, STEP = 16 };
+	void *volatile blocks[32];
+
+	for (size_t size = LARGEST_CACHED; size > STEP; size -= STEP) {
+		for (int i = 0; i < LENGTH(blocks); i++)
+			blocks[i] = malloc(size);
+		for (int i = 0; i < LENGTH(blocks); i++)
+			free(blocks[i]);
+	}
+}
+
 int64_t resources_heap_bytes(void)
 {
 	size_t (*sanitizer_count)(void) =
@@ -116,6 +131,7 @@ int64_t resources_heap_bytes(void)
 
 	if (sanitizer_count)
 		return sanitizer_count();
+	fill_thread_cache();
 
 	struct mallinfo2 heap = mallinfo2();
 	return heap.uordblks + heap.hblkhd;
