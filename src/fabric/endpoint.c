@@ -55,12 +55,29 @@ static int create_addresses(struct endpoint *endpoint, struct rail *rail)
 	return error;
 }
 
-static int bind_all(struct endpoint *endpoint, struct queue *queue)
+/* Binds the addresses at once, as rxm 1.17 crashes in closing an endpoint that has none. */
+int endpoint_create(struct endpoint *endpoint, struct rail *rail,
+		    const struct endpoint_shape *shape)
 {
-	int error = fi_ep_bind(endpoint->fid, &endpoint->addresses->fid, 0);
+	/* Other providers queue or refuse a post that does not fit. */
+	*endpoint = (struct endpoint){ .max_sends = rail->provider->is_bare ? shape->sends
+									    : UINT32_MAX };
+
+	int error = create_addresses(endpoint, rail);
 
 	if (!error)
-		error = fi_ep_bind(endpoint->fid, &queue->completions->fid, FI_TRANSMIT | FI_RECV);
+		error = create(endpoint, rail, shape);
+	if (!error)
+		error = fi_ep_bind(endpoint->fid, &endpoint->addresses->fid, 0);
+	if (error)
+		endpoint_close(endpoint, rail);
+	return error;
+}
+
+static int bind_queue(struct endpoint *endpoint, struct queue *queue)
+{
+	int error = fi_ep_bind(endpoint->fid, &queue->completions->fid, FI_TRANSMIT | FI_RECV);
+
 	if (!error && queue->events)
 		error = fi_ep_bind(endpoint->fid, &queue->events->fid, 0);
 	return error;
@@ -104,16 +121,10 @@ static int enable(struct endpoint *endpoint)
 int endpoint_open(struct endpoint *endpoint, struct rail *rail, struct queue *queue,
 		  const struct endpoint_shape *shape)
 {
-	/* Other providers queue or refuse a post that does not fit. */
-	*endpoint = (struct endpoint){ .max_sends = rail->provider->is_bare ? shape->sends
-									    : UINT32_MAX };
-
-	int error = create_addresses(endpoint, rail);
+	int error = endpoint_create(endpoint, rail, shape);
 
 	if (!error)
-		error = create(endpoint, rail, shape);
-	if (!error)
-		error = bind_all(endpoint, queue);
+		error = bind_queue(endpoint, queue);
 	if (!error)
 		error = set_options(endpoint->fid, rail->provider, shape);
 	if (!error)

@@ -26,6 +26,10 @@ struct endpoint {
 /* Lowers the depths to what the NIC has. */
 void endpoint_fit_shape(const struct rail *rail, struct endpoint_shape *shape);
 
+/* The first half of endpoint_open: enough to ask about options. */
+int endpoint_create(struct endpoint *endpoint, struct rail *rail,
+		    const struct endpoint_shape *shape);
+
 int endpoint_open(struct endpoint *endpoint, struct rail *rail, struct queue *queue,
 		  const struct endpoint_shape *shape);
 

@@ -65,6 +65,15 @@ static struct meaning meaning_of(const struct provider *provider, struct fabric_
 				"The peer's process has probably ended, or cannot be reached. Look "
 				"for an earlier error in its log, and check any firewall.",
 		};
+	case FI_ETRUNC:
+		return (struct meaning){
+			.remote = true,
+			.advice = "The message was larger than its receive, and the provider could "
+				  "not "
+				  "truncate it. Check that all ranks pass the same counts, and "
+				  "have the "
+				  "same NCCL_BUFFSIZE and NCCL_P2P_NET_CHUNKSIZE.",
+		};
 	case FI_ENOMEM:
 		return (struct meaning){ .advice = "This host is short of memory." };
 	default:
@@ -85,11 +94,6 @@ bool fabric_error_is_not_ready(const struct provider *provider, struct fabric_er
 bool fabric_error_is_fatal(const struct provider *provider, struct fabric_error error)
 {
 	return provider->is_efa && (error.detail == EFA_FLUSHED || error.detail == EFA_INTERNAL);
-}
-
-bool fabric_error_is_truncation(struct fabric_error error)
-{
-	return error.code == -FI_ETRUNC;
 }
 
 bool fabric_error_is_remote(const struct provider *provider, struct fabric_error error)

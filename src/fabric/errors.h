@@ -19,9 +19,6 @@ bool fabric_error_is_not_ready(const struct provider *provider, struct fabric_er
 /* The endpoint will complete nothing more. */
 bool fabric_error_is_fatal(const struct provider *provider, struct fabric_error error);
 
-/* A tagged message was longer than its receive, which is now full. */
-bool fabric_error_is_truncation(struct fabric_error error);
-
 /* True unless the evidence points at this process or its NIC. */
 bool fabric_error_is_remote(const struct provider *provider, struct fabric_error error);
 

@@ -1,4 +1,5 @@
 /* Asks an endpoint what the provider's attributes do not tell, and settles the protocol. */
+#include "fabric/endpoint.h"
 #include "fabric/options.h"
 #include "fabric/provider.h"
 #include "fabric/rail.h"
@@ -41,19 +42,23 @@ static bool can_carry_writes(const struct provider *provider, const struct rail 
 
 int provider_probe(struct provider *provider, struct rail *rail, enum protocol wanted)
 {
-	struct fid_ep *endpoint;
-	int error = fi_endpoint(rail->domain, rail->info, &endpoint, NULL);
+	struct endpoint_shape shape = { .sends = UINT32_MAX, .receives = UINT32_MAX };
+	struct endpoint endpoint;
+
+	endpoint_fit_shape(rail, &shape);
+
+	int error = endpoint_create(&endpoint, rail, &shape);
 
 	if (error)
 		return error;
 	if (provider->is_efa)
-		probe_efa(provider, endpoint);
+		probe_efa(provider, endpoint.fid);
 	else
 		provider->writes_natively = provider->makes_connections;
-	provider->reaches_gpu = reaches_gpu(provider, rail, endpoint);
+	provider->reaches_gpu = reaches_gpu(provider, rail, endpoint.fid);
 	provider->takes_dmabuf =
 		HAVE_DMABUF && provider->reaches_gpu && fabric_library_version() >= 120;
-	rail_close_object(rail, &endpoint->fid, "an endpoint");
+	endpoint_close(&endpoint, rail);
 
 	bool can_write = can_carry_writes(provider, rail);
 

@@ -36,6 +36,7 @@ static inline bool completion_is_immediate(const struct fi_cq_data_entry *entry)
 struct failed_operation {
 	void *context; /* NULL if the provider names no operation */
 	struct fabric_error error;
+	bool is_truncation; /* a message was longer than its receive, which is now full */
 };
 
 /* Must follow QUEUE_HAS_FAILURE at once. Returns 0, QUEUE_EMPTY or an error of the queue. */

@@ -49,7 +49,7 @@ static void fail(struct lane *lane, struct port *port, const struct failed_opera
 	if (fabric_error_is_fatal(lane->provider, failed->error))
 		lane_fail(lane, failure_of_fabric("an operation", port->rail, failed->error));
 
-	if (kind == OPERATION_TAGGED_RECEIVE && fabric_error_is_truncation(failed->error))
+	if (kind == OPERATION_TAGGED_RECEIVE && failed->is_truncation)
 		tagged_complete_receive(lane, operation, operation->length, true);
 	else if (kind == OPERATION_TRANSFER || kind == OPERATION_TAGGED_RECEIVE)
 		transfer_fail(
