@@ -18,6 +18,9 @@ include src/Makefile.inc
 include src/cli/Makefile.inc
 include tests/unit/Makefile.inc
 include tests/contract/Makefile.inc
+include tests/faults/Makefile.inc
+include tests/sweep/Makefile.inc
+include tests/simulation/Makefile.inc
 include tests/stack/Makefile.inc
 include tests/gpu/Makefile.inc
 include scripts/Makefile.inc
