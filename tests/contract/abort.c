@@ -177,7 +177,7 @@ TEST_CASE(teardown_finishes_on_a_hung_nic, ON_RIG)
 	rig_inject("hang");
 	CHECK(!request_finishes_soon(&send));
 	channel_close(&channel);
-	log_take_warnings("");
+	case_end_after_unanswered_sends();
 }
 
 TEST_CASE(teardown_succeeds_when_the_device_refuses_to_destroy_anything, ON_RIG)

@@ -131,8 +131,9 @@ static void check_send_fails_under(const char *rules)
 	rig_inject("%s", rules);
 	CHECK_INT(request_outcome(&send), ==, RESULT_REMOTE);
 	check_error_stays(&send, 1000);
+	CHECK_INT(log_take_warnings(""), ==, 1);
 	channel_close(&channel);
-	CHECK_INT(log_take_warnings(""), >, 0);
+	case_end_after_unanswered_sends();
 }
 
 /* On fabric efa the first operation waits for a handshake, whose failure can abort the process. */

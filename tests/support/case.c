@@ -1,5 +1,6 @@
 #include "support/case.h"
 
+#include <rdma/fabric.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -36,4 +37,15 @@ void case_end_with_leftovers(void)
 {
 	check_no_complaints();
 	_exit(0);
+}
+
+void case_end_after_unanswered_sends(void)
+{
+	bool left_open = log_take_warnings("left open");
+
+	log_take_warnings("");
+	if (!left_open)
+		case_end();
+	CHECK(setup_has(ON_EFA_FULL) && fi_version() < FI_VERSION(2, 6));
+	case_end_with_leftovers();
 }

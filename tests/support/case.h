@@ -36,4 +36,7 @@ void case_check_clean(void);
 /* Ends a case in which the interface or the device makes it impossible to free everything. */
 _Noreturn void case_end_with_leftovers(void);
 
+/* Takes all warnings. Before libfabric 2.6, fabric efa cannot close such an endpoint at all. */
+_Noreturn void case_end_after_unanswered_sends(void);
+
 #endif
