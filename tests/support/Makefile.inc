@@ -16,6 +16,8 @@ tests_support_libsupport_a_SOURCES = \
 	tests/support/channel.h \
 	tests/support/check.c \
 	tests/support/check.h \
+	tests/support/footprint.c \
+	tests/support/footprint.h \
 	tests/support/gpu.c \
 	tests/support/gpu.h \
 	tests/support/link.c \

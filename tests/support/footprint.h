@@ -1,0 +1,16 @@
+/* The memory that a process holds, measured in the ways that a leak could show. */
+#ifndef SUPPORT_FOOTPRINT_H
+#define SUPPORT_FOOTPRINT_H
+
+#include <stdint.h>
+
+/* In bytes. */
+struct footprint {
+	int64_t heap;
+	int64_t mapped;   /* private and writable, touched or not */
+	int64_t resident; /* anonymous pages */
+};
+
+struct footprint footprint_now(void);
+
+#endif
