@@ -6,31 +6,33 @@ libweft_a_SOURCES = \
 	src/base/macros.h src/base/pages.h src/base/parse.c src/base/parse.h src/base/pool.h \
 	src/base/random.c src/base/random.h src/base/settings.c src/base/settings.h \
 	src/base/slots.c src/base/slots.h src/base/status.h src/base/text.c src/base/text.h \
-	src/fabric/discovery.c src/fabric/endpoint.c src/fabric/endpoint.h src/fabric/errors.c \
-	src/fabric/errors.h src/fabric/headers.h src/fabric/options.h src/fabric/post.h \
-	src/fabric/probe.c src/fabric/provider.h src/fabric/queue.c src/fabric/queue.h \
-	src/fabric/rail.c src/fabric/rail.h src/fabric/registration.c src/fabric/registration.h \
-	src/gpu/gpu.h src/memory/gpu_access.c src/memory/gpu_access.h src/memory/region.c \
-	src/memory/region.h src/memory/register.c src/memory/register.h src/memory/stale_keys.c \
-	src/memory/stale_keys.h src/platform/instance.c src/platform/instance.h src/topo/groups.c \
-	src/topo/groups.h src/transport/advertise.c src/transport/advertise.h \
-	src/transport/communicator.c src/transport/connection.c src/transport/connection.h \
-	src/transport/device.c src/transport/device.h src/transport/dial.c src/transport/dial.h \
-	src/transport/eager.c src/transport/eager.h src/transport/failure.c \
-	src/transport/failure.h src/transport/fence.c src/transport/fence.h src/transport/flush.c \
-	src/transport/handle.c src/transport/handle.h src/transport/handshake.c \
-	src/transport/handshake.h src/transport/host.c src/transport/host.h src/transport/inbox.c \
-	src/transport/inbox.h src/transport/keeper.c src/transport/keeper.h src/transport/lane.c \
-	src/transport/lane.h src/transport/listener.c src/transport/listener.h \
-	src/transport/offers.c src/transport/offers.h src/transport/operation.h \
-	src/transport/packet.c src/transport/packet.h src/transport/peer.c src/transport/peer.h \
-	src/transport/port.c src/transport/port.h src/transport/progress.c \
-	src/transport/progress.h src/transport/receive.c src/transport/request.c \
-	src/transport/request.h src/transport/route.c src/transport/route.h src/transport/send.c \
-	src/transport/tagged.c src/transport/tagged.h src/transport/tenancy.c \
-	src/transport/tenancy.h src/transport/transfer.c src/transport/transfer.h \
-	src/transport/transport.h src/transport/unclaimed.c src/transport/unclaimed.h \
-	src/transport/wire.h src/transport/write.c src/transport/write.h
+	src/base/thread.h src/fabric/discovery.c src/fabric/endpoint.c src/fabric/endpoint.h \
+	src/fabric/errors.c src/fabric/errors.h src/fabric/headers.h src/fabric/options.h \
+	src/fabric/post.h src/fabric/probe.c src/fabric/provider.h src/fabric/queue.c \
+	src/fabric/queue.h src/fabric/rail.c src/fabric/rail.h src/fabric/registration.c \
+	src/fabric/registration.h src/gpu/gpu.h src/memory/gpu_access.c src/memory/gpu_access.h \
+	src/memory/monitor.c src/memory/monitor.h src/memory/region.c src/memory/region.h \
+	src/memory/register.c src/memory/register.h src/memory/release_events.c \
+	src/memory/release_events.h src/memory/stale_keys.c src/memory/stale_keys.h \
+	src/platform/instance.c src/platform/instance.h src/topo/groups.c src/topo/groups.h \
+	src/transport/advertise.c src/transport/advertise.h src/transport/communicator.c \
+	src/transport/connection.c src/transport/connection.h src/transport/device.c \
+	src/transport/device.h src/transport/dial.c src/transport/dial.h src/transport/eager.c \
+	src/transport/eager.h src/transport/failure.c src/transport/failure.h \
+	src/transport/fence.c src/transport/fence.h src/transport/flush.c src/transport/handle.c \
+	src/transport/handle.h src/transport/handshake.c src/transport/handshake.h \
+	src/transport/host.c src/transport/host.h src/transport/inbox.c src/transport/inbox.h \
+	src/transport/keeper.c src/transport/keeper.h src/transport/lane.c src/transport/lane.h \
+	src/transport/listener.c src/transport/listener.h src/transport/offers.c \
+	src/transport/offers.h src/transport/operation.h src/transport/packet.c \
+	src/transport/packet.h src/transport/peer.c src/transport/peer.h src/transport/port.c \
+	src/transport/port.h src/transport/progress.c src/transport/progress.h \
+	src/transport/receive.c src/transport/request.c src/transport/request.h \
+	src/transport/route.c src/transport/route.h src/transport/send.c src/transport/tagged.c \
+	src/transport/tagged.h src/transport/tenancy.c src/transport/tenancy.h \
+	src/transport/transfer.c src/transport/transfer.h src/transport/transport.h \
+	src/transport/unclaimed.c src/transport/unclaimed.h src/transport/wire.h \
+	src/transport/write.c src/transport/write.h
 if HAVE_CUDA
 libweft_a_SOURCES += src/gpu/cuda.c
 else

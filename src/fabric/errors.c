@@ -12,12 +12,11 @@ struct meaning {
 	const char *advice;
 };
 
-static const char peer_is_gone[] =
-	"The peer's endpoint is gone, so its process has probably ended or aborted. "
-	"Look for an earlier error in that process's log.";
+static const char peer_is_gone[] = "The peer's endpoint is gone, so its process has probably ended "
+				   "or aborted. Look for an earlier error in that process's log.";
 static const char peer_fell_silent[] =
-	"The peer's NIC has stopped answering: that host, either NIC or the path is down. "
-	"Check the host, and dmesg on both.";
+	"The peer's NIC has stopped answering: that host, either NIC or the path is down. Check "
+	"the host, and dmesg on both.";
 static const char peer_never_answered[] =
 	"The peer's NIC has never answered. Check that the security group allows all traffic from "
 	"and to itself, and that both hosts are in one availability zone.";
@@ -61,18 +60,15 @@ static struct meaning meaning_of(const struct provider *provider, struct fabric_
 	case EPIPE:
 		return (struct meaning){
 			.remote = true,
-			.advice =
-				"The peer's process has probably ended, or cannot be reached. Look "
-				"for an earlier error in its log, and check any firewall.",
+			.advice = "The peer's process has probably ended, or cannot be reached. "
+				  "Look for an earlier error in its log, and check any firewall.",
 		};
 	case FI_ETRUNC:
 		return (struct meaning){
 			.remote = true,
 			.advice = "The message was larger than its receive, and the provider could "
-				  "not "
-				  "truncate it. Check that all ranks pass the same counts, and "
-				  "have the "
-				  "same NCCL_BUFFSIZE and NCCL_P2P_NET_CHUNKSIZE.",
+				  "not truncate it. Check that all ranks pass the same counts, and "
+				  "have the same NCCL_BUFFSIZE and NCCL_P2P_NET_CHUNKSIZE.",
 		};
 	case FI_ENOMEM:
 		return (struct meaning){ .advice = "This host is short of memory." };

@@ -75,6 +75,14 @@ int queue_read_failure(struct queue *queue, struct failed_operation *failure)
 	return 0;
 }
 
+void queue_discard_failures(struct queue *queue)
+{
+	struct failed_operation failure;
+
+	for (uint32_t i = 0; i < queue->size && !queue_read_failure(queue, &failure); i++)
+		;
+}
+
 bool queue_read_event(struct queue *queue, struct fabric_error *error)
 {
 	struct fi_eq_err_entry entry = { 0 };

@@ -42,6 +42,10 @@ struct failed_operation {
 /* Must follow QUEUE_HAS_FAILURE at once. Returns 0, QUEUE_EMPTY or an error of the queue. */
 int queue_read_failure(struct queue *queue, struct failed_operation *failure);
 
+/* Call before closing an endpoint. While a failure is unread, libefa holds a lock that closing
+ * takes. */
+void queue_discard_failures(struct queue *queue);
+
 /* An error that belongs to no operation. False if there is none. */
 bool queue_read_event(struct queue *queue, struct fabric_error *error);
 

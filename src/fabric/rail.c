@@ -74,8 +74,8 @@ int rail_close_object(struct rail *rail, struct fid *object, const char *what)
 	int error = fi_close(object);
 
 	if (error && !atomic_exchange(&rail->close_has_failed, true))
-		log_warn("cannot close %s on %s: %s. The NIC may have failed: see dmesg. "
-			 "Teardown goes on, and further such failures are not reported.",
+		log_warn("cannot close %s on %s: %s. The NIC may have failed: see dmesg. Teardown "
+			 "goes on, and further such failures are not reported.",
 			 what, rail->name, fabric_error_text(error));
 	return error;
 }

@@ -37,7 +37,7 @@ static void hide(struct region *region)
 		hash_destroy(regions);
 }
 
-/* A GPU address that was freed and allocated again has a new buffer id. */
+/* The address may have been freed while registered, and allocated again. */
 static struct region *share(struct region_cache *cache, const struct region_request *request,
 			    uint64_t buffer_id, uint64_t owner)
 {
@@ -48,7 +48,7 @@ static struct region *share(struct region_cache *cache, const struct region_requ
 
 		if (region->start != request->start || region->length != request->length ||
 		    region->access != request->access || region->on_gpu != request->on_gpu ||
-		    region->buffer_id != buffer_id)
+		    region->buffer_id != buffer_id || !watch_is_intact(&region->watch))
 			continue;
 		region->references++;
 		if (region->owner != owner)
@@ -81,9 +81,13 @@ static enum status create(struct region_cache *cache, const struct region_reques
 		.findable = true,
 	};
 
+	if (!request->on_gpu)
+		watch_begin(&region->watch, region->start, region->length);
+
 	enum status status = register_region(region, request, memory->ordinal);
 
 	if (status) {
+		watch_end(&region->watch);
 		free(region);
 		return status;
 	}
@@ -108,8 +112,7 @@ static enum status identify(const struct region_cache *cache, const struct regio
 
 	if (problem) {
 		log_warn("cannot register %p as GPU memory: %s. Fix: allocate it with ncclMemAlloc "
-			 "or "
-			 "cudaMalloc.",
+			 "or cudaMalloc.",
 			 request->start, problem);
 		return STATUS_ARGUMENT;
 	}
@@ -144,7 +147,16 @@ void region_release(struct region *region)
 	if (!last)
 		return;
 	deregister_region(region);
+	watch_end(&region->watch);
 	free(region);
+}
+
+void region_abandon(struct region *region)
+{
+	pthread_mutex_lock(&region->cache->lock);
+	hide(region);
+	watch_end(&region->watch);
+	pthread_mutex_unlock(&region->cache->lock);
 }
 
 bool region_mark_exposed(struct region *region)

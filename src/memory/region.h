@@ -14,6 +14,7 @@
 #include "base/list.h"
 #include "fabric/registration.h"
 #include "memory/gpu_access.h"
+#include "memory/monitor.h"
 #include "memory/stale_keys.h"
 
 struct region_cache {
@@ -37,8 +38,9 @@ struct region {
 	struct region_cache *cache;
 	struct hash_node node;
 	enum access access;
-	uint64_t buffer_id;
-	uint64_t owner; /* the communicator that holds it, or SEVERAL_OWNERS */
+	uint64_t buffer_id; /* of GPU memory */
+	struct watch watch; /* of host memory */
+	uint64_t owner;     /* the communicator that holds it, or SEVERAL_OWNERS */
 	unsigned int references;
 	bool findable;
 	bool exposed;
@@ -56,7 +58,7 @@ struct region_request {
 void region_cache_init(struct region_cache *cache, struct rail *const *rails, int rail_count,
 		       struct gpu_access gpu_access);
 
-/* The caller keeps the rails acquired for as long as it holds the region. */
+/* The caller keeps the rails acquired, and the monitor held, for as long as it holds the region. */
 enum status region_acquire(struct region_cache *cache, const struct region_request *request,
 			   uint64_t owner, struct region **region);
 
@@ -68,6 +70,9 @@ void region_release(struct region *region);
  * once it closes. Refuses if it would stay open for another communicator.
  */
 bool region_mark_exposed(struct region *region);
+
+/* In place of region_release, for one that a provider may use for ever. It stays registered. */
+void region_abandon(struct region *region);
 
 static inline bool region_contains(const struct region *region, const void *data, size_t size)
 {

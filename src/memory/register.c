@@ -19,9 +19,10 @@ void deregister_region(struct region *region)
 	struct region_cache *cache = region->cache;
 
 	for (int i = 0; i < cache->rail_count; i++) {
-		registration_close(&region->on_rail[i], cache->rails[i]);
 		if (region->exposed)
-			stale_keys_add(&cache->stale_keys, cache->rails[i], region->on_rail[i].key);
+			stale_keys_close(&cache->stale_keys, &region->on_rail[i], cache->rails[i]);
+		else
+			registration_close(&region->on_rail[i], cache->rails[i]);
 	}
 }
 
@@ -89,8 +90,8 @@ void register_explain_failure(const struct rail *rail, size_t length, int error)
 	if (error == -ENOMEM && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
 	    limit.rlim_cur != RLIM_INFINITY)
 		log_warn("cannot register %s of host memory on %s: out of memory. This process's "
-			 "locked-memory limit is %s, and each rail counts separately. "
-			 "Fix: ulimit -l unlimited (Docker: --ulimit memlock=-1).",
+			 "locked-memory limit is %s, and each rail counts separately. Fix: ulimit "
+			 "-l unlimited (Docker: --ulimit memlock=-1).",
 			 text_of_size(length).text, rail->name, text_of_size(limit.rlim_cur).text);
 	else
 		log_warn("cannot register %s of host memory on %s: %s. Check that the range is "

@@ -46,7 +46,7 @@ static void plug_next_key(struct stale_keys *stale, struct rail *rail)
 		registration_close(&plug, rail);
 }
 
-void stale_keys_add(struct stale_keys *stale, struct rail *rail, uint64_t key)
+static void add(struct stale_keys *stale, struct rail *rail, uint64_t key)
 {
 	struct stale_key *entry = calloc(1, sizeof(*entry));
 
@@ -60,6 +60,14 @@ void stale_keys_add(struct stale_keys *stale, struct rail *rail, uint64_t key)
 		stale->incomplete = true;
 	}
 	pthread_mutex_unlock(&stale->lock);
+}
+
+void stale_keys_close(struct stale_keys *stale, struct registration *registration,
+		      struct rail *rail)
+{
+	add(stale, rail,
+	    registration->key); /* First, since another thread may get the key at once. */
+	registration_close(registration, rail);
 	plug_next_key(stale, rail);
 }
 
@@ -79,7 +87,7 @@ int stale_keys_register(struct stale_keys *stale, struct registration *registrat
 	for (int tries = 1;; tries++) {
 		int error = registration_open(registration, rail, range);
 
-		if (error || range->access != ACCESS_TARGET)
+		if (error)
 			return error;
 		error = check(stale, rail, registration->key);
 		if (error)

@@ -3,7 +3,7 @@
  *
  * A NIC gives a closed region's key to a later one, where a late write would then land. Closing
  * the lane's endpoints rules that out, but a lane that other communicators share stays open. Until
- * it closes, the key is plugged: held by a region that grants no remote access.
+ * it closes, the key is plugged: held by a region of one byte that nobody uses.
  */
 #ifndef WEFT_MEMORY_STALE_KEYS_H
 #define WEFT_MEMORY_STALE_KEYS_H
@@ -26,10 +26,14 @@ void stale_keys_init(struct stale_keys *stale);
 void stale_keys_hold(struct stale_keys *stale);
 void stale_keys_release(struct stale_keys *stale);
 
-/* Call as soon as the key's region has closed. */
-void stale_keys_add(struct stale_keys *stale, struct rail *rail, uint64_t key);
+/* As registration_close, and its key is stale from then on. */
+void stale_keys_close(struct stale_keys *stale, struct registration *registration,
+		      struct rail *rail);
 
-/* As registration_open, but memory that peers may write never ends up with a stale key. */
+/*
+ * As registration_open, but never ends up with a stale key. That goes for any access, since before
+ * 2.5 the efa provider lets peers write to every region.
+ */
 int stale_keys_register(struct stale_keys *stale, struct registration *registration,
 			struct rail *rail, const struct memory_range *range);
 

@@ -23,8 +23,7 @@ static void open_beside_plugin(void)
 		 (int)(strrchr(plugin, '/') - plugin), plugin);
 	if (!dlopen(alias, RTLD_NOW | RTLD_LOCAL))
 		log_note("%s. With NCCL 2.28 or 2.29, set NCCL_NET_PLUGIN_REF_COUNT=1, or a "
-			 "communicator "
-			 "made after all others were destroyed will not find weft.",
+			 "communicator made after all others were destroyed will not find weft.",
 			 dlerror());
 }
 

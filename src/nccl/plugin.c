@@ -65,8 +65,7 @@ struct device *plugin_device(int index)
 	if (index >= 0 && index < count)
 		return &host_get()->devices[index];
 	log_warn("there is no device %d: this process has %d, counted from 0. All processes of a "
-		 "host "
-		 "must see the same NICs.",
+		 "host must see the same NICs.",
 		 index, count);
 	return NULL;
 }

@@ -53,8 +53,7 @@ static enum status enforce(const char *reason)
 		if (!protocols_are_simple(value) && !has_warned) {
 			has_warned = true;
 			log_warn("NCCL_PROTO=\"%.64s\" allows LL or LL128, which can silently "
-				 "corrupt "
-				 "data here: %s. Fix: unset NCCL_PROTO.",
+				 "corrupt data here: %s. Fix: unset NCCL_PROTO.",
 				 value, reason);
 		}
 		return STATUS_OK;

@@ -7,6 +7,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "transport/advertise.h"
+#include "transport/dial.h"
 #include "transport/eager.h"
 #include "transport/handle.h"
 #include "transport/handshake.h"
@@ -168,9 +169,8 @@ void connection_discard(struct connection *connection)
 	connection_resume(connection);
 }
 
-void connection_close(struct connection *connection)
+static void close_one(struct connection *connection)
 {
-	struct tenancy *tenancy = connection->tenancy;
 	struct lane *lane = connection->lane;
 
 	handles_close_all(connection);
@@ -178,5 +178,21 @@ void connection_close(struct connection *connection)
 	lane_poll(lane); /* A peer whose CLOSE is waiting needs none from here. */
 	connection_discard(connection);
 	lane_unlock(lane);
+}
+
+void connection_close(struct connection *connection)
+{
+	struct tenancy *tenancy = connection->tenancy;
+
+	close_one(connection);
+	connections_leave(tenancy);
+}
+
+void connections_leave(struct tenancy *tenancy)
+{
+	for (struct connection *forgotten; (forgotten = dial_take_forgotten(tenancy));) {
+		close_one(forgotten);
+		tenancy_release(tenancy);
+	}
 	tenancy_release(tenancy);
 }

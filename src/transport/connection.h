@@ -75,7 +75,8 @@ struct connection {
 
 	struct tenancy *tenancy;
 	struct list handles;
-	struct dial *dial; /* while connect is still working on it */
+	struct dial *dial;     /* while connect is still working on it */
+	bool is_between_calls; /* of connect; under the device's lock */
 	bool has_warned_of_truncation;
 	uint32_t last_complaint;
 
@@ -90,6 +91,9 @@ struct connection *connection_create(struct lane *lane, struct peer *peer, bool 
 
 /* Lets go of it. It has no handles left. */
 void connection_discard(struct connection *connection);
+
+/* tenancy_release, but first closes the dials that NCCL has forgotten. Called without the lock. */
+void connections_leave(struct tenancy *tenancy);
 
 /* The lane will call connection_resume until that has nothing left to post. */
 void connection_stall(struct connection *connection);

@@ -22,15 +22,13 @@ static enum status check_handle(const struct device *device, const struct wire_h
 
 	if (handle->magic != WIRE_MAGIC) {
 		log_warn("cannot connect: the peer's handle is not weft's. That rank has probably "
-			 "fallen "
-			 "back to another network. Fix: set NCCL_NET=weft on all ranks, so that it "
-			 "stops and says why.");
+			 "fallen back to another network. Fix: set NCCL_NET=weft on all ranks, so "
+			 "that it stops and says why.");
 		return STATUS_ARGUMENT;
 	}
 	if (handle->version != WIRE_VERSION) {
 		log_warn("cannot connect: the peer's handle has wire version %u, and this weft "
-			 "speaks "
-			 "%u. Fix: install the same release on all hosts.",
+			 "speaks %u. Fix: install the same release on all hosts.",
 			 handle->version, WIRE_VERSION);
 		return STATUS_USAGE;
 	}
@@ -38,10 +36,8 @@ static enum status check_handle(const struct device *device, const struct wire_h
 		return refuse_damaged_handle();
 	if (handle->family != provider->family) {
 		log_warn("cannot connect: this process uses provider %s, fabric %s, with the %s "
-			 "protocol, "
-			 "and the peer another provider or fabric, with the %s protocol. Fix: give "
-			 "all "
-			 "ranks the same libfabric, FI_PROVIDER and WEFT_PROTOCOL.",
+			 "protocol, and the peer another provider or fabric, with the %s protocol. "
+			 "Fix: give all ranks the same libfabric, FI_PROVIDER and WEFT_PROTOCOL.",
 			 provider->name, provider->fabric, protocol_name(provider->protocol),
 			 protocol_name(handle->protocol));
 		return STATUS_USAGE;
@@ -75,6 +71,57 @@ void dial_end(struct connection *connection)
 	slots_remove(&lane->device->dials, dial->id);
 	pthread_mutex_unlock(&lane->device->lock);
 	free(dial);
+}
+
+static struct connection *take_up(struct device *device, uint64_t id)
+{
+	pthread_mutex_lock(&device->lock);
+
+	struct connection *connection = slots_find(&device->dials, id);
+
+	if (connection && connection->is_between_calls)
+		connection->is_between_calls = false;
+	else
+		connection = NULL;
+	pthread_mutex_unlock(&device->lock);
+	return connection;
+}
+
+static void leave_between_calls(struct connection *connection)
+{
+	struct device *device = connection->lane->device;
+
+	pthread_mutex_lock(&device->lock);
+	connection->is_between_calls = true;
+	pthread_mutex_unlock(&device->lock);
+}
+
+struct connection *dial_take_forgotten(struct tenancy *tenancy)
+{
+	struct device *device = tenancy->lane->device;
+	struct connection *connection, *found = NULL;
+	unsigned int refused = 0;
+
+	if (tenancy->communicator.ends_explicitly)
+		return NULL;
+	pthread_mutex_lock(&device->lock);
+	lane_lock(tenancy->lane);
+	for (uint32_t cursor = 0; tenancy->users <= device->dials.used + 1 &&
+				  (connection = slots_next(&device->dials, &cursor));)
+		if (connection->tenancy == tenancy && connection->is_between_calls &&
+		    connection->is_troubled) {
+			found = connection;
+			refused++;
+		}
+	lane_unlock(tenancy->lane);
+	if (tenancy->users != refused + 1)
+		found = NULL;
+	if (found)
+		found->is_between_calls = false;
+	pthread_mutex_unlock(&device->lock);
+	if (found)
+		dial_end(found);
+	return found;
 }
 
 static enum status create(struct tenancy *tenancy, const struct wire_handle *handle,
@@ -142,6 +189,8 @@ static enum status begin(const struct communicator *communicator, struct device 
 	status = say_hello(connection, handle);
 	if (status)
 		connection_close(connection);
+	else
+		leave_between_calls(connection);
 	return status;
 }
 
@@ -186,11 +235,8 @@ enum status dial(const struct communicator *communicator, struct device *device,
 	if (!handle->dial)
 		return begin(communicator, device, handle);
 
-	pthread_mutex_lock(&device->lock);
+	struct connection *connection = take_up(device, handle->dial);
 
-	struct connection *connection = slots_find(&device->dials, handle->dial);
-
-	pthread_mutex_unlock(&device->lock);
 	if (!connection)
 		return refuse_damaged_handle();
 	lane_lock(connection->lane);
@@ -199,8 +245,10 @@ enum status dial(const struct communicator *communicator, struct device *device,
 	bool established = connection->is_established;
 
 	lane_unlock(connection->lane);
-	if (!status && !established)
+	if (!status && !established) {
+		leave_between_calls(connection);
 		return STATUS_OK;
+	}
 	handle->dial = 0;
 	dial_end(connection);
 	keeper_wake(); /* NCCL makes no further call until the peer has its end. */

@@ -17,4 +17,11 @@ void dial_receive(struct connection *connection, const void *message, size_t len
 /* Forgets the connection's dial, if it has one. Called without the lock. */
 void dial_end(struct connection *connection);
 
+/*
+ * Up to 2.26, NCCL drops the dials that lost a race without a word, and calls no finalize. Returns
+ * one that the peer has refused, if such are all that the tenancy has left beside the caller's own
+ * use. The caller closes it. Called without the lock.
+ */
+struct connection *dial_take_forgotten(struct tenancy *tenancy);
+
 #endif

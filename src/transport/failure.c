@@ -4,9 +4,8 @@
 #include "fabric/rail.h"
 
 static const char *const explanations[] = {
-	[CAUSE_PEER_REFUSED] =
-		"the peer gave up the handshake, or no longer listens on this handle. "
-		"Look for an earlier error in its log",
+	[CAUSE_PEER_REFUSED] = "the peer gave up the handshake, or no longer listens on this "
+			       "handle. Look for an earlier error in its log",
 	[CAUSE_PEER_CLOSED] = "the peer closed it with messages still due. That rank has probably "
 			      "aborted or ended early: look at its log",
 	[CAUSE_PEER_ABORTED] = "the peer gave it up after an error or an abort. Look at its log",
@@ -41,8 +40,7 @@ void failure_log(const struct failure *failure, const char *subject)
 			 fabric_error_advice(failure->rail->provider, failure->error));
 	else if (failure->cause == CAUSE_VIOLATION)
 		log_warn("%s failed: the peer sent %s. Its memory may be corrupt; otherwise this "
-			 "is a "
-			 "bug in weft.",
+			 "is a bug in weft.",
 			 subject, failure->what);
 	else
 		log_warn("%s failed: %s.", subject, explanations[failure->cause]);

@@ -85,9 +85,8 @@ static void close_endpoints(struct lane *lane)
 	lane_unlock(lane);
 	if (lane->is_abandoned)
 		log_warn("sends on %s go unanswered, and this release of libfabric would wait for "
-			 "them "
-			 "for ever, so its endpoints are left open. Fix: use libfabric 2.6 or "
-			 "newer.",
+			 "them for ever, so its endpoints and their buffers are left open. Fix: "
+			 "use libfabric 2.6 or newer.",
 			 lane->device->name);
 	for (int i = 0; i < lane->port_count && !lane->is_abandoned; i++)
 		port_close_endpoints(&lane->ports[i]);
@@ -135,20 +134,9 @@ static void give_grace(struct lane *lane, const struct handle *handle)
 			lane->grace_is_spent = true;
 }
 
-/* Tries to do without closing endpoints that other communicators are using. */
-static bool fence_gently(struct lane *lane, struct handle *handle)
+static bool guard_keys(struct lane *lane, struct region *region)
 {
-	if (lane->tenants == 1 || lane->closed)
-		return false;
-	if (lane->provider->protocol == PROTOCOL_TAGGED) {
-		uint64_t deadline = clock_ns() + GRACE;
-
-		tagged_cancel_receives(handle->connection);
-		while (is_reachable(handle) && wait_a_little(lane, deadline))
-			;
-		return !is_reachable(handle);
-	}
-	if (!lane->provider->is_bare || !region_mark_exposed(handle->region))
+	if (!region_mark_exposed(region))
 		return false;
 	if (!lane->is_exposed)
 		stale_keys_hold(&lane->device->regions.stale_keys);
@@ -156,22 +144,43 @@ static bool fence_gently(struct lane *lane, struct handle *handle)
 	return true;
 }
 
-void fence_handle(struct handle *handle)
+/* Tries to do without closing endpoints that other communicators are using. */
+static bool fence_gently(struct lane *lane, struct handle *handle)
+{
+	uint64_t deadline = clock_ns() + GRACE;
+
+	if (lane->tenants == 1 || lane->closed)
+		return false;
+	if (lane->provider->protocol == PROTOCOL_WRITE)
+		return lane->provider->is_bare && guard_keys(lane, handle->region);
+	tagged_cancel_receives(handle->connection);
+	while (is_reachable(handle) && wait_a_little(lane, deadline))
+		;
+	return !is_reachable(handle);
+}
+
+bool fence_handle(struct handle *handle)
 {
 	struct connection *connection = handle->connection;
 	struct lane *lane = connection->lane;
 
 	give_grace(lane, handle);
 	if (!handle->requests)
-		return;
+		return true;
 	connection_fail(connection, (struct failure){ .cause = CAUSE_DEREGISTERED });
 	lane_poll(lane); /* Sends the CLOSE. */
-	if (!is_reachable(handle))
-		return;
-	lane->retired = true;
-	if (fence_gently(lane, handle))
-		return;
-	lane_unlock(lane);
-	fence_lane(lane);
-	lane_lock(lane);
+	if (is_reachable(handle)) {
+		lane->retired = true;
+		if (fence_gently(lane, handle))
+			return true;
+		lane_unlock(lane);
+		fence_lane(lane);
+		lane_lock(lane);
+	}
+	if (!lane->is_abandoned)
+		return true;
+	/* Its endpoints still take writes, and any lane's poll retries the sends queued on them. */
+	if (!connection->is_sender)
+		guard_keys(lane, handle->region);
+	return !connection->is_sender;
 }

@@ -5,10 +5,10 @@
 #include "transport/handle.h"
 
 /*
- * Gives the handle's requests a short grace, then fails them. Once it returns, closing the region
- * is enough. It lets go of the lock meanwhile.
+ * Gives the handle's requests a short grace, then fails them, and lets go of the lock meanwhile.
+ * Afterwards closing the region is enough. Returns false if the region must never be closed.
  */
-void fence_handle(struct handle *handle);
+bool fence_handle(struct handle *handle);
 
 /* Fails all its connections, closes its endpoints, and takes every operation back. No lock held. */
 void fence_lane(struct lane *lane);

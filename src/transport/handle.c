@@ -67,14 +67,17 @@ static void close_and_unlock(struct handle *handle)
 
 	slots_remove(&lane->handles, handle->id);
 	list_remove(&handle->link);
-	if (handle->requests)
-		fence_handle(handle);
+
+	bool may_close = !handle->requests || fence_handle(handle);
+
 	/* NCCL frees the memory next, so only the record may wait for the last request. */
 	handle->region = NULL;
 	handle->is_active = false;
 	handle_free_if_unused(handle);
 	lane_unlock(lane);
-	if (region)
+	if (!may_close)
+		region_abandon(region);
+	else if (region)
 		region_release(region);
 }
 
@@ -89,8 +92,8 @@ enum status handle_close(struct connection *connection, uint64_t id)
 		return STATUS_OK;
 	}
 	lane_unlock(connection->lane);
-	log_warn("cannot deregister memory handle %#" PRIx64 ": it is already deregistered, or "
-		 "belongs to another connection.",
+	log_warn("cannot deregister memory handle %#" PRIx64
+		 ": it is already deregistered, or belongs to another connection.",
 		 id);
 	return STATUS_ARGUMENT;
 }
@@ -117,11 +120,10 @@ void handle_explain_refusal(struct connection *connection, const struct buffer *
 		return;
 	connection->last_complaint = complaint;
 	if (!handle || handle->connection != connection)
-		log_warn(
-			"memory handle %#" PRIx64
-			" has been deregistered, or was not registered on "
-			"this connection. Keep a buffer registered until its collectives are done.",
-			buffer->handle);
+		log_warn("memory handle %#" PRIx64
+			 " has been deregistered, or was not registered on this connection. Keep a "
+			 "buffer registered until its collectives are done.",
+			 buffer->handle);
 	else
 		log_warn("the buffer of %zu bytes at %p lies outside its registered range of %zu "
 			 "bytes at %p. Register the whole buffer.",

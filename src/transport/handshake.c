@@ -151,16 +151,14 @@ static enum status compare_terms(const struct connection *connection,
 
 	if (greeting->protocol != provider->protocol) {
 		log_warn("this process uses the %s protocol, but %s uses %s. Fix: give all ranks "
-			 "the "
-			 "same WEFT_PROTOCOL and the same kind of NIC.",
+			 "the same WEFT_PROTOCOL and the same kind of NIC.",
 			 protocol_name(provider->protocol), connection->peer->name,
 			 protocol_name(greeting->protocol));
 		return STATUS_USAGE;
 	}
 	if (theirs != provider->immediate_takes_receive) {
 		log_warn("unsolicited write receive is %s here, but %s on %s, so writes between "
-			 "the two "
-			 "would fail. Fix: use the same instance type, EFA driver and "
+			 "the two would fail. Fix: use the same instance type, EFA driver and "
 			 "FI_EFA_USE_UNSOLICITED_WRITE_RECV on all hosts.",
 			 theirs ? "on" : "off", theirs ? "off" : "on", connection->peer->name);
 		return STATUS_USAGE;

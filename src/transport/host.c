@@ -22,18 +22,16 @@ static void explain_absence(hwloc_topology_t topology)
 
 	if (wanted && *wanted)
 		log_warn("libfabric has no usable NIC for FI_PROVIDER=\"%.64s\". weft works over "
-			 "efa, "
-			 "verbs and tcp. Fix: check that fi_info lists the provider, or unset "
+			 "efa, verbs and tcp. Fix: check that fi_info lists the provider, or unset "
 			 "FI_PROVIDER.",
 			 wanted);
 	else if (topology && topology_has_efa_card(topology))
 		log_warn("this host has an EFA card, but libfabric cannot use it. Fix: check that "
-			 "the "
-			 "efa kernel module is loaded, that this process may open "
+			 "the efa kernel module is loaded, that this process may open "
 			 "/dev/infiniband/uverbs*, and that fi_info -p efa lists it.");
 	else
-		log_note("no EFA NIC was found, and FI_PROVIDER asks for no other. "
-			 "FI_PROVIDER=tcp needs no special hardware.");
+		log_note("no EFA NIC was found, and FI_PROVIDER asks for no other. FI_PROVIDER=tcp "
+			 "needs no special hardware.");
 }
 
 static enum status probe(struct host *host, const struct gpu_scope *gpu)
@@ -159,8 +157,7 @@ static void summarize(const struct host *host)
 		log_note("only host memory is offered: %s.", host->gpu_access.obstacle);
 	if (shortfall && provider->is_efa && fabric_library_version() > fabric_header_version())
 		log_warn("weft was built with the headers of libfabric 1.%d, and so does without "
-			 "%s. "
-			 "Fix: build it again, --with-libfabric=DIR of the libfabric in use.",
+			 "%s. Fix: build it again, --with-libfabric=DIR of the libfabric in use.",
 			 fabric_header_version() % 100, shortfall);
 }
 

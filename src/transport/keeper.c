@@ -1,10 +1,10 @@
 #include "transport/keeper.h"
 
 #include <semaphore.h>
-#include <signal.h>
 #include <string.h>
 
 #include "base/log.h"
+#include "base/thread.h"
 #include "transport/listener.h"
 #include "transport/progress.h"
 
@@ -120,15 +120,10 @@ static void initialize(void)
 
 static int start(void)
 {
-	sigset_t all, before;
-
 	keeper.must_stop = false;
-	sigfillset(&all); /* The application's signals are not for this thread. */
-	pthread_sigmask(SIG_SETMASK, &all, &before);
 
-	int error = pthread_create(&keeper.thread, NULL, run, NULL);
+	int error = thread_start(&keeper.thread, run);
 
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	keeper.is_running = !error;
 	return error;
 }
@@ -149,7 +144,7 @@ enum status keeper_adopt(struct lane *lane)
 	if (error)
 		log_warn("cannot start a thread: %s. Check ulimit -u and the container's limit on "
 			 "processes.",
-			 strerror(error));
+			 strerror(-error));
 	return error ? STATUS_SYSTEM : STATUS_OK;
 }
 

@@ -36,6 +36,7 @@ static void lane_free(struct lane *lane)
 	slots_destroy(&lane->connections);
 	slots_destroy(&lane->handles);
 	slots_destroy(&lane->listeners);
+	monitor_release();
 	pthread_mutex_destroy(&lane->closing);
 	pthread_mutex_destroy(&lane->lock);
 	free(lane);
@@ -48,6 +49,7 @@ static struct lane *lane_allocate(struct device *device, enum traffic_class traf
 
 	if (!lane)
 		return NULL;
+	monitor_hold();
 	pthread_mutex_init(&lane->lock, NULL);
 	pthread_mutex_init(&lane->closing, NULL);
 	lane->device = device;
@@ -71,7 +73,8 @@ static enum status open_ports(struct lane *lane)
 {
 	for (int i = 0; i < lane->port_count; i++) {
 		struct port *port = &lane->ports[i];
-		enum status status = port_open(port, lane->device->rails[i], lane->traffic_class);
+		enum status status = port_open(port, lane->device->rails[i], lane->traffic_class,
+					       &lane->device->regions.stale_keys);
 
 		if (status)
 			return status;

@@ -225,5 +225,5 @@ void listener_close(struct listener *listener)
 	hang_up(listener);
 	lane_unlock(tenancy->lane);
 	free(listener);
-	tenancy_release(tenancy);
+	connections_leave(tenancy);
 }

@@ -64,7 +64,8 @@ static struct plan plan_staged(struct port *port, enum traffic_class traffic_cla
 	return plan;
 }
 
-static enum status open_slab(struct port *port, const struct plan *plan)
+static enum status open_slab(struct port *port, const struct plan *plan,
+			     struct stale_keys *stale_keys)
 {
 	size_t packets = (size_t)PACKETS * PACKET_SIZE,
 	       inboxes = (size_t)plan->inboxes * INBOX_SIZE;
@@ -84,7 +85,7 @@ static enum status open_slab(struct port *port, const struct plan *plan)
 
 	struct memory_range range = { port->slab,  registered, ACCESS_STAGING,
 				      HOST_MEMORY, NO_DMABUF,  0 };
-	int error = registration_open(&port->slab_registration, port->rail, &range);
+	int error = stale_keys_register(stale_keys, &port->slab_registration, port->rail, &range);
 
 	if (error)
 		register_explain_failure(port->rail, registered, error);
@@ -117,7 +118,8 @@ static enum status refuse(const struct rail *rail, const char *what, int error)
 	return STATUS_SYSTEM;
 }
 
-static enum status open_on_acquired_rail(struct port *port, enum traffic_class traffic_class)
+static enum status open_on_acquired_rail(struct port *port, enum traffic_class traffic_class,
+					 struct stale_keys *stale_keys)
 {
 	int error = queue_open(&port->queue, port->rail, QUEUE_SIZE);
 
@@ -129,10 +131,12 @@ static enum status open_on_acquired_rail(struct port *port, enum traffic_class t
 
 	port->eager_grants = plan.inboxes / 2;
 	error = open_endpoints(port, &plan);
-	return error ? refuse(port->rail, "an endpoint", error) : open_slab(port, &plan);
+	return error ? refuse(port->rail, "an endpoint", error)
+		     : open_slab(port, &plan, stale_keys);
 }
 
-enum status port_open(struct port *port, struct rail *rail, enum traffic_class traffic_class)
+enum status port_open(struct port *port, struct rail *rail, enum traffic_class traffic_class,
+		      struct stale_keys *stale_keys)
 {
 	int error = rail_acquire(rail);
 
@@ -140,7 +144,7 @@ enum status port_open(struct port *port, struct rail *rail, enum traffic_class t
 		return refuse(rail, "a domain", error);
 	*port = (struct port){ .rail = rail };
 
-	enum status status = open_on_acquired_rail(port, traffic_class);
+	enum status status = open_on_acquired_rail(port, traffic_class, stale_keys);
 
 	if (status)
 		port_close(port);
@@ -149,6 +153,7 @@ enum status port_open(struct port *port, struct rail *rail, enum traffic_class t
 
 void port_close_endpoints(struct port *port)
 {
+	queue_discard_failures(&port->queue);
 	endpoint_close(&port->bulk, port->rail);
 	endpoint_close(&port->control, port->rail);
 	queue_close(&port->queue, port->rail);

@@ -5,7 +5,7 @@
 #include "base/pool.h"
 #include "base/status.h"
 #include "fabric/post.h"
-#include "fabric/registration.h"
+#include "memory/stale_keys.h"
 #include "transport/operation.h"
 #include "transport/route.h"
 
@@ -29,7 +29,8 @@ struct port {
 };
 
 /* Posts no receives yet. A failure leaves the port closed. */
-enum status port_open(struct port *port, struct rail *rail, enum traffic_class traffic_class);
+enum status port_open(struct port *port, struct rail *rail, enum traffic_class traffic_class,
+		      struct stale_keys *stale_keys);
 
 /* Afterwards the provider owns no operation, and no peer reaches memory through this port. */
 void port_close_endpoints(struct port *port);

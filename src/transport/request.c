@@ -174,7 +174,11 @@ static bool waits_in_vain(const struct request *request)
 		return false;
 	if (connection->is_sender)
 		return connection->sender.started > connection->peer_next_number;
-	return connection->receiver.arrived >= connection->peer_next_number &&
+
+	/* An early message that an advertised group did not take is for another. */
+	bool has_other = connection->receiver.early_message && request->state != REQUEST_WAITING;
+
+	return connection->receiver.arrived + has_other >= connection->peer_next_number &&
 	       waits_for_message(request);
 }
 

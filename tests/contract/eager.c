@@ -121,3 +121,19 @@ TEST_CASE(sender_far_ahead_of_its_receiver_loses_nothing, ANYWHERE)
 	stream_close(&streams[1]);
 	link_close(&link);
 }
+
+TEST_CASE(unmatched_eager_message_does_not_hide_that_the_sender_closed, IN_WRITE)
+{
+	struct channel channel = channel_open(MEMORY_HOST, KIB);
+	struct request send = channel_send(&channel, 8), recv = channel_recv(&channel, KIB);
+
+	send.slices[0].tag = recv.slices[0].tag + 1;
+	request_wait(&send);
+	request_post(&recv);
+	buffer_close(&channel.source);
+	end_close(&channel.link.tx);
+	CHECK_INT(request_outcome(&recv), ==, RESULT_REMOTE);
+	CHECK_INT(log_take_warnings("closed it"), ==, 1);
+	buffer_close(&channel.sink);
+	end_close(&channel.link.rx);
+}

@@ -132,10 +132,9 @@ TEST_CASE(both_sides_pick_the_same_of_eight_rival_connections, ANYWHERE)
 	race_many_times(NEWEST_VERSION);
 }
 
-TEST_CASE(both_sides_pick_the_same_rival_in_v10, IN_WRITE)
+TEST_CASE(both_sides_pick_the_same_rival_in_v10_and_the_losers_go, IN_WRITE)
 {
 	race_many_times(10);
-	case_end_with_leftovers(); /* Before v11, nothing reclaims a dropped connect. */
 }
 
 /* Returns whether both sides had their comm by then. */

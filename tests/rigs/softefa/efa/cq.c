@@ -89,6 +89,7 @@ static int start_poll(struct ibv_cq_ex *ibv, struct ibv_poll_cq_attr *attr)
 {
 	int result = attr->comp_mask ? EINVAL : next_poll(ibv);
 
+	((struct soft_cq *)ibv)->poll_is_open = !result;
 	if (result == ENOENT && settings()->yield)
 		sched_yield();
 	return result;
@@ -96,6 +97,7 @@ static int start_poll(struct ibv_cq_ex *ibv, struct ibv_poll_cq_attr *attr)
 
 static void end_poll(struct ibv_cq_ex *ibv)
 {
+	((struct soft_cq *)ibv)->poll_is_open = false;
 }
 
 #define READER(type, name, value)                                                     \

@@ -148,6 +148,8 @@ int ibv_destroy_qp(struct ibv_qp *ibv)
 		if (qp->batch)
 			misuse(qp->nic,
 			       "QP destroyed with an FI_MORE batch that was never finished");
+		if (((struct soft_cq *)ibv->send_cq)->poll_is_open)
+			misuse(qp->nic, "QP destroyed in mid-poll, where libefa would deadlock");
 		post_discard_batch(qp);
 		engine_cancel(qp);
 		queue_clear(&qp->state->recvs);

@@ -1,0 +1,143 @@
+#include "memory/monitor.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+
+enum state { STOPPED, RUNNING, REFUSED };
+
+static struct {
+	pthread_mutex_t lock;
+	int holds;
+	enum state state;
+	struct list watches;
+} monitor = { .lock = PTHREAD_MUTEX_INITIALIZER,
+	      .watches = { &monitor.watches, &monitor.watches } };
+
+static void lock(void)
+{
+	pthread_mutex_lock(&monitor.lock);
+}
+
+static void unlock(void)
+{
+	pthread_mutex_unlock(&monitor.lock);
+}
+
+/* If the child kept the descriptor, the parent's releases would block once its reader stops. */
+static void unlock_in_child(void)
+{
+	if (monitor.state == RUNNING)
+		release_events_forget();
+	monitor.state = STOPPED;
+	list_for_each(node, &monitor.watches)
+		owner_of(node, struct watch, link)->was_released = true;
+	unlock();
+}
+
+static void prepare_for_forks(void)
+{
+	pthread_atfork(lock, unlock, unlock_in_child);
+}
+
+void monitor_hold(void)
+{
+	static pthread_once_t prepared = PTHREAD_ONCE_INIT;
+
+	pthread_once(&prepared, prepare_for_forks);
+	lock();
+	monitor.holds++;
+	unlock();
+}
+
+void monitor_release(void)
+{
+	lock();
+	if (--monitor.holds == 0) {
+		if (monitor.state == RUNNING)
+			release_events_stop();
+		monitor.state = STOPPED;
+	}
+	unlock();
+}
+
+static bool overlap(struct span a, struct span b)
+{
+	return a.start < b.end && b.start < a.end;
+}
+
+static void apply_releases(void)
+{
+	for (struct span released; release_events_next(&released);)
+		list_for_each(node, &monitor.watches) {
+			struct watch *watch = owner_of(node, struct watch, link);
+
+			watch->was_released |= overlap(watch->span, released);
+		}
+}
+
+static void start(void)
+{
+	int error = release_events_start();
+
+	monitor.state = error ? REFUSED : RUNNING;
+	if (error)
+		log_note("cannot use userfaultfd (%s), so host memory that is freed while "
+			 "registered will go unnoticed.",
+			 strerror(-error));
+}
+
+void watch_begin(struct watch *watch, const void *address, size_t length)
+{
+	uintptr_t page = (uintptr_t)getpagesize(), first = (uintptr_t)address;
+
+	*watch = (struct watch){ .span = { first - first % page, ROUND_UP(first + length, page) } };
+	lock();
+	if (monitor.state == STOPPED)
+		start();
+	if (monitor.state == RUNNING) {
+		apply_releases(); /* They concern this address's earlier owners. */
+		watch->is_active = release_events_subscribe(watch->span);
+	}
+	if (watch->is_active)
+		list_append(&monitor.watches, &watch->link);
+	unlock();
+}
+
+static bool is_still_wanted(struct span span)
+{
+	list_for_each(node, &monitor.watches)
+		if (overlap(owner_of(node, struct watch, link)->span, span))
+			return true;
+	return false;
+}
+
+/* The kernel counts no subscriptions. Pages left subscribed cost only a report when they go. */
+void watch_end(struct watch *watch)
+{
+	if (!watch->is_active)
+		return;
+	lock();
+	watch->is_active = false;
+	list_remove(&watch->link);
+	if (monitor.state == RUNNING && !is_still_wanted(watch->span))
+		release_events_unsubscribe(watch->span);
+	unlock();
+}
+
+bool watch_is_intact(const struct watch *watch)
+{
+	if (!watch->is_active)
+		return true;
+	lock();
+
+	bool intact = !watch->was_released && release_events_are_current(watch->span.start);
+
+	if (intact)
+		apply_releases();
+	intact &= !watch->was_released;
+	unlock();
+	return intact;
+}

@@ -1,0 +1,29 @@
+/*
+ * Tells whether host memory was released while it was still registered, so that the cache does not
+ * hand out a registration of the old pages for new ones. Where the kernel refuses to watch, all
+ * memory counts as intact.
+ */
+#ifndef WEFT_MEMORY_MONITOR_H
+#define WEFT_MEMORY_MONITOR_H
+
+#include "base/list.h"
+#include "memory/release_events.h"
+
+/* Zeroed, it watches nothing. */
+struct watch {
+	struct list link;
+	struct span span;
+	bool is_active, was_released;
+};
+
+/* Watches need a hold. The monitor's thread starts with the first, and ends with the last release.
+ */
+void monitor_hold(void);
+void monitor_release(void);
+
+/* Call before registering, so that no release can fall between the two. */
+void watch_begin(struct watch *watch, const void *start, size_t length);
+void watch_end(struct watch *watch);
+bool watch_is_intact(const struct watch *watch);
+
+#endif
