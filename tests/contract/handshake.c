@@ -1,4 +1,5 @@
 /* listen, connect and accept. */
+#include <rdma/fabric.h>
 #include <sched.h>
 #include <stdlib.h>
 
@@ -163,8 +164,13 @@ static bool abandon_after(int turns)
 
 TEST_CASE(finalize_reclaims_a_handshake_abandoned_at_any_step, ANYWHERE)
 {
-	for (int turns = 0; !abandon_after(turns); turns++)
+	/* libfabric 1.17 forgets a socket that it has accepted but not yet read from. */
+	bool may_lose_a_socket = setup_has(ON_TCP) && fi_version() < FI_VERSION(1, 18);
+
+	for (int turns = 0; !abandon_after(turns); turns++) {
+		setup.kept_by_libfabric.count[RESOURCE_DESCRIPTORS] += may_lose_a_socket;
 		case_check_clean();
+	}
 }
 
 TEST_CASE(closing_and_deregistering_null_succeeds, ANYWHERE)

@@ -97,9 +97,11 @@ TEST_CASE(oversized_send_is_cut_with_equal_counts_in_v8, ANYWHERE)
 
 TEST_CASE(oversized_send_is_cut_with_one_warning, ANYWHERE)
 {
+	check_truncation(NEWEST_VERSION, 4 * KIB, 100);
+	if (setup_has(ON_EFA_FULL | IN_TAGGED))
+		return; /* Longer messages have the next case. */
 	check_truncation(NEWEST_VERSION, 64 * KIB, 100);
-	if (!setup_has(ON_EFA_FULL | IN_TAGGED))
-		check_truncation(NEWEST_VERSION, 2 * MIB, MIB + 3);
+	check_truncation(NEWEST_VERSION, 2 * MIB, MIB + 3);
 }
 
 /* Fabric efa has the receiver read a long message, and reads none of one that does not fit. */
