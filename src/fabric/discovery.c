@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/environment.h"
 #include "base/hash.h"
 #include "base/macros.h"
 #include "base/parse.h"
@@ -93,9 +94,20 @@ static int query(const struct candidate *candidate, bool gpu, struct fi_info **l
 	return error;
 }
 
+/*
+ * Before 1.18, tcp works only under rxm, whose own protocol follows a null pointer if a connection
+ * ends halfway through a large message. Passing calls straight through to tcp avoids that.
+ */
+static bool bypass_rxm(void)
+{
+	return fabric_library_version() >= 118 || !user_asked_for("tcp") ||
+	       getenv("FI_OFI_RXM_ENABLE_PASSTHRU") ||
+	       environment_publish("FI_OFI_RXM_ENABLE_PASSTHRU=1");
+}
+
 static int query_best(enum protocol wanted, bool want_gpu, struct fi_info **list)
 {
-	int error = -FI_ENODATA;
+	int error = bypass_rxm() ? -FI_ENODATA : -FI_ENOMEM;
 
 	for (size_t i = 0; i < LENGTH(candidates) && error == -FI_ENODATA; i++) {
 		const struct candidate *candidate = &candidates[i];
@@ -147,8 +159,9 @@ static void describe(struct provider *provider, const struct fi_info *info)
 		provider->max_send = MIN(provider->max_send, info->nic->link_attr->mtu);
 
 	/* Other fabrics are named for their subnet, which may well differ between hosts. */
-	snprintf(family, sizeof(family), "%s %s %u", provider->name,
-		 provider->is_efa ? provider->fabric : "", info->addr_format);
+	snprintf(family, sizeof(family), "%s %s %u %u", provider->name,
+		 provider->is_efa ? provider->fabric : "", info->addr_format,
+		 info->ep_attr->protocol);
 	provider->family = hash_bytes(family, strlen(family));
 }
 

@@ -1,6 +1,4 @@
 /* Asks an endpoint what the provider's attributes do not tell, and settles the protocol. */
-#include <string.h>
-
 #include "fabric/endpoint.h"
 #include "fabric/options.h"
 #include "fabric/provider.h"
@@ -42,12 +40,6 @@ static bool can_carry_writes(const struct provider *provider, const struct rail 
 		fabric_library_version() >= 122);
 }
 
-/* libfabric 1.17 follows a null pointer if a connection ends halfway through an incoming write. */
-static bool crashes_on_cut_write(const struct provider *provider)
-{
-	return !strcmp(provider->name, "tcp;ofi_rxm");
-}
-
 int provider_probe(struct provider *provider, struct rail *rail, enum protocol wanted)
 {
 	struct endpoint_shape shape = { .sends = UINT32_MAX, .receives = UINT32_MAX };
@@ -71,9 +63,7 @@ int provider_probe(struct provider *provider, struct rail *rail, enum protocol w
 	bool can_write = can_carry_writes(provider, rail);
 
 	if (wanted == PROTOCOL_AUTO)
-		wanted = can_write && provider->writes_natively && !crashes_on_cut_write(provider)
-				 ? PROTOCOL_WRITE
-				 : PROTOCOL_TAGGED;
+		wanted = can_write && provider->writes_natively ? PROTOCOL_WRITE : PROTOCOL_TAGGED;
 	provider->protocol = wanted == PROTOCOL_WRITE && !can_write ? PROTOCOL_TAGGED : wanted;
 	return 0;
 }
