@@ -114,8 +114,8 @@ TEST_CASE(failed_comm_leaves_its_neighbours_working, ANYWHERE)
 	link_check(kept);
 	stream_close(&stream);
 	CHECK_OK(net_close_comm(&lost.tx));
-	/* On fabric efa, only closing the endpoint takes back a large send that nobody matched. */
-	if (!setup_has(ON_EFA_FULL | IN_TAGGED))
+	/* Only closing the endpoint is sure to take back a tagged send that nobody matched. */
+	if (setup_has(IN_WRITE))
 		link_check(kept);
 	link_close(&kept);
 }
