@@ -1,5 +1,6 @@
 #include "support/footprint.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,9 +23,14 @@ static int64_t status_bytes(const char *field)
 
 struct footprint footprint_now(void)
 {
-	return (struct footprint){
-		.heap = resources_heap_bytes(),
-		.mapped = status_bytes("VmData:"),
-		.resident = status_bytes("RssAnon:"),
-	};
+	struct footprint footprint = { .heap = resources_heap_bytes() };
+
+	malloc_trim(0); /* How much free memory glibc keeps varies widely. */
+
+	struct mallinfo2 glibc = mallinfo2();
+	if (glibc.arena) {
+		footprint.mapped = status_bytes("VmData:") - (int64_t)(glibc.arena + glibc.hblkhd);
+		footprint.resident = status_bytes("RssAnon:");
+	}
+	return footprint;
 }

@@ -4,10 +4,10 @@
 
 #include <stdint.h>
 
-/* In bytes. */
+/* In bytes. Under a sanitizer, which keeps freed memory, only the first is counted. */
 struct footprint {
 	int64_t heap;
-	int64_t mapped;   /* private and writable, touched or not */
+	int64_t mapped;   /* outside the heap; private and writable, touched or not */
 	int64_t resident; /* anonymous pages */
 };
 

@@ -1,5 +1,6 @@
 #include "support/setup.h"
 
+#include <dlfcn.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_domain.h>
 #include <stdio.h>
@@ -67,6 +68,8 @@ static void read_rig_environment(void)
 		setup.rails = count_in("SOFTEFA_NICS") / count_in("SOFTEFA_GPUS");
 	if (setup.rails > 1)
 		setup.features |= WITH_RAILS;
+	if (count_in("SOFTEFA_NICS") > setup.rails)
+		setup.features |= WITH_DEVICES;
 }
 
 static void read_environment(void)
@@ -82,7 +85,8 @@ static void read_environment(void)
 		(rig && is_set_to("SOFTEFA_MODEL", "p4d") && !is_set_to("WEFT_PROTOCOL", "write"));
 	setup.rails = 1;
 	setup.features = tagged ? IN_TAGGED : IN_WRITE;
-	if (is_set_to("TEST_GIBIBYTE", "1"))
+	/* ThreadSanitizer keeps a shadow several times the size of the message. */
+	if (is_set_to("TEST_GIBIBYTE", "1") && !dlsym(RTLD_DEFAULT, "__tsan_init"))
 		setup.features |= WITH_GIBIBYTE;
 	if (is_set_to("FI_PROVIDER", "tcp"))
 		setup.features |= ON_TCP;

@@ -21,6 +21,7 @@ enum feature {
 	WITH_GPU = 1 << 7,
 	WITH_ORDER_PROBE = 1 << 8, /* 128-byte order rests on the NIC's answer: all but p5en */
 	WITH_GIBIBYTE = 1 << 9,    /* TEST_GIBIBYTE=1 */
+	WITH_DEVICES = 1 << 10,    /* more than one */
 };
 
 enum { MAX_RAILS = 8 };

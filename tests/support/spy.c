@@ -21,6 +21,7 @@ struct table {
 static _Atomic int64_t values[SPY_VALUES];
 static _Atomic enum spy_refusal refused;
 static _Atomic uintptr_t watched_start, watched_size;
+static spy_interceptor *_Atomic current_interceptor;
 static size_t message_limit = SIZE_MAX;
 
 int64_t spy_get(enum spy_value value)
@@ -49,6 +50,18 @@ bool spy_refuses(enum spy_refusal kind)
 		return false;
 	spy_add(SPY_REFUSALS, 1);
 	return true;
+}
+
+void spy_intercept(spy_interceptor *interceptor)
+{
+	STORE(current_interceptor, interceptor);
+}
+
+int spy_verdict(enum spy_call_kind kind, const void *data)
+{
+	spy_interceptor *interceptor = LOAD(current_interceptor);
+
+	return interceptor ? interceptor((struct spy_call){ kind, data }) : 0;
 }
 
 void spy_limit_messages(size_t size)

@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 enum spy_value {
-	SPY_LIVE_OBJECTS, /* fabrics, domains, endpoints and regions */
+	SPY_LIVE_OBJECTS, /* fabrics, domains, completion queues, endpoints and regions */
 	SPY_LIVE_REGIONS,
 	SPY_REGISTRATIONS,
 	SPY_DMABUF_REGISTRATIONS,
@@ -35,6 +35,31 @@ enum spy_refusal {
 	SPY_REFUSE_POSTS = SPY_REFUSE_SENDS | SPY_REFUSE_WRITES | SPY_REFUSE_READS,
 	SPY_REFUSE_DMABUF = 1 << 3, /* registrations get -FI_EOPNOTSUPP */
 };
+
+enum spy_call_kind {
+	CALL_OPEN, /* a domain, a completion queue or an endpoint */
+	CALL_CLOSE,
+	CALL_REGISTER,
+	CALL_SEND,
+	CALL_TAGGED_SEND,
+	CALL_WRITE,
+	CALL_READ,
+	CALL_RECEIVE,
+	CALL_TAGGED_RECEIVE,
+	CALL_POLL,
+};
+
+struct spy_call {
+	enum spy_call_kind kind;
+	const void *data; /* of a send, its first part; of a registration, its fi_mr_attr */
+};
+
+/*
+ * Sees each such call first, on the caller's thread. A result other than 0 goes to the plugin in
+ * place of the call, except that a close is made all the same. NULL ends the interception.
+ */
+typedef int spy_interceptor(struct spy_call call);
+void spy_intercept(spy_interceptor *interceptor);
 
 int64_t spy_get(enum spy_value value);
 void spy_refuse(enum spy_refusal refusals);

@@ -11,6 +11,7 @@ void spy_set(enum spy_value value, int64_t amount);
 
 /* Counts the refusal, if this kind of call is being refused. */
 bool spy_refuses(enum spy_refusal kind);
+int spy_verdict(enum spy_call_kind kind, const void *data);
 size_t spy_message_limit(void);
 void spy_note_piece(const void *data, size_t size);
 

@@ -21,7 +21,7 @@ static int close_object(struct fid *object)
 	spy_add(SPY_LIVE_OBJECTS, -1);
 	if (object->fclass == FI_CLASS_MR)
 		spy_add(SPY_LIVE_REGIONS, -1);
-	return REAL(object->ops)->close(object);
+	return REAL(object->ops)->close(object) ?: spy_verdict(CALL_CLOSE, NULL);
 }
 
 static void patch_object(void *table)
@@ -50,7 +50,9 @@ static int register_region(struct fid *domain, const struct fi_mr_attr *attr, ui
 	if (names_dmabuf(flags) && spy_refuses(SPY_REFUSE_DMABUF))
 		return -FI_EOPNOTSUPP;
 
-	int error = REAL(((struct fid_domain *)domain)->mr)->regattr(domain, attr, flags, region);
+	int error = spy_verdict(CALL_REGISTER, attr)
+			    ?: REAL(((struct fid_domain *)domain)->mr)
+				       ->regattr(domain, attr, flags, region);
 	if (error)
 		return error;
 	track(&(*region)->fid);
@@ -93,7 +95,12 @@ static void patch_endpoint(void *table)
 static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **endpoint,
 			 void *context)
 {
-	int error = REAL(domain->ops)->endpoint(domain, info, endpoint, context);
+	/* The tcp provider opens one of its own through this table for each socket. */
+	if (info->ep_attr->type != FI_EP_RDM)
+		return REAL(domain->ops)->endpoint(domain, info, endpoint, context);
+
+	int error = spy_verdict(CALL_OPEN, NULL)
+			    ?: REAL(domain->ops)->endpoint(domain, info, endpoint, context);
 
 	if (error)
 		return error;
@@ -106,15 +113,40 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
 	return 0;
 }
 
+static ssize_t read_queue(struct fid_cq *queue, void *entries, size_t count)
+{
+	return spy_verdict(CALL_POLL, NULL) ?: REAL(queue->ops)->read(queue, entries, count);
+}
+
+static void patch_queue(void *table)
+{
+	((struct fi_ops_cq *)table)->read = read_queue;
+}
+
+static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **queue,
+		      void *context)
+{
+	int error = spy_verdict(CALL_OPEN, NULL)
+			    ?: REAL(domain->ops)->cq_open(domain, attr, queue, context);
+
+	if (error)
+		return error;
+	track(&(*queue)->fid);
+	(*queue)->ops = spy_table((*queue)->ops, patch_queue);
+	return 0;
+}
+
 static void patch_domain(void *table)
 {
+	((struct fi_ops_domain *)table)->cq_open = open_queue;
 	((struct fi_ops_domain *)table)->endpoint = open_endpoint;
 }
 
 static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain,
 		       void *context)
 {
-	int error = REAL(fabric->ops)->domain(fabric, info, domain, context);
+	int error = spy_verdict(CALL_OPEN, NULL)
+			    ?: REAL(fabric->ops)->domain(fabric, info, domain, context);
 
 	if (error)
 		return error;

@@ -1,4 +1,4 @@
-/* The spy's hold on sends, writes and reads, in the forms that the plugin uses. */
+/* The spy's hold on posts, in the forms that the plugin uses. */
 #include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
@@ -23,8 +23,9 @@ static ssize_t post_send(struct fid_ep *endpoint, const struct fi_msg *message, 
 {
 	if (spy_refuses(SPY_REFUSE_SENDS))
 		return -FI_EAGAIN;
-	return note_post(REAL(endpoint->msg)->sendmsg(endpoint, message, flags), message->msg_iov,
-			 message->iov_count);
+	return note_post(spy_verdict(CALL_SEND, message->msg_iov->iov_base)
+				 ?: REAL(endpoint->msg)->sendmsg(endpoint, message, flags),
+			 message->msg_iov, message->iov_count);
 }
 
 static ssize_t post_tagged(struct fid_ep *endpoint, const void *data, size_t size, void *descriptor,
@@ -33,7 +34,9 @@ static ssize_t post_tagged(struct fid_ep *endpoint, const void *data, size_t siz
 	if (spy_refuses(SPY_REFUSE_SENDS))
 		return -FI_EAGAIN;
 	return note_post(
-		REAL(endpoint->tagged)->send(endpoint, data, size, descriptor, to, tag, context),
+		spy_verdict(CALL_TAGGED_SEND, data)
+			?: REAL(endpoint->tagged)
+				   ->send(endpoint, data, size, descriptor, to, tag, context),
 		&(struct iovec){ (void *)data, size }, 1);
 }
 
@@ -41,8 +44,9 @@ static ssize_t post_write(struct fid_ep *endpoint, const struct fi_msg_rma *mess
 {
 	if (spy_refuses(SPY_REFUSE_WRITES))
 		return -FI_EAGAIN;
-	return note_post(REAL(endpoint->rma)->writemsg(endpoint, message, flags), message->msg_iov,
-			 message->iov_count);
+	return note_post(spy_verdict(CALL_WRITE, NULL)
+				 ?: REAL(endpoint->rma)->writemsg(endpoint, message, flags),
+			 message->msg_iov, message->iov_count);
 }
 
 static ssize_t post_read(struct fid_ep *endpoint, void *data, size_t size, void *descriptor,
@@ -51,9 +55,10 @@ static ssize_t post_read(struct fid_ep *endpoint, void *data, size_t size, void 
 	if (spy_refuses(SPY_REFUSE_READS))
 		return -FI_EAGAIN;
 
-	ssize_t result =
-		REAL(endpoint->rma)
-			->read(endpoint, data, size, descriptor, from, address, key, context);
+	ssize_t result = spy_verdict(CALL_READ, NULL)
+				 ?: REAL(endpoint->rma)
+					    ->read(endpoint, data, size, descriptor, from, address,
+						   key, context);
 	if (!result) {
 		spy_add(SPY_READS, 1);
 		spy_set(SPY_LAST_READ_ADDRESS, address);
@@ -61,13 +66,33 @@ static ssize_t post_read(struct fid_ep *endpoint, void *data, size_t size, void 
 	return result;
 }
 
+static ssize_t post_receive(struct fid_ep *endpoint, void *data, size_t size, void *descriptor,
+			    fi_addr_t from, void *context)
+{
+	return spy_verdict(CALL_RECEIVE, NULL)
+		       ?: REAL(endpoint->msg)
+				  ->recv(endpoint, data, size, descriptor, from, context);
+}
+
+static ssize_t post_tagged_receive(struct fid_ep *endpoint, void *data, size_t size,
+				   void *descriptor, fi_addr_t from, uint64_t tag, uint64_t ignored,
+				   void *context)
+{
+	return spy_verdict(CALL_TAGGED_RECEIVE, NULL)
+		       ?: REAL(endpoint->tagged)
+				  ->recv(endpoint, data, size, descriptor, from, tag, ignored,
+					 context);
+}
+
 static void patch_messages(void *table)
 {
+	((struct fi_ops_msg *)table)->recv = post_receive;
 	((struct fi_ops_msg *)table)->sendmsg = post_send;
 }
 
 static void patch_tagged(void *table)
 {
+	((struct fi_ops_tagged *)table)->recv = post_tagged_receive;
 	((struct fi_ops_tagged *)table)->send = post_tagged;
 }
 
