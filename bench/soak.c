@@ -2,7 +2,6 @@
  * Repeats one part of the plugin's life very often, with both ends in one thread, and fails unless
  * what the process holds stays flat. It loads the plugin as the test suites do.
  */
-#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -198,8 +197,6 @@ int main(int argc, char **argv)
 		       getenv("FI_PROVIDER"));
 		return EXIT_FAILURE;
 	}
-	/* Left to adapt, glibc begins to keep large freed blocks after the first round. */
-	mallopt(M_MMAP_THRESHOLD, 128 * KIB);
 	case_begin();
 	puts("1..1");
 
