@@ -1,0 +1,97 @@
+/* Exiting with communicators open, and forking in mid-transfer. */
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "support/process.h"
+#include "support/suite.h"
+
+/* Longer than the keeper ever sleeps. */
+enum { WATCH_US = 150000 };
+
+static const struct traffic traffic = {
+	.receives = 60, .min_size = KIB, .max_size = MIB, .memory = MEMORY_HOST
+};
+
+static struct stream streams[2];
+static atomic_int calls;
+
+static void start_streams(const struct link *link)
+{
+	streams[0] = stream_open(&link->tx, traffic);
+	streams[1] = stream_open(&link->rx, traffic);
+}
+
+static void run_until(int finished)
+{
+	while (streams[0].finished < finished)
+		streams_step(LENGTH(streams), streams);
+	stream_post(&streams[1]);
+	stream_post(&streams[0]);
+}
+
+static int count_call(struct spy_call call)
+{
+	calls++;
+	return 0;
+}
+
+static ssize_t check_silence(void *unused, const char *text, size_t size)
+{
+	spy_intercept(count_call);
+	usleep(WATCH_US);
+	_exit(calls != 0);
+}
+
+/* exit() flushes streams last of all, when libfabric's destructor has freed its providers. */
+static void exit_in_mid_transfer(const struct peer *parent)
+{
+	struct link link = link_open(NEWEST_VERSION);
+	FILE *last = fopencookie(NULL, "w", (cookie_io_functions_t){ .write = check_silence });
+
+	start_streams(&link);
+	run_until(10);
+	CHECK(last && fputc('.', last) != EOF);
+	exit(EXIT_FAILURE); /* unless check_silence() runs, and is content */
+}
+
+TEST_CASE(exit_with_requests_open_is_clean_and_stops_the_keeper, ANYWHERE)
+{
+	struct peer peer = peer_start(exit_in_mid_transfer);
+
+	peer_join(&peer);
+}
+
+/* What it does to its copy of the memory must not reach the parent, or wait for the monitor. */
+static _Noreturn void live_as_child(bool runs_destructors)
+{
+	for (int i = 0; i < LENGTH(streams); i++) {
+		payload_poison(buffer_whole(&streams[i].buffer));
+		buffer_free(&streams[i].buffer);
+	}
+	if (runs_destructors)
+		exit(0);
+	execl("/bin/sh", "sh", "-c", ":", NULL);
+	_exit(EXIT_FAILURE);
+}
+
+TEST_CASE(forking_in_mid_transfer_loses_no_byte, ANYWHERE)
+{
+	struct link link = link_open(NEWEST_VERSION);
+
+	start_streams(&link);
+	for (int i = 0; i < 4; i++) {
+		run_until(10 * i);
+
+		pid_t child = process_fork();
+		if (!child)
+			live_as_child(i % 2);
+		run_until(10 * i + 5);
+		CHECK_OK(process_wait(child));
+	}
+	streams_finish(LENGTH(streams), streams);
+	stream_close(&streams[0]);
+	stream_close(&streams[1]);
+	link_close(&link);
+}
