@@ -70,8 +70,8 @@ TEST_CASE(empty_message_ignores_its_pointer_and_handle, ANYWHERE)
 static void check_truncation(int version, size_t size, size_t room)
 {
 	bool sender_knows = version < 9 || setup_has(IN_WRITE);
-	struct channel channel =
-		channel_on(link_open(version), setup_memory(), setup_memory(), size);
+	int memory = sender_knows ? setup_memory() : MEMORY_HOST;
+	struct channel channel = channel_on(link_open(version), memory, memory, size);
 
 	for (int i = 0; i < 2; i++) {
 		struct request recv = channel_recv(&channel, room);
@@ -99,7 +99,7 @@ TEST_CASE(oversized_send_is_cut_with_one_warning, ANYWHERE)
 {
 	check_truncation(NEWEST_VERSION, 4 * KIB, 100);
 	if (setup_has(ON_EFA_FULL | IN_TAGGED))
-		return; /* Longer messages have the next case. */
+		return; /* Longer messages, and GPU memory, have the next case. */
 	check_truncation(NEWEST_VERSION, 64 * KIB, 100);
 	check_truncation(NEWEST_VERSION, 2 * MIB, MIB + 3);
 }
