@@ -70,7 +70,7 @@ int queue_read_failure(struct queue *queue, struct failed_operation *failure)
 		return count ? count : QUEUE_EMPTY;
 	failure->context = entry.op_context;
 	/* Without an overflow length, fabric efa means that it has not moved a byte. */
-	failure->is_truncation = abs(entry.err) == FI_ETRUNC && entry.olen;
+	failure->is_truncation = abs(entry.err) == FI_ETRUNC && (entry.olen || !queue->events);
 	failure->error = error_of(entry.err, entry.prov_errno);
 	return 0;
 }

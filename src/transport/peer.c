@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { PACKETS_PER_PEER = 64, TRANSFERS_PER_PEER = 1024 };
+enum { PACKETS_PER_PEER = 64 };
 
 static int open_route(struct route *route, struct lane *lane, unsigned int path, bool for_data,
 		      const uint8_t *address)
@@ -12,13 +12,13 @@ static int open_route(struct route *route, struct lane *lane, unsigned int path,
 	unsigned int rail = path % (unsigned int)lane->port_count;
 	struct port *port = &lane->ports[rail];
 	struct endpoint *endpoint = for_data ? port->data : &port->control;
-	uint32_t half = DIV_ROUND_UP((uint64_t)endpoint->max_sends, 2);
+	uint32_t half = DIV_ROUND_UP(for_data ? port->data_depth : port->control_depth, 2);
 
 	*route = (struct route){
 		.port = port,
 		.endpoint = endpoint,
 		.rail = (uint8_t)rail,
-		.max_operations = MIN(half, for_data ? TRANSFERS_PER_PEER : PACKETS_PER_PEER),
+		.max_operations = for_data ? half : MIN(half, PACKETS_PER_PEER),
 	};
 	return endpoint_add_address(endpoint, address, &route->address);
 }

@@ -55,7 +55,11 @@ static struct plan plan_staged(struct port *port, enum traffic_class traffic_cla
 		.data = { STAGED_SLOTS, STAGED_SLOTS, traffic_class, false },
 	};
 
-	if (provider->protocol == PROTOCOL_WRITE && provider->is_efa)
+	/* Half must hold all that NCCL sends to one peer unasked: 8 steps on each of 64 channels.
+	 */
+	if (provider->protocol == PROTOCOL_TAGGED)
+		plan.control.sends = plan.data.sends = DATA_SENDS;
+	else if (provider->is_efa)
 		plan.control.traffic_class = TRAFFIC_LOW_LATENCY;
 	endpoint_fit_shape(port->rail, &plan.control);
 	endpoint_fit_shape(port->rail, &plan.data);
@@ -129,6 +133,8 @@ static enum status open_on_acquired_rail(struct port *port, enum traffic_class t
 	struct plan plan = port->rail->provider->is_bare ? plan_bare(port, traffic_class)
 							 : plan_staged(port, traffic_class);
 
+	port->control_depth = plan.control.sends;
+	port->data_depth = port->rail->provider->is_efa ? plan.data.sends : DATA_SENDS;
 	port->eager_grants = plan.inboxes / 2;
 	error = open_endpoints(port, &plan);
 	return error ? refuse(port->rail, "an endpoint", error)

@@ -24,8 +24,9 @@ struct port {
 	struct pool packets, inboxes, spare_receives;
 	char *scratch; /* a cache line that nobody reads */
 
-	uint32_t max_immediates; /* that can wait in the queue, beside all else */
-	uint32_t eager_grants;   /* left to give; each lets a connection keep one inbox */
+	uint32_t control_depth, data_depth; /* sends that the provider has room for */
+	uint32_t max_immediates;            /* that can wait in the queue, beside all else */
+	uint32_t eager_grants; /* left to give; each lets a connection keep one inbox */
 };
 
 /* Posts no receives yet. A failure leaves the port closed. */

@@ -178,8 +178,11 @@ static bool waits_in_vain(const struct request *request)
 	/* An early message that an advertised group did not take is for another. */
 	bool has_other = connection->receiver.early_message && request->state != REQUEST_WAITING;
 
-	return connection->receiver.arrived + has_other >= connection->peer_next_number &&
-	       waits_for_message(request);
+	/* The count of a sender that left with sends unfinished does not say which are missing. */
+	bool more_is_due = connection->peer_is_quiet &&
+			   connection->receiver.arrived + has_other < connection->peer_next_number;
+
+	return !more_is_due && waits_for_message(request);
 }
 
 static enum status judge(const struct request *request)

@@ -17,6 +17,17 @@ static uint64_t next_tag(const struct request *request)
 	return wire_tag(request->connection->stream, request->number, request->segment);
 }
 
+/* Fabric efa sends a short message at once, in packets that a paused peer leaves occupied. */
+static void weigh(struct operation *operation, size_t length)
+{
+	enum { PACKET = 8 << 10, LONGEST_UNASKED = 64 << 10 };
+
+	if (length <= PACKET || length > LONGEST_UNASKED)
+		return;
+	operation->weight = (uint8_t)DIV_ROUND_UP(length, PACKET);
+	operation->route->operations += operation->weight - 1;
+}
+
 int tagged_post_send(struct request *request)
 {
 	struct connection *connection = request->connection;
@@ -28,6 +39,7 @@ int tagged_post_send(struct request *request)
 
 		if (!operation)
 			return POST_REFUSED;
+		weigh(operation, segment.bytes.iov_len);
 
 		int error = transfer_posted(
 			operation, post_tagged_send(route->endpoint, segment, route->address,

@@ -12,7 +12,7 @@ static inline struct operation *transfer_take(struct request *request, struct ro
 	struct endpoint *endpoint = route->endpoint;
 
 	if (unlikely(endpoint->sends == endpoint->max_sends ||
-		     route->operations == route->max_operations || !pool_available(pool)))
+		     route->operations >= route->max_operations || !pool_available(pool)))
 		return NULL;
 
 	struct operation *operation = pool_take(pool);
@@ -20,6 +20,7 @@ static inline struct operation *transfer_take(struct request *request, struct ro
 	operation->kind = kind;
 	operation->route = route;
 	operation->request = request;
+	operation->weight = 1;
 	operation->suspect = false;
 	endpoint->sends += kind == OPERATION_TRANSFER;
 	route->operations++;
@@ -33,7 +34,7 @@ static inline void transfer_return(struct lane *lane, struct operation *operatio
 	struct route *route = operation->route;
 
 	route->endpoint->sends -= operation->kind == OPERATION_TRANSFER;
-	route->operations--;
+	route->operations -= operation->weight;
 	operation->request->operations--;
 	operation->kind = OPERATION_FREE;
 	pool_return(&lane->operations, operation);

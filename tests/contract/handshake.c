@@ -136,6 +136,14 @@ TEST_CASE(both_sides_pick_the_same_of_eight_rival_connections, ANYWHERE)
 TEST_CASE(both_sides_pick_the_same_rival_in_v10_and_the_losers_go, IN_WRITE)
 {
 	race_many_times(10);
+
+	/* The last refusals may still have been on their way. A later close collects them. */
+	while (resources_since_mark().count[RESOURCE_THREADS] >
+	       setup.kept_by_libfabric.count[RESOURCE_THREADS]) {
+		struct link link = link_open(10);
+
+		link_close(&link);
+	}
 }
 
 /* Returns whether both sides had their comm by then. */
