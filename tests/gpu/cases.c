@@ -254,5 +254,5 @@ const struct driver_case driver_cases[] = {
 	{ CASE(graph_capture_is_not_disturbed) },
 	{ CASE(managed_and_pinned_memory_are_refused), .hardware_only = true },
 	{ CASE(mapped_memory_is_identified_and_exported), .hardware_only = true },
-	{ NULL },
+	{ .name = NULL },
 };
