@@ -197,16 +197,24 @@ static const struct fi_info *best_of(const struct fi_info *list)
 	return best;
 }
 
+static bool is_like(const struct provider *provider, const struct fi_info *best,
+		    const struct fi_info *info)
+{
+	return !strcmp(info->fabric_attr->prov_name, provider->name) &&
+	       (!provider->is_efa || !strcmp(info->fabric_attr->name, provider->fabric)) &&
+	       rank_of(info) == rank_of(best);
+}
+
 /* A NIC is listed once for each fabric, layering and address. */
 static bool is_another_rail(const struct provider *provider, const struct fi_info *best,
 			    const struct fi_info *info)
 {
-	if (strcmp(info->fabric_attr->prov_name, provider->name) != 0 ||
-	    (provider->is_efa && strcmp(info->fabric_attr->name, provider->fabric) != 0) ||
-	    rank_of(info) != rank_of(best))
+	if (!is_like(provider, best, info))
 		return false;
-	for (int i = 0; i < provider->rail_count; i++)
-		if (!strcmp(provider->rails[i].info->domain_attr->name, info->domain_attr->name))
+	for (const struct fi_info *earlier = provider->list; earlier != info;
+	     earlier = earlier->next)
+		if (is_like(provider, best, earlier) &&
+		    !strcmp(earlier->domain_attr->name, info->domain_attr->name))
 			return false;
 	return true;
 }

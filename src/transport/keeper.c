@@ -170,13 +170,18 @@ void keeper_dismiss(struct lane *lane)
  * Processes exit with communicators open. Nothing is torn down then, but libfabric's destructor,
  * which runs after this one, frees what a round would use.
  */
-__attribute__((destructor)) static void stand_still(void)
+__attribute__((destructor)) static void stop_at_exit(void)
 {
 	struct timespec until;
 
 	keeper.must_stop = true;
 	clock_gettime(CLOCK_REALTIME, &until);
 	until.tv_sec++;
-	if (!pthread_mutex_timedlock(&keeper.lock, &until))
-		pthread_mutex_unlock(&keeper.lock);
+	if (pthread_mutex_timedlock(&keeper.life, &until))
+		return;
+	if (keeper.is_running) {
+		sem_post(&keeper.bell);
+		keeper.is_running = pthread_timedjoin_np(keeper.thread, NULL, &until) != 0;
+	}
+	pthread_mutex_unlock(&keeper.life);
 }

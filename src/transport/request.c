@@ -77,6 +77,7 @@ void request_settle(struct lane *lane, struct request *request)
 /* Returns whether the request needs no further try. */
 static bool try_to_post(struct request *request)
 {
+	assert(request->post);
 	if (request->post(request) == POST_REFUSED)
 		return false;
 	request->post = NULL;
