@@ -19,9 +19,12 @@ bool topology_load(hwloc_topology_t *topology, const char *capture)
 {
 	if (hwloc_topology_init(topology))
 		return false;
-	/* These would start the GPU's runtimes, or move this thread from core to core. */
-	static const char *const needless[] = { "x86", "cuda", "nvml",     "opencl",
-						"gl",  "rsmi", "levelzero" };
+	/*
+	 * sysfs tells all that is needed. These would read a database of names, move this thread
+	 * from core to core, or start the GPU's runtimes.
+	 */
+	static const char *const needless[] = { "pci",    "x86", "cuda", "nvml",
+						"opencl", "gl",  "rsmi", "levelzero" };
 
 	for (size_t i = 0; i < LENGTH(needless); i++)
 		hwloc_topology_set_components(*topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST,
