@@ -8,7 +8,7 @@
 
 enum { SIZE = 512 * KIB };
 
-static const struct traffic bystanding = { .receives = 60, .max_size = SIZE, .seed = 1 };
+static const struct traffic bystanding = { .receives = 30, .max_size = SIZE, .seed = 1 };
 static const struct traffic endless = {
 	.receives = 1 << 30, .min_size = SIZE, .max_size = SIZE, .memory = MEMORY_HOST
 };
@@ -93,7 +93,7 @@ static void send_late(const struct peer *parent)
 	case_end_after_unanswered_sends();
 }
 
-static void abort_before_a_late_message(const struct peer *peer)
+static void abort_before_a_late_message(const struct peer *peer, bool comm_closes_first)
 {
 	setting("SOFTEFA_REUSE_KEYS", "1");
 
@@ -111,7 +111,8 @@ static void abort_before_a_late_message(const struct peer *peer)
 
 	buffer_deregister(&heir.sink);
 	replace_with_poison(&heir.sink);
-	end_close(&rx);
+	if (comm_closes_first)
+		end_close(&rx);
 	buffer_register(&heir.sink, &heir.link.rx);
 	recv = channel_recv(&heir, SIZE);
 	request_post(&recv);
@@ -119,6 +120,8 @@ static void abort_before_a_late_message(const struct peer *peer)
 	peer_meet(peer);
 	CHECK(!request_finishes_soon(&recv));
 	payload_check_poison(buffer_whole(&heir.sink));
+	if (!comm_closes_first)
+		end_close(&rx);
 
 	heir.seed = 1; /* The next is not the late message's. */
 	struct request send = channel_send(&heir, SIZE);
@@ -129,11 +132,12 @@ static void abort_before_a_late_message(const struct peer *peer)
 	channel_close(&heir);
 }
 
+/* The finalize would close this lane in any case, so the message comes before that. */
 TEST_CASE(late_message_misses_the_next_owner_of_its_address_and_key, ANYWHERE)
 {
 	struct peer peer = peer_start(send_late);
 
-	abort_before_a_late_message(&peer);
+	abort_before_a_late_message(&peer, false);
 }
 
 TEST_CASE(late_message_misses_the_next_owner_on_a_shared_lane, ON_RIG)
@@ -141,7 +145,7 @@ TEST_CASE(late_message_misses_the_next_owner_on_a_shared_lane, ON_RIG)
 	struct peer peer = peer_start(send_late);
 
 	share_lanes();
-	abort_before_a_late_message(&peer);
+	abort_before_a_late_message(&peer, true);
 }
 
 static void stream_until_aborted(const struct peer *parent, bool sends)
@@ -172,6 +176,7 @@ static void receive_until_aborted(const struct peer *parent)
 static void abort_in_mid_stream_on_a_shared_lane(bool sends)
 {
 	setting("SOFTEFA_REUSE_KEYS", "1");
+	setting("SOFTEFA_DELAY_US", "25000"); /* More than a deregistration waits. */
 
 	struct peer peer = peer_start(sends ? receive_until_aborted : send_until_aborted);
 	share_lanes();

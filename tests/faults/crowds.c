@@ -1,41 +1,46 @@
 /* Many more connections than a lane has packets or posted receives. */
+#include <sched.h>
 #include <stdlib.h>
 
 #include "support/suite.h"
 
 TEST_CASE(four_thousand_connections_opened_at_once_each_carry_a_message, ANYWHERE)
 {
+	setting("SOFTEFA_YIELD", "0");
+
 	enum { COUNT = 4000, SIZE = 256 };
 	static struct handshake handshakes[COUNT];
 	struct net sender = net_open(NEWEST_VERSION), receiver = net_open(NEWEST_VERSION);
 	struct buffer source = buffer_alloc(MEMORY_HOST, COUNT * SIZE);
 	struct buffer sink = buffer_alloc(MEMORY_HOST, COUNT * SIZE);
-	struct request *recvs = check_alloc(COUNT, sizeof(*recvs));
+	struct request *sends = check_alloc(2 * COUNT, sizeof(*sends)), *recvs = sends + COUNT;
 
 	for (int i = 0; i < COUNT; i++) {
 		handshakes[i] = handshake_begin(&sender, &receiver);
 		CHECK(!handshake_connect(&handshakes[i]));
 	}
-	for (int i = 0; i < COUNT; i++)
-		handshake_accept(&handshakes[i]);
-	for (int i = 0; i < COUNT; i++) {
-		struct link link = handshake_finish(&handshakes[i]);
-
-		buffer_register(&sink, &link.rx);
-		recvs[i] = request_recv(&link.rx, buffer_slice(&sink, i * SIZE, SIZE));
-		request_post(&recvs[i]);
+	for (int waiting = COUNT; waiting; sched_yield()) {
+		waiting = 0;
+		for (int i = 0; i < COUNT; i++)
+			waiting += !handshake_accept(&handshakes[i]) +
+				   !handshake_connect(&handshakes[i]);
 	}
 	for (int i = 0; i < COUNT; i++) {
 		buffer_register(&source, &handshakes[i].link.tx);
-
-		struct request send =
-			request_send(&source.end, buffer_slice(&source, i * SIZE, SIZE));
-		payload_write(send.slices[0], i);
-		request_wait_both(&send, &recvs[i]);
+		buffer_register(&sink, &handshakes[i].link.rx);
+		sends[i] = request_send(&source.end, buffer_slice(&source, i * SIZE, SIZE));
+		recvs[i] = request_recv(&sink.end, buffer_slice(&sink, i * SIZE, SIZE));
+		payload_write(sends[i].slices[0], i);
+		request_post(&recvs[i]);
+	}
+	for (int i = 0; i < COUNT; i++)
+		request_post(&sends[i]);
+	for (int i = 0; i < COUNT; i++) {
+		request_wait_both(&sends[i], &recvs[i]);
 		payload_check(recvs[i].slices[0], SIZE, i);
 		link_disconnect(&handshakes[i].link);
 	}
-	free(recvs);
+	free(sends);
 	buffer_free(&source);
 	buffer_free(&sink);
 	net_close(&sender);
@@ -53,9 +58,11 @@ struct crowd {
 
 static struct crowd crowd_open(const struct peer *peer, bool sends)
 {
-	const struct traffic traffic = {
-		.receives = 4, .window = 4, .min_size = 1, .max_size = KIB, .memory = MEMORY_HOST
-	};
+	const struct traffic traffic = { .receives = 4,
+					 .window = 4,
+					 .min_size = 1,
+					 .max_size = 32 * KIB,
+					 .memory = MEMORY_HOST };
 	struct crowd crowd = { net_open(NEWEST_VERSION), CONNECTIONS_PER_RAIL * setup.rails, NULL };
 
 	crowd.streams = check_alloc(crowd.count, sizeof(*crowd.streams));

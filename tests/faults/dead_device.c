@@ -1,4 +1,5 @@
 /* With the device dead, teardown succeeds and frees all that is the plugin's. */
+#include <pthread.h>
 #include <rdma/fi_errno.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -87,10 +88,22 @@ static bool live_one_life(void)
 	return worked;
 }
 
+/* glibc keeps the stacks of ended threads, and one of the usual size would look like a pool. */
+static void use_small_stacks(void)
+{
+	pthread_attr_t attributes;
+
+	CHECK_OK(pthread_attr_init(&attributes));
+	CHECK_OK(pthread_attr_setstacksize(&attributes, MIB));
+	CHECK_OK(pthread_setattr_default_np(&attributes));
+	CHECK_OK(pthread_attr_destroy(&attributes));
+}
+
 TEST_CASE(teardown_frees_everything_whenever_the_device_dies, ANYWHERE)
 {
 	int points = 0;
 
+	use_small_stacks();
 	CHECK(live_one_life());
 
 	struct footprint before = footprint_now();

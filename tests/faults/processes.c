@@ -63,16 +63,27 @@ TEST_CASE(exit_with_requests_open_is_clean_and_stops_the_keeper, ANYWHERE)
 	peer_join(&peer);
 }
 
+static bool is_child;
+
+/* LeakSanitizer asks. A child has lost the threads that point to some of its memory. */
+__attribute__((visibility("default"))) int __lsan_is_turned_off(void);
+
+int __lsan_is_turned_off(void)
+{
+	return is_child;
+}
+
 /* What it does to its copy of the memory must not reach the parent, or wait for the monitor. */
 static _Noreturn void live_as_child(bool runs_destructors)
 {
+	is_child = true;
 	for (int i = 0; i < LENGTH(streams); i++) {
 		payload_poison(buffer_whole(&streams[i].buffer));
 		buffer_free(&streams[i].buffer);
 	}
 	if (runs_destructors)
 		exit(0);
-	execl("/bin/sh", "sh", "-c", ":", NULL);
+	execle("/bin/sh", "sh", "-c", ":", NULL, (char *[]){ NULL }); /* Nothing is preloaded. */
 	_exit(EXIT_FAILURE);
 }
 
