@@ -1,4 +1,5 @@
 /* With the device dead, teardown succeeds and frees all that is the plugin's. */
+#include <malloc.h>
 #include <pthread.h>
 #include <rdma/fi_errno.h>
 #include <sched.h>
@@ -88,11 +89,12 @@ static bool live_one_life(void)
 	return worked;
 }
 
-/* glibc keeps the stacks of ended threads, and one of the usual size would look like a pool. */
-static void use_small_stacks(void)
+/* glibc keeps the stacks and arenas of ended threads, which would look like a forgotten pool. */
+static void keep_threads_small(void)
 {
 	pthread_attr_t attributes;
 
+	mallopt(M_ARENA_MAX, 1);
 	CHECK_OK(pthread_attr_init(&attributes));
 	CHECK_OK(pthread_attr_setstacksize(&attributes, MIB));
 	CHECK_OK(pthread_setattr_default_np(&attributes));
@@ -103,7 +105,7 @@ TEST_CASE(teardown_frees_everything_whenever_the_device_dies, ANYWHERE)
 {
 	int points = 0;
 
-	use_small_stacks();
+	keep_threads_small();
 	CHECK(live_one_life());
 
 	struct footprint before = footprint_now();

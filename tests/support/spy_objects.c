@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_errno.h>
+#include <string.h>
 
 #include "support/spy_internal.h"
 
@@ -168,7 +169,8 @@ EXPORTED int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, 
 	depth++;
 	int error = NEXT(fi_fabric)(attr, fabric, context);
 	depth--;
-	if (error || depth)
+	/* Fabric efa opens one of shm for itself later, with a domain. */
+	if (error || depth || (attr->prov_name && !strcmp(attr->prov_name, "shm")))
 		return error;
 	track(&(*fabric)->fid);
 	(*fabric)->ops = spy_table((*fabric)->ops, patch_fabric);
