@@ -1,0 +1,116 @@
+#include "sweep/lockstep.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "sweep/hooks.h"
+
+#define TIME_PER_TURN (MILLISECOND / 100)
+#define TIME_PER_SLEEP (2 * MILLISECOND)
+
+WRAPPED(pthread_create);
+WRAPPED(pthread_join);
+WRAPPED(sem_clockwait);
+WRAPPED(clock_gettime);
+WRAPPED(nanosleep);
+
+static uint64_t now = 1000 * MILLISECOND;
+static _Thread_local bool is_keeper;
+
+static struct {
+	sem_t may_run, has_paused;
+	pthread_t thread;
+	bool exists;
+} keeper;
+
+static struct {
+	void *(*run)(void *argument);
+	enum side side;
+} newest;
+
+bool lockstep_is_keeper(void)
+{
+	return is_keeper;
+}
+
+static void await(sem_t *semaphore)
+{
+	while (sem_wait(semaphore))
+		;
+}
+
+void lockstep_turn(void)
+{
+	now += TIME_PER_TURN;
+	if (!keeper.exists) {
+		sched_yield();
+		return;
+	}
+	sem_post(&keeper.may_run);
+	await(&keeper.has_paused);
+}
+
+int __wrap_sem_clockwait(sem_t *bell, clockid_t clock, const struct timespec *until)
+{
+	CHECK(is_keeper);
+	sem_post(&keeper.has_paused);
+	await(&keeper.may_run);
+	return 0;
+}
+
+static void *run_keeper(void *argument)
+{
+	is_keeper = true;
+	act_as(newest.side);
+	return newest.run(argument);
+}
+
+int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+			  void *(*run)(void *argument), void *argument)
+{
+	if (fault_strikes(FAULT_ALLOCATION, "pthread_create"))
+		return EAGAIN;
+	/* The keeper starts with the first lane. The release monitor needs one, and runs free. */
+	if (!acting || keeper.exists)
+		return __real_pthread_create(thread, attributes, run, argument);
+	newest.run = run;
+	newest.side = acting;
+	CHECK_OK(sem_init(&keeper.may_run, 0, 0));
+	CHECK_OK(sem_init(&keeper.has_paused, 0, 0));
+	CHECK_OK(__real_pthread_create(thread, attributes, run_keeper, argument));
+	await(&keeper.has_paused);
+	keeper.thread = *thread;
+	keeper.exists = true;
+	return 0;
+}
+
+int __wrap_pthread_join(pthread_t thread, void **result)
+{
+	if (keeper.exists && pthread_equal(thread, keeper.thread)) {
+		keeper.exists = false;
+		sem_post(&keeper.may_run);
+	}
+	return __real_pthread_join(thread, result);
+}
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
+{
+	if (!acting)
+		return __real_clock_gettime(clock, time);
+	*time = clock_timespec(now);
+	return 0;
+}
+
+int __wrap_nanosleep(const struct timespec *duration, struct timespec *rest)
+{
+	if (!acting)
+		return __real_nanosleep(duration, rest);
+	now += TIME_PER_SLEEP;
+	lockstep_turn();
+	return 0;
+}

@@ -1,0 +1,14 @@
+/*
+ * The keeper runs only while the main thread waits for it, and weft's clock moves only then. So the
+ * Nth call is the same one in each run, and no wait takes real time.
+ */
+#ifndef SWEEP_LOCKSTEP_H
+#define SWEEP_LOCKSTEP_H
+
+#include <stdbool.h>
+
+/* Lets the keeper make one round, if there is a keeper. */
+void lockstep_turn(void);
+bool lockstep_is_keeper(void);
+
+#endif
