@@ -1,0 +1,61 @@
+check_PROGRAMS += tests/simulation/simulation
+TESTS += tests/simulation/simulation
+EXTRA_DIST += tests/simulation/README.md tests/simulation/fuzz tests/simulation/wrapped
+
+# The program has its own libfabric, PCI tree and GPU, so it takes none of those from libweft.a.
+tests_simulation_simulation_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
+tests_simulation_simulation_LDADD = libweft.a $(HWLOC_LIBS)
+tests_simulation_simulation_LDFLAGS = -Wl,@$(srcdir)/tests/simulation/wrapped
+EXTRA_tests_simulation_simulation_DEPENDENCIES = tests/simulation/wrapped
+tests_simulation_simulation_SOURCES = \
+	src/nccl/alias.c src/nccl/net.c src/nccl/plugin.c src/nccl/properties.c \
+	src/nccl/protocols.c \
+	tests/support/check.c tests/support/log.c tests/support/net.c tests/support/payload.c \
+	tests/support/process.c tests/support/runner.c \
+	tests/simulation/arena.c \
+	tests/simulation/arena.h \
+	tests/simulation/audit.c \
+	tests/simulation/audit.h \
+	tests/simulation/crowds.c \
+	tests/simulation/delivery.c \
+	tests/simulation/directed.h \
+	tests/simulation/discovery.c \
+	tests/simulation/endpoints.c \
+	tests/simulation/flow.c \
+	tests/simulation/flow.h \
+	tests/simulation/hardware.c \
+	tests/simulation/holdings.c \
+	tests/simulation/info.c \
+	tests/simulation/jobs.c \
+	tests/simulation/machine.c \
+	tests/simulation/machine.h \
+	tests/simulation/main.c \
+	tests/simulation/malformed.c \
+	tests/simulation/network.c \
+	tests/simulation/objects.c \
+	tests/simulation/objects.h \
+	tests/simulation/pair.c \
+	tests/simulation/pair.h \
+	tests/simulation/personality.c \
+	tests/simulation/personality.h \
+	tests/simulation/posts.c \
+	tests/simulation/provider.h \
+	tests/simulation/queues.c \
+	tests/simulation/regions.c \
+	tests/simulation/run.c \
+	tests/simulation/run.h \
+	tests/simulation/seeds.c \
+	tests/simulation/seeds.h \
+	tests/simulation/troubles.c \
+	tests/simulation/wire.h \
+	tests/simulation/world.c
+
+# tests/simulation/fuzz links these with clang. Here they are only compiled, to keep them sound.
+check_LIBRARIES += tests/simulation/libfuzz.a
+tests_simulation_libfuzz_a_CPPFLAGS = $(tests_simulation_simulation_CPPFLAGS)
+tests_simulation_libfuzz_a_SOURCES = \
+	tests/simulation/fuzz.c \
+	tests/simulation/fuzz.h \
+	tests/simulation/fuzz_handle.c \
+	tests/simulation/fuzz_immediate.c \
+	tests/simulation/fuzz_message.c

@@ -1,0 +1,59 @@
+#include "simulation/audit.h"
+
+#include "transport/host.h"
+#include "transport/progress.h"
+
+bool audit_protocol_is_write(void)
+{
+	return host_get()->provider.protocol == PROTOCOL_WRITE;
+}
+
+bool audit_gpu_is_offered(void)
+{
+	return gpu_access_works(host_get()->gpu_access);
+}
+
+int audit_rails(void)
+{
+	return host_get()->provider.rail_count;
+}
+
+long audit_lasting_blocks(void)
+{
+	const struct host *host = host_get();
+	long count = 0;
+
+	for (int i = 0; i < host->device_count; i++)
+		count += host->devices[i].dials.entries && !host->devices[i].dials.used;
+	return count;
+}
+
+static void add_lane(struct audit *audit, struct lane *lane)
+{
+	audit->contexts += lane->operations.used;
+	for (const struct port *port = lane->ports; port < lane->ports + lane->port_count; port++)
+		audit->contexts +=
+			port->packets.used + port->inboxes.used + port->spare_receives.used;
+	list_for_each(node, &lane->retries)
+		audit->contexts--;
+	list_for_each(node, &lane->strays)
+		audit->contexts--;
+	/* A request that was cut off stays for as long as an operation of its own is out. */
+	if (!lane->operations.used && !lane_owes_messages(lane))
+		audit->requests += lane->requests.used - lane->quarantined;
+	audit->credit_lent += lane->max_credit - lane->credit;
+}
+
+struct audit audit_lanes(void)
+{
+	struct audit audit = { 0 };
+
+	for (int i = 0; i < host_get()->device_count; i++)
+		list_for_each(node, &host_get()->devices[i].lanes) {
+			struct lane *lane = owner_of(node, struct lane, in_device);
+
+			if (!lane->closed)
+				add_lane(&audit, lane);
+		}
+	return audit;
+}

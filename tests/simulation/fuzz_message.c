@@ -1,0 +1,38 @@
+/* Sends either end a control message with a valid token: arbitrary, or a damaged real one. */
+#include "simulation/fuzz.h"
+
+enum manner { ARBITRARY, RESIZED, WITH_ANY_TOKEN, AS_IT_WAS, RENUMBERED, MANNERS = 8 };
+
+/* The latest of that type; or for one that has not been sent, a likely one. */
+static struct control_message sample(uint8_t type)
+{
+	const struct control_message *advert = &pair.latest[WIRE_ADVERT];
+	struct control_message message = { .header = { 0, type, 0, advert->header.number } };
+
+	if (pair.latest[type].length)
+		return pair.latest[type];
+	message.length = type == WIRE_READY ? sizeof(struct wire_header) : sizeof(message.close);
+	if (type == WIRE_FILLED)
+		message.filled.cookie = advert->advert.buffer.cookie;
+	return message;
+}
+
+void fuzz_attack(struct input *input)
+{
+	uint64_t choices = input_take(input, 1), manner = choices / 2 % MANNERS;
+	int side = choices % 2 ? RECEIVER : SENDER;
+	struct control_message message = sample((choices >> 4) % (WIRE_CLOSE + 1));
+
+	if (manner <= RESIZED)
+		message.length =
+			input_take(input, manner == RESIZED ? 2 : 1) % sizeof(message.bytes);
+	for (size_t i = sizeof(uint64_t); i < message.length && manner == ARBITRARY; i++)
+		message.bytes[i] = input_take(input, 1);
+	if (manner >= RENUMBERED) /* so that it is not dropped as a repetition */
+		message.header.number += message.header.count;
+	input_damage(input, message.bytes, sizeof(message.bytes));
+	if (manner == WITH_ANY_TOKEN)
+		network_forge_message(pair.endpoints[side], message.bytes, message.length);
+	else
+		pair_forge(side, &message);
+}

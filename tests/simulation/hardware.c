@@ -1,0 +1,82 @@
+/* Takes the place of weft's PCI tree and CUDA driver. GPU memory is host memory by another name. */
+#include <string.h>
+
+#include "gpu/gpu.h"
+#include "simulation/personality.h"
+#include "topo/groups.h"
+
+/* For support/payload.c. Its header cannot be included beside weft's. */
+void gpu_copy(void *to, const void *from, size_t size);
+
+bool topology_load(hwloc_topology_t *topology, const char *capture)
+{
+	*topology = NULL;
+	return true;
+}
+
+bool topology_has_efa_card(hwloc_topology_t topology)
+{
+	return false;
+}
+
+int groups_form(hwloc_topology_t topology, const char *const *pci_addresses, int count,
+		struct nic_group *groups)
+{
+	bool stripes = personality.family != EFA_TAGGED && personality.family != TCP_TAGGED;
+	int device = 0;
+
+	for (int nic = 0; device < DEVICES && nic < count; device++)
+		while (groups[device].count < (stripes ? personality.rails[device] : 1) &&
+		       nic < count)
+			groups[device].nics[groups[device].count++] = nic++;
+	return device;
+}
+
+const char *gpu_load(void)
+{
+	return personality.has_gpu ? NULL : "the simulated host has no GPU";
+}
+
+const char *gpu_enter(struct gpu_scope *scope, int ordinal)
+{
+	*scope = (struct gpu_scope){ 0 };
+	return NULL;
+}
+
+void gpu_leave(struct gpu_scope *scope)
+{
+}
+
+const char *gpu_identify(const void *address, struct gpu_memory *memory)
+{
+	*memory = (struct gpu_memory){ .buffer_id = 1 };
+	return NULL;
+}
+
+bool gpu_supports_dmabuf(const struct gpu_scope *scope)
+{
+	return false;
+}
+
+/* Only weft's probe allocates, and it touches nothing. */
+const char *gpu_allocate(size_t size, void **address)
+{
+	static char memory[1 << 17];
+
+	*address = memory;
+	return size <= sizeof(memory) ? NULL : "CUDA_ERROR_OUT_OF_MEMORY";
+}
+
+void gpu_free(void *address)
+{
+}
+
+const char *gpu_export_dmabuf(const void *address, size_t length, int *fd, uint64_t *offset)
+{
+	return "CUDA_ERROR_NOT_SUPPORTED";
+}
+
+void gpu_copy(void *to, const void *from, size_t size)
+{
+	memcpy(to, from, size);
+}

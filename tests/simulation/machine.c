@@ -1,0 +1,165 @@
+#include "simulation/machine.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <setjmp.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "simulation/provider.h"
+#include "support/check.h"
+#include "support/random.h"
+
+#define WRAPPED(name) extern __typeof__(name) __wrap_##name, __real_##name
+
+WRAPPED(calloc);
+WRAPPED(clock_gettime);
+WRAPPED(free);
+WRAPPED(getrandom);
+WRAPPED(malloc);
+WRAPPED(mmap);
+WRAPPED(munmap);
+WRAPPED(nanosleep);
+WRAPPED(pthread_create);
+WRAPPED(pthread_join);
+WRAPPED(realloc);
+WRAPPED(sem_clockwait);
+WRAPPED(syscall);
+
+struct machine machine;
+
+static struct {
+	void *(*run)(void *unused);
+	jmp_buf round_is_over;
+	bool has_slept;
+} keeper;
+
+void machine_reset(uint64_t seed)
+{
+	machine.now = MILLISECONDS(1000);
+	machine.dice = random_hash(~seed);
+	machine.digest = 0;
+}
+
+void machine_note(uint64_t event)
+{
+	machine.digest = random_hash(machine.digest ^ event);
+}
+
+/* A counter, as a hash that is fed its own output may fall into a short cycle. */
+static uint64_t next_bits(void)
+{
+	return random_hash(random_hash(machine.dice++));
+}
+
+unsigned int roll(unsigned int limit)
+{
+	return (unsigned int)((next_bits() >> 32) * limit >> 32);
+}
+
+ssize_t __wrap_getrandom(void *buffer, size_t length, unsigned int flags)
+{
+	CHECK_INT(length, ==, sizeof(uint64_t));
+	*(uint64_t *)buffer = next_bits();
+	return (ssize_t)length;
+}
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
+{
+	*time = (struct timespec){ machine.now / MILLISECONDS(1000),
+				   machine.now % MILLISECONDS(1000) };
+	return 0;
+}
+
+/* It oversleeps, so that waiting out a deadline takes few turns. The world goes on meanwhile. */
+int __wrap_nanosleep(const struct timespec *duration, struct timespec *left)
+{
+	machine.now += MILLISECONDS(1);
+	network_run(roll(16));
+	machine_run_keeper();
+	return 0;
+}
+
+/* weft makes only userfaultfd this way. Without it there is no monitor. */
+long __wrap_syscall(long number, ...)
+{
+	errno = EPERM;
+	return -1;
+}
+
+int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+			  void *argument)
+{
+	CHECK(!machine.has_keeper);
+	keeper.run = run;
+	machine.has_keeper = true;
+	return 0;
+}
+
+int __wrap_pthread_join(pthread_t thread, void **result)
+{
+	CHECK(machine.has_keeper);
+	machine.has_keeper = false;
+	return 0;
+}
+
+/* The keeper holds no lock when it goes to sleep, so it can be left there. */
+int __wrap_sem_clockwait(sem_t *bell, clockid_t clock, const struct timespec *until)
+{
+	if (keeper.has_slept)
+		longjmp(keeper.round_is_over, 1);
+	keeper.has_slept = true;
+	return 0;
+}
+
+void machine_run_keeper(void)
+{
+	keeper.has_slept = false;
+	if (!machine.has_keeper)
+		return;
+	if (!setjmp(keeper.round_is_over))
+		keeper.run(NULL);
+}
+
+static void *counted(void *block)
+{
+	machine.blocks += block != NULL;
+	return block;
+}
+
+void *__wrap_malloc(size_t size)
+{
+	return counted(__real_malloc(size));
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+	return counted(__real_calloc(count, size));
+}
+
+void *__wrap_realloc(void *block, size_t size)
+{
+	return block ? __real_realloc(block, size) : __wrap_malloc(size);
+}
+
+void __wrap_free(void *block)
+{
+	machine.blocks -= block != NULL;
+	__real_free(block);
+}
+
+void *__wrap_mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset)
+{
+	return counted(__real_mmap(address, length, protection, flags, fd, offset));
+}
+
+int __wrap_munmap(void *address, size_t length)
+{
+	machine.blocks--;
+	provider_check_unmapping(address, length);
+	return __real_munmap(address, length);
+}

@@ -1,0 +1,36 @@
+/*
+ * Time, chance, threads and the heap, as weft sees them through the linker's --wrap. All follows
+ * from the seed. No thread starts: the keeper's rounds are made on the caller's stack.
+ */
+#ifndef SIMULATION_MACHINE_H
+#define SIMULATION_MACHINE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define MICROSECONDS(count) ((uint64_t)(count)*1000)
+#define MILLISECONDS(count) MICROSECONDS((uint64_t)(count)*1000)
+
+struct machine {
+	uint64_t now;
+	uint64_t dice;
+	uint64_t digest; /* of all that has happened, to compare a replay by */
+	long blocks;     /* allocations and mappings */
+	bool has_keeper;
+};
+
+extern struct machine machine;
+
+void machine_reset(uint64_t seed);
+void machine_note(uint64_t event);
+void machine_run_keeper(void);
+
+unsigned int roll(unsigned int limit);
+
+/* Never, for 0. */
+static inline bool one_in(unsigned int odds)
+{
+	return odds && !roll(odds);
+}
+
+#endif

@@ -1,0 +1,309 @@
+/* Messages, immediates and handles that break the wire format, one rule at a time. */
+#include <string.h>
+
+#include "base/hash.h"
+#include "simulation/directed.h"
+
+#define FIRST ((uint16_t)WIRE_FIRST_NUMBER)
+#define HEADER sizeof(struct wire_header)
+#define ADVERT (HEADER + sizeof(struct wire_buffer))
+
+static const char control[] = "malformed control message", advert[] = "malformed advertisement";
+
+static struct side *side_named(int side)
+{
+	return side == SENDER ? &pair.flow.sender : &pair.flow.receiver;
+}
+
+TEST_CASE(malformed_message_fails_its_connection_and_is_named, 0)
+{
+	static const struct {
+		int to;
+		size_t length;
+		struct wire_header header;
+		uint8_t key_slot;
+		const char *warning;
+	} forgeries[] = {
+		{ SENDER, HEADER, { .type = 0 }, 0, control },
+		{ RECEIVER, HEADER, { .type = WIRE_CLOSE + 1 }, 0, control },
+		{ SENDER, HEADER, { .type = WIRE_READY }, 0, control },
+		{ SENDER, HEADER, { .type = WIRE_CLOSE }, 0, control },
+		{ SENDER, HEADER, { .type = WIRE_WELCOME }, 0, control },
+		{ RECEIVER, HEADER, { .type = WIRE_WELCOME }, 0, control },
+		{ RECEIVER, ADVERT, { 0, WIRE_ADVERT, 1, FIRST }, 0, advert },
+		{ SENDER, ADVERT - 1, { 0, WIRE_ADVERT, 1, FIRST }, 0, advert },
+		{ SENDER, ADVERT + 1, { 0, WIRE_ADVERT, 1, FIRST }, 0, advert },
+		{ SENDER, ADVERT, { 0, WIRE_ADVERT, 2, FIRST }, 0, advert },
+		{ SENDER, ADVERT, { 0, WIRE_ADVERT, 1, FIRST }, WIRE_KEY_SLOTS, advert },
+		{ SENDER, ADVERT, { 0, WIRE_ADVERT, 1, FIRST }, BUFFER_KEYS_FOLLOW, advert },
+		{ SENDER,
+		  ADVERT,
+		  { 0, WIRE_ADVERT, 1, (uint16_t)(FIRST + WIRE_WINDOW) },
+		  0,
+		  advert },
+		{ SENDER, ADVERT, { .type = WIRE_EAGER }, 0, "malformed eager" },
+		{ RECEIVER, HEADER, { .type = WIRE_EAGER }, 0, "malformed eager" },
+		{ RECEIVER, HEADER + 4 + 101, { .type = WIRE_EAGER }, 0, "malformed eager" },
+		{ RECEIVER, HEADER, { .type = WIRE_FILLED }, 0, "malformed notice" },
+	};
+
+	personality_set(EFA_DIRECT);
+	personality.eager_max = 100;
+	run_discover();
+	for (int i = 0; i < LENGTH(forgeries); i++) {
+		struct control_message message = { .length = forgeries[i].length };
+
+		message.header = forgeries[i].header;
+		message.advert.buffer.key_slot = forgeries[i].key_slot;
+		connect_pair();
+		CHECK(pair_forge(forgeries[i].to, &message));
+		expect_failure(side_named(forgeries[i].to), RESULT_REMOTE, forgeries[i].warning);
+		pair_end();
+	}
+}
+
+TEST_CASE(second_unmatched_eager_message_is_a_violation, 0)
+{
+	struct control_message message = { .length = 20, .header = { 0, WIRE_EAGER, 0, FIRST } };
+
+	host_is(EFA_DIRECT);
+	connect_pair();
+	message.bytes[HEADER] = 99; /* a tag that no receive has */
+	CHECK(pair_forge(RECEIVER, &message) && pair_forge(RECEIVER, &message));
+	expect_failure(&pair.flow.receiver, RESULT_REMOTE, "more eager messages");
+	pair_end();
+}
+
+static uint32_t post_receive(void)
+{
+	connect_pair();
+	job_post(&pair.flow.receiver);
+	CHECK(pair.flow.receiver.jobs[0].request);
+	return pair.latest[WIRE_ADVERT].advert.buffer.cookie;
+}
+
+static void forge_immediate(struct immediate fields)
+{
+	CHECK(network_forge_immediate(pair.endpoints[RECEIVER], immediate_pack(fields),
+				      fields.length));
+}
+
+static void forge_filled(int side, uint32_t cookie, uint32_t size)
+{
+	struct control_message message = { .length = sizeof(struct wire_filled),
+					   .filled = { { .type = WIRE_FILLED }, cookie, size } };
+
+	CHECK(pair_forge(side, &message));
+}
+
+static void expect_misfit(void)
+{
+	expect_failure(&pair.flow.receiver, RESULT_REMOTE, "does not fit its buffer");
+	pair_end();
+}
+
+TEST_CASE(write_that_does_not_fit_its_buffer_is_a_violation, 0)
+{
+	host_is(EFA_DIRECT);
+	forge_immediate((struct immediate){ post_receive(), 0, 1, 0, 513 });
+	expect_misfit();
+	forge_immediate((struct immediate){ post_receive(), 2, 2, 0, 1 });
+	expect_misfit();
+	forge_filled(RECEIVER, post_receive(), 513);
+	expect_misfit();
+
+	uint32_t cookie = post_receive();
+
+	forge_immediate((struct immediate){ cookie, 0, 2, 0, 1 });
+	forge_immediate((struct immediate){ cookie, 1, 3, 0, 1 });
+	expect_misfit();
+}
+
+TEST_CASE(late_repeated_and_stray_input_changes_nothing, 0)
+{
+	struct control_message runt = { .length = HEADER - 1 };
+	struct control_message giant = { .length = WIRE_MAX_MESSAGE + 1 };
+
+	host_is(EFA_DIRECT);
+
+	uint32_t cookie = post_receive();
+
+	forge_immediate((struct immediate){ cookie ^ 1, 0, 1, 0, 1 });
+	forge_immediate((struct immediate){ cookie | 0xff0000, 0, 1, 0, 1 });
+	forge_immediate((struct immediate){ cookie, 0, 1, 1, 1 });
+	forge_filled(RECEIVER, cookie ^ 1, 1);
+	forge_filled(SENDER, cookie, 1);
+	CHECK(pair_forge(RECEIVER, &runt) && pair_forge(RECEIVER, &giant));
+	CHECK(pair_forge(RECEIVER, &pair.latest[WIRE_HELLO]));
+	CHECK(pair_forge(RECEIVER, &pair.latest[WIRE_READY]));
+	CHECK(pair_forge(SENDER, &pair.latest[WIRE_WELCOME]));
+	CHECK(pair_forge(SENDER, &pair.latest[WIRE_ADVERT]));
+	pair.latest[WIRE_ADVERT].header.number--;
+	CHECK(pair_forge(SENDER, &pair.latest[WIRE_ADVERT]));
+	expect_success();
+	pair_end();
+}
+
+TEST_CASE(overtaken_advertisement_does_not_bring_old_keys_back, 0)
+{
+	host_is(EFA_DIRECT);
+	post_receive();
+
+	struct control_message earlier = pair.latest[WIRE_ADVERT], later = earlier;
+
+	later.header.number++;
+	memset(&earlier.bytes[ADVERT], 0xff, earlier.length - ADVERT);
+	CHECK(pair_forge(SENDER, &later) && pair_forge(SENDER, &earlier));
+	expect_success();
+	pair_end();
+}
+
+TEST_CASE(tagged_protocol_takes_nothing_of_the_write_protocol, 0)
+{
+	struct control_message message = { .length = ADVERT,
+					   .header = { 0, WIRE_ADVERT, 1, FIRST } };
+
+	host_is(EFA_TAGGED);
+	connect_pair();
+	forge_filled(RECEIVER, 0, 0);
+	CHECK(pair_forge(SENDER, &message));
+	pass_time(200);
+	expect_failure(&pair.flow.receiver, RESULT_REMOTE, "malformed notice");
+	expect_failure(&pair.flow.sender, RESULT_REMOTE, advert);
+	pair_end();
+}
+
+/* Returns the WELCOME that the sender has yet to see. Nothing else will reach it. */
+static struct control_message hold_welcome_back(void)
+{
+	pair_begin(1, NEWEST_VERSION, 1);
+	side_step(&pair.flow.sender);
+	network_run(100);
+	weather.is_frozen = true;
+	side_step(&pair.flow.receiver);
+	CHECK(pair.latest[WIRE_WELCOME].length);
+	return pair.latest[WIRE_WELCOME];
+}
+
+#define AT(field) offsetof(struct wire_greeting, field)
+
+TEST_CASE(each_field_of_a_greeting_is_checked, 0)
+{
+	static const struct {
+		size_t offset, bytes;
+		uint64_t value;
+		int result;
+		const char *warning;
+	} edits[] = {
+		{ AT(version), 1, WIRE_VERSION + 1, RESULT_REMOTE, control },
+		{ AT(header.count), 1, 0, RESULT_REMOTE, control },
+		{ AT(header.count), 1, 1, RESULT_REMOTE, control },
+		{ AT(header.count), 1, WIRE_MAX_RAILS + 1, RESULT_REMOTE, control },
+		{ AT(address_size), 1, 16, RESULT_REMOTE, control },
+		{ AT(token), 8, 0, RESULT_REMOTE, control },
+		{ AT(max_transfer), 4, 0, RESULT_REMOTE, control },
+		{ AT(max_transfer), 4, 129, RESULT_REMOTE, control },
+		{ AT(eager_limit), 2, MAX_EAGER + 2, RESULT_REMOTE, control },
+		{ AT(path), 1, 2, RESULT_REMOTE, control },
+		{ AT(protocol), 1, 2, RESULT_INVALID_USAGE, "same WEFT_PROTOCOL" },
+		{ AT(flags), 1, GREETING_IMMEDIATE_TAKES_RECEIVE, RESULT_INVALID_USAGE,
+		  "unsolicited write receive is on here" },
+		{ AT(addresses) + 32, 4, 0, RESULT_SYSTEM, "cannot add a peer's address" },
+		{ AT(addresses) + 64, 4, 0, RESULT_SYSTEM, "cannot add a peer's address" },
+	};
+
+	host_is(EFA_DIRECT);
+	for (int i = 0; i < LENGTH(edits); i++) {
+		struct control_message welcome = hold_welcome_back();
+
+		memcpy(&welcome.bytes[edits[i].offset], &edits[i].value, edits[i].bytes);
+		CHECK(pair_forge(SENDER, &welcome));
+		expect_failure(&pair.flow.sender, edits[i].result, edits[i].warning);
+		pair_end();
+	}
+}
+
+TEST_CASE(advertisement_before_the_handshake_ends_is_a_violation, 0)
+{
+	struct control_message message = { .length = HEADER, .header.type = WIRE_ADVERT };
+
+	host_is(EFA_DIRECT);
+	hold_welcome_back();
+	CHECK(pair_forge(SENDER, &message));
+	expect_failure(&pair.flow.sender, RESULT_REMOTE, advert);
+	pair_end();
+}
+
+/* Returns the HELLO that the listener has yet to see. */
+static struct control_message hold_hello_back(void)
+{
+	pair_begin(1, NEWEST_VERSION, 1);
+	weather.is_frozen = true;
+	side_step(&pair.flow.sender);
+	return pair.latest[WIRE_HELLO];
+}
+
+TEST_CASE(listener_refuses_other_terms_and_bad_addresses, 0)
+{
+	host_is(EFA_DIRECT_WITH_RECEIVES);
+
+	struct control_message hello = hold_hello_back();
+
+	hello.greeting.flags = 0;
+	CHECK(pair_forge(RECEIVER, &hello));
+	expect_failure(&pair.flow.receiver, RESULT_INVALID_USAGE, "is off here");
+	pair_end();
+	for (int offset = 0; offset <= 32; offset += 32) {
+		hello = hold_hello_back();
+		hello.greeting.addresses[offset] ^= 1;
+		CHECK(pair_forge(RECEIVER, &hello));
+		expect_failure(&pair.flow.receiver, RESULT_SYSTEM, "same availability zone");
+		pair_end();
+	}
+}
+
+TEST_CASE(malformed_hello_does_not_take_the_listener, 0)
+{
+	host_is(EFA_DIRECT);
+
+	struct control_message hello = hold_hello_back();
+
+	hello.length--;
+	CHECK(pair_forge(RECEIVER, &hello));
+	weather.is_frozen = false;
+	expect_success();
+	pair_end();
+}
+
+#define IN_HANDLE(field) offsetof(struct wire_handle, field)
+
+TEST_CASE(each_field_of_a_handle_is_checked, 0)
+{
+	static const struct {
+		size_t offset;
+		uint8_t flip;
+		int result;
+		const char *warning;
+	} edits[] = {
+		{ IN_HANDLE(magic), 1, RESULT_INVALID_ARGUMENT, "not weft's" },
+		{ IN_HANDLE(version), 2, RESULT_INVALID_USAGE, "wire version" },
+		{ IN_HANDLE(family), 1, RESULT_INVALID_USAGE, "another provider" },
+		{ IN_HANDLE(address_size), 1, RESULT_INVALID_ARGUMENT, "damaged" },
+		{ IN_HANDLE(address_count), 2, RESULT_INVALID_ARGUMENT, "damaged" },
+		{ IN_HANDLE(addresses), 1, RESULT_SYSTEM, "cannot add a peer's address" },
+		{ IN_HANDLE(listener) + 5, 1, RESULT_REMOTE, "no longer listens" },
+		{ IN_HANDLE(checksum), 1, RESULT_INVALID_ARGUMENT, "damaged" },
+		{ IN_HANDLE(dial), 1, RESULT_INVALID_ARGUMENT, "damaged" },
+	};
+	struct wire_handle *handle = (struct wire_handle *)pair.flow.handle;
+
+	host_is(VERBS);
+	for (int i = 0; i < LENGTH(edits); i++) {
+		pair_begin(1, NEWEST_VERSION, 1);
+		pair.flow.handle[edits[i].offset] ^= edits[i].flip;
+		if (edits[i].offset < IN_HANDLE(checksum))
+			handle->checksum = hash_bytes(handle, IN_HANDLE(checksum));
+		expect_failure(&pair.flow.sender, edits[i].result, edits[i].warning);
+		pair_end();
+	}
+}

@@ -1,0 +1,51 @@
+/* What kind of host a process simulates. weft discovers it once, so it holds for the process. */
+#ifndef SIMULATION_PERSONALITY_H
+#define SIMULATION_PERSONALITY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum family {
+	EFA_DIRECT,
+	EFA_DIRECT_WITH_RECEIVES, /* an immediate takes a posted receive */
+	EFA_WRITE,
+	EFA_TAGGED,
+	TCP_WRITE,
+	TCP_TAGGED,
+	VERBS,
+	FAMILIES
+};
+
+/* Which key a NIC gives to a new region. */
+enum keys { KEYS_FRESH, KEYS_LAST_FREED, KEYS_ANY_FREED };
+
+enum { DEVICES = 2, MAX_NICS = 16 };
+
+struct personality {
+	enum family family;
+	const char *provider, *fabric;
+	const char *protocol; /* WEFT_PROTOCOL */
+	uint32_t version;     /* of libfabric */
+	int rails[DEVICES];
+	size_t immediate_bytes, max_transfer, max_send;
+	size_t queue_depth, max_completions;
+	bool is_efa, is_direct, is_tcp;
+	bool has_gpu;
+	enum keys keys;
+	unsigned int max_lanes, eager_max, stripe_min;
+};
+
+extern struct personality personality;
+
+/* Roomy queues, two rails on each device and weft's defaults, but for small stripes. */
+void personality_set(enum family family);
+
+/* Any family, with any limits and settings. */
+void personality_draw(uint64_t seed);
+
+/* Puts its settings in the environment. */
+void personality_publish(void);
+void personality_print(void);
+
+#endif

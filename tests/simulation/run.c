@@ -1,0 +1,73 @@
+#include "simulation/run.h"
+
+#include "simulation/audit.h"
+#include "simulation/flow.h"
+#include "simulation/machine.h"
+#include "simulation/provider.h"
+#include "support/check.h"
+#include "support/log.h"
+
+/* In ticks without an event. The clock speeds up, so that delays and time-outs pass quickly. */
+enum { QUIET = 100, VERY_QUIET = 600, HUNG = VERY_QUIET + 6000 };
+
+static struct {
+	long blocks;
+	uint64_t events;
+	unsigned int idle, pace, keeper_odds;
+} run;
+
+void run_discover(void)
+{
+	struct rank rank;
+
+	personality_publish();
+	rank_open(&rank, NEWEST_VERSION);
+	CHECK(rank.is_open);
+	rank_close(&rank);
+	provider_reset();
+	log_take_warnings("built with the headers");
+}
+
+void run_begin(uint64_t seed, size_t largest_message)
+{
+	machine_reset(seed);
+	arena_begin(largest_message);
+	traffic = (struct traffic){ .largest = largest_message };
+	weather = (struct weather){ 0 };
+	log_take_warnings("");
+	run.blocks = machine.blocks - audit_lasting_blocks();
+	run.events = run.idle = 0;
+	run.pace = 4 << roll(5);
+	run.keeper_odds = one_in(2) ? 32 : 1024;
+}
+
+void run_tick(void)
+{
+	run.idle = run.events == traffic.events ? run.idle + 1 : 0;
+	run.events = traffic.events;
+	if (run.idle == HUNG) {
+		flows_print();
+		FAIL("a request or a handshake has not ended in a simulated minute");
+	}
+	machine.now += MICROSECONDS(run.idle < QUIET ? 1 : run.idle < VERY_QUIET ? 500 : 10000);
+	network_run(roll(run.pace));
+	if (one_in(run.idle < QUIET ? run.keeper_odds : 2))
+		machine_run_keeper();
+}
+
+void run_audit(void)
+{
+	struct audit audit = audit_lanes();
+
+	CHECK_INT(audit.contexts, ==, provider_contexts());
+	CHECK_INT(audit.requests, ==, 0);
+	CHECK_INT(audit.credit_lent, ==, 0);
+}
+
+void run_end(void)
+{
+	provider_reset();
+	arena_end();
+	CHECK(!machine.has_keeper);
+	CHECK_INT(machine.blocks - audit_lasting_blocks(), ==, run.blocks);
+}

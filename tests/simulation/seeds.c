@@ -1,0 +1,109 @@
+#include "simulation/seeds.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "simulation/flow.h"
+#include "simulation/run.h"
+#include "support/case.h"
+#include "support/process.h"
+
+enum { BATCH = 10, MAX_FAILURES = 5 };
+
+/* Shared with the batch's process. */
+static struct progress {
+	uint64_t seed, digest;
+	struct tally tally;
+} * progress;
+
+static _Noreturn void run_batch(uint64_t first, uint64_t end, FILE *log)
+{
+	CHECK(dup2(fileno(log), STDERR_FILENO) >= 0);
+	tally = progress->tally;
+	personality_draw(first / BATCH);
+	run_discover();
+	for (; progress->seed < end; progress->seed++) {
+		CHECK_OK(ftruncate(STDERR_FILENO, 0));
+		rewind(stderr);
+		progress->digest = run_seed(progress->seed);
+		progress->tally = tally;
+	}
+	case_end();
+}
+
+static void explain(uint64_t seed, FILE *log)
+{
+	char line[2048];
+
+	personality_draw(seed / BATCH);
+	personality_print();
+	rewind(log);
+	while (fgets(line, sizeof(line), log))
+		fputs(line, stderr);
+	fprintf(stderr, "Seed %" PRIu64 " failed. Replay: simulation --seeds %" PRIu64 " 1\n", seed,
+		seed);
+}
+
+/* Runs to the end of the batch, or to its first failure. */
+static bool batch_passes(uint64_t end)
+{
+	uint64_t first = progress->seed, batch_end = first - first % BATCH + BATCH;
+	FILE *log = tmpfile();
+
+	CHECK(log);
+
+	pid_t child = process_fork();
+
+	if (!child)
+		run_batch(first, batch_end < end ? batch_end : end, log);
+
+	int status = process_wait(child);
+
+	if (status)
+		explain(progress->seed++, log);
+	fclose(log);
+	return !status;
+}
+
+bool seeds_pass(uint64_t first, uint64_t count)
+{
+	int failures = 0;
+
+	if (!progress)
+		progress = mmap(NULL, sizeof(*progress), PROT_READ | PROT_WRITE,
+				MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	CHECK(progress != MAP_FAILED);
+	*progress = (struct progress){ .seed = first };
+	while (progress->seed < first + count && failures < MAX_FAILURES)
+		failures += !batch_passes(first + count);
+	printf("# %" PRIu64 " seeds, %d failed: %" PRIu64 " messages, %" PRIu64 " flushes, %" PRIu64
+	       " errors, %" PRIu64 " requests cut off\n",
+	       progress->seed - first, failures, progress->tally.messages, progress->tally.flushes,
+	       progress->tally.failures, progress->tally.cut_off);
+	fflush(stdout);
+	return !failures;
+}
+
+TEST_CASE(every_seed_agrees_with_the_model, 0)
+{
+	CHECK(seeds_pass(0, 540));
+	CHECK(progress->tally.messages && progress->tally.flushes && progress->tally.failures &&
+	      progress->tally.cut_off);
+}
+
+TEST_CASE(a_seed_replays_exactly_without_those_before_it, 0)
+{
+	for (uint64_t seed = 3; seed < 9 * BATCH; seed += BATCH) {
+		CHECK(seeds_pass(seed - 3, 4));
+
+		uint64_t digest = progress->digest;
+
+		CHECK(seeds_pass(seed, 1));
+		CHECK(progress->digest == digest);
+		CHECK(seeds_pass(seed + 1, 1));
+		CHECK(progress->digest != digest);
+	}
+}
