@@ -2,6 +2,7 @@
 
 #include "transport/host.h"
 #include "transport/progress.h"
+#include "transport/request.h"
 
 bool audit_protocol_is_write(void)
 {
@@ -38,6 +39,12 @@ static void add_lane(struct audit *audit, struct lane *lane)
 		audit->contexts--;
 	list_for_each(node, &lane->strays)
 		audit->contexts--;
+	for (uint32_t i = 0; i < lane->requests.touched; i++) {
+		const struct request *request = pool_entry(&lane->requests, i);
+
+		/* A copy into GPU memory keeps its inbox until it completes. */
+		audit->contexts -= request->inbox && request->operations;
+	}
 	/* A request that was cut off stays for as long as an operation of its own is out. */
 	if (!lane->operations.used && !lane_owes_messages(lane))
 		audit->requests += lane->requests.used - lane->quarantined;

@@ -31,9 +31,7 @@ void input_damage(struct input *input, unsigned char *bytes, size_t size)
 		uint64_t place = input_take(input, 1);
 
 		/* Most of what is parsed lies near the start. */
-		place = place < 128   ? 8 + place % 24
-			: place < 255 ? place - 128
-				      : input_take(input, 2);
+		place = place < 128 ? place % 32 : place < 255 ? place - 128 : input_take(input, 2);
 		bytes[place % size] ^= input_take(input, 1);
 	}
 }

@@ -17,11 +17,19 @@ static struct control_message sample(uint8_t type)
 	return message;
 }
 
+/* Any type; but half the time, the one that names memory for that side. */
+static uint8_t type_for(int side, uint8_t nibble)
+{
+	if (nibble <= WIRE_CLOSE)
+		return nibble;
+	return side == SENDER ? WIRE_ADVERT : WIRE_EAGER;
+}
+
 void fuzz_attack(struct input *input)
 {
 	uint64_t choices = input_take(input, 1), manner = choices / 2 % MANNERS;
 	int side = choices % 2 ? RECEIVER : SENDER;
-	struct control_message message = sample((choices >> 4) % (WIRE_CLOSE + 1));
+	struct control_message message = sample(type_for(side, choices >> 4));
 
 	if (manner <= RESIZED)
 		message.length =
