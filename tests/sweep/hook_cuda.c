@@ -96,7 +96,12 @@ static CUresult deallocate(CUdeviceptr address)
 static CUresult describe(unsigned int count, CUpointer_attribute *questions, void **answers,
 			 CUdeviceptr address)
 {
-	return CALL(cuPointerGetAttributes, count, questions, answers, address);
+	CUresult result = CALL(cuPointerGetAttributes, count, questions, answers, address);
+
+	for (unsigned int i = 0; i < count && pretence.managed_memory; i++)
+		if (questions[i] == CU_POINTER_ATTRIBUTE_IS_MANAGED)
+			*(unsigned int *)answers[i] = 1;
+	return result;
 }
 
 static CUresult exchange_mode(CUstreamCaptureMode *mode)

@@ -3,8 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <hwloc.h>
+#include <limits.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -23,10 +26,13 @@ WRAPPED(open);
 WRAPPED(eventfd);
 WRAPPED(syscall);
 WRAPPED(ioctl);
+WRAPPED(realpath);
 WRAPPED(dlopen);
 WRAPPED(hwloc_topology_init);
 WRAPPED(hwloc_topology_load);
 WRAPPED(hwloc_topology_destroy);
+
+struct pretence pretence;
 
 static bool fails_with(int error, enum fault_kind kind, const char *call)
 {
@@ -91,6 +97,29 @@ int __wrap_munmap(void *address, size_t size)
 	return __real_munmap(address, size);
 }
 
+static bool is_pretended(const char *path)
+{
+	return pretence.pci_interface && strstr(path, "/sys/class/net/") == path;
+}
+
+static int open_speed(void)
+{
+	int fd = memfd_create("speed", 0);
+
+	CHECK(dprintf(fd, "%d\n", CARD_SPEED) > 0 && lseek(fd, 0, SEEK_SET) == 0);
+	return fd;
+}
+
+char *__wrap_realpath(const char *path, char *resolved)
+{
+	if (lacks_memory("realpath"))
+		return NULL;
+	if (!is_pretended(path))
+		return __real_realpath(path, resolved);
+	snprintf(resolved, PATH_MAX, "/sys/devices/pci0000:3a/0000:3b:00.1/virtio123456");
+	return resolved;
+}
+
 int __wrap_open(const char *path, int flags, ...)
 {
 	va_list arguments;
@@ -100,7 +129,9 @@ int __wrap_open(const char *path, int flags, ...)
 	mode_t mode = flags & O_CREAT ? va_arg(arguments, mode_t) : 0;
 
 	va_end(arguments);
-	return lacks_descriptors("open") ? -1 : __real_open(path, flags, mode);
+	if (lacks_descriptors("open"))
+		return -1;
+	return is_pretended(path) ? open_speed() : __real_open(path, flags, mode);
 }
 
 int __wrap_eventfd(unsigned int count, int flags)
@@ -118,6 +149,10 @@ long __wrap_syscall(long number, ...)
 	int flags = va_arg(arguments, int);
 
 	va_end(arguments);
+	if (pretence.old_kernel && flags & ~(O_CLOEXEC | O_NONBLOCK)) {
+		errno = EINVAL;
+		return -1;
+	}
 	return lacks_descriptors("userfaultfd") ? -1 : __real_syscall(number, flags);
 }
 

@@ -20,6 +20,15 @@ void hook_posts(struct fid_ep *endpoint);
 void hook_completions(struct fid_cq *queue);
 void hook_events(struct fid_eq *queue);
 
+/* What the hooks make up, as no test machine can be relied on to have it. */
+extern struct pretence {
+	bool pci_interface; /* each network interface is this card */
+	bool managed_memory;
+	bool old_kernel; /* before 5.11 */
+} pretence;
+
+#define CARD_SPEED 25000
+
 /* Leaves this thread without a current CUDA context. */
 void cuda_drop_context(void);
 

@@ -92,6 +92,23 @@ TEST_CASE(init_without_a_cuda_context_survives_any_fault, WITH_GPU)
 	sweep_from_first_init(init);
 }
 
+static void init_on_card(void)
+{
+	pretence.pci_interface = true;
+	init();
+	faults_end();
+
+	struct net net = net_in_library(NULL, NEWEST_VERSION);
+
+	if (!outcome->failed_call)
+		CHECK_INT(properties_of(&net, 0).speed, ==, CARD_SPEED);
+}
+
+TEST_CASE(init_on_an_ethernet_card_survives_any_fault, ON_TCP)
+{
+	sweep_from_first_init(init_on_card);
+}
+
 static void connect_both(void)
 {
 	init_both();
@@ -114,8 +131,8 @@ static void register_twice(void)
 	struct buffer *sink = trial_buffer(RECEIVER, given.memory, MEDIUM, given.way);
 	struct slice room = buffer_whole(sink);
 
-	trial_register_again(source);
-	trial_register_again(sink);
+	trial_register_again(source, 0, MEDIUM, given.memory);
+	trial_register_again(sink, 0, MEDIUM, given.memory);
 	faults_end();
 	trial_receive(1, &room, &room.size, SEED);
 	trial_send(buffer_whole(source), SEED);
@@ -135,6 +152,59 @@ TEST_CASE(registering_nccls_dmabuf_survives_any_fault, WITH_GPU)
 TEST_CASE(registering_by_an_own_dmabuf_survives_any_fault, WITH_GPU)
 {
 	SWEEP(register_twice, .way = BY_POINTER);
+}
+
+TEST_CASE(registering_past_an_unusable_dmabuf_survives_any_fault, WITH_GPU)
+{
+	SWEEP(register_twice, .way = BY_UNUSABLE_DMABUF);
+}
+
+TEST_CASE(registering_on_an_old_kernel_survives_any_fault, ON_TCP)
+{
+	pretence.old_kernel = true;
+	SWEEP(register_twice, .memory = MEMORY_HOST);
+}
+
+/* An empty one, and two to which the cache gives the same hash. */
+static void register_parts(void)
+{
+	establish();
+
+	struct buffer *whole = trial_buffer(SENDER, MEMORY_HOST, MEDIUM, BY_POINTER);
+
+	faults_begin();
+	trial_register_again(whole, 0, 0, MEMORY_HOST);
+	trial_register_again(whole, 0, SMALL, MEMORY_HOST);
+	trial_register_again(whole, 31, SMALL - 1, MEMORY_HOST);
+	faults_end();
+}
+
+TEST_CASE(registering_parts_of_a_buffer_survives_any_fault, ON_TCP)
+{
+	SWEEP(register_parts, .memory = MEMORY_HOST);
+}
+
+static void register_unfit_memory(void)
+{
+	establish();
+
+	struct buffer *buffer = trial_buffer(SENDER, given.memory, MEDIUM, BY_POINTER);
+
+	pretence.managed_memory = given.memory == MEMORY_GPU;
+	trial_expect_errors();
+	faults_begin();
+	trial_register_again(buffer, 0, MEDIUM, MEMORY_GPU);
+	FAIL("it was taken for GPU memory");
+}
+
+TEST_CASE(host_memory_never_passes_for_gpu_memory, WITH_GPU)
+{
+	SWEEP(register_unfit_memory, .memory = MEMORY_HOST);
+}
+
+TEST_CASE(managed_memory_never_passes_for_gpu_memory, WITH_GPU)
+{
+	SWEEP(register_unfit_memory, .memory = MEMORY_GPU);
 }
 
 TEST_CASE(registering_peer_memory_survives_any_fault, WITH_GPU)

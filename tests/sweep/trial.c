@@ -1,5 +1,6 @@
 #include "sweep/trial.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "support/suite.h"
@@ -156,6 +157,13 @@ void trial_connect(void)
 	trial_close_listener();
 }
 
+static int open_dmabuf(const struct buffer *buffer, enum way way)
+{
+	if (way == BY_UNUSABLE_DMABUF)
+		return open("/dev/null", O_RDONLY);
+	return way == BY_DMABUF ? gpu_export(buffer->data, buffer->size) : -1;
+}
+
 static struct buffer *add_memory(struct buffer buffer, bool is_alias, enum way way)
 {
 	CHECK_INT(trial.memory_count, <, MAX_BUFFERS);
@@ -163,7 +171,7 @@ static struct buffer *add_memory(struct buffer buffer, bool is_alias, enum way w
 	struct memory *memory = &trial.memories[trial.memory_count++];
 	const struct end *end = &buffer.end;
 	void **mhandle = &memory->buffer.mhandle;
-	int fd = way == BY_DMABUF ? gpu_export(buffer.data, buffer.size) : -1;
+	int fd = open_dmabuf(&buffer, way);
 
 	*memory = (struct memory){ .buffer = buffer, .is_alias = is_alias };
 
@@ -185,9 +193,11 @@ struct buffer *trial_buffer(enum side side, int memory, size_t size, enum way wa
 	return add_memory(buffer, false, way);
 }
 
-void trial_register_again(const struct buffer *buffer)
+void trial_register_again(const struct buffer *buffer, size_t offset, size_t size, int memory)
 {
-	add_memory(*buffer, true, BY_POINTER);
+	struct buffer part = { buffer->data + offset, size, memory, buffer->end, NULL };
+
+	add_memory(part, true, BY_POINTER);
 }
 
 void trial_deregister(struct buffer *buffer)
@@ -315,7 +325,7 @@ void trial_close(enum side side)
 		if (side_of(&it->buffer.end) == side)
 			trial_deregister(&it->buffer);
 	for (struct memory *it = trial.memories; it < trial.memories + trial.memory_count; it++)
-		if (side_of(&it->buffer.end) == side)
+		if (side_of(&it->buffer.end) == side && !it->is_alias)
 			payload_poison(buffer_whole(&it->buffer));
 	ledger_check_pools(true);
 	CHECK_OK(AS(side, net_close_comm(&party->end)));

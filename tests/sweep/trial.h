@@ -9,7 +9,7 @@
 #include "support/request.h"
 #include "sweep/fault.h"
 
-enum way { BY_POINTER, BY_DMABUF };
+enum way { BY_POINTER, BY_DMABUF, BY_UNUSABLE_DMABUF };
 
 void trial_begin(void);
 
@@ -29,9 +29,9 @@ bool trial_shake_hands(enum side side);
 /* All from listen to closeListen. */
 void trial_connect(void);
 
-/* Registers a new buffer, or the memory of another once more. */
+/* Registers a new buffer, or a part of another once more. */
 struct buffer *trial_buffer(enum side side, int memory, size_t size, enum way way);
-void trial_register_again(const struct buffer *buffer);
+void trial_register_again(const struct buffer *buffer, size_t offset, size_t size, int memory);
 void trial_deregister(struct buffer *buffer);
 
 /* These only describe a request. A send is filled from the seed, which the receive then checks. */
