@@ -41,7 +41,7 @@ const char *gpu_load(void)
 
 	if (!library)
 		return "libcuda.so.1 cannot be loaded";
-	if (!(library REQUIRED_CALLS(AND_RESOLVE)))
+	if (!(true REQUIRED_CALLS(AND_RESOLVE)))
 		return "libcuda.so.1 is older than CUDA 11";
 	RESOLVE(cuMemGetHandleForAddressRange);
 	return problem_of(driver.cuInit(0));

@@ -37,7 +37,7 @@ void connection_close(struct connection *connection);
 /* Memory handles are ids, never 0. The connection's direction decides request->access. */
 enum status handle_open(struct connection *connection, struct region_request *request,
 			uint64_t *id);
-/* When this returns, nothing touches the memory on behalf of this handle again. */
+/* Once the communicator's last handle on a range is closed, nothing touches it on its behalf. */
 enum status handle_close(struct connection *connection, uint64_t id);
 
 struct buffer {

@@ -223,3 +223,60 @@ TEST_CASE(bad_setting_fails_init_with_a_warning_that_names_it, ANYWHERE)
 		peer_join(&run);
 	}
 }
+
+TEST_CASE(call_on_the_wrong_end_is_refused, ANYWHERE)
+{
+	struct channel channel = channel_open(MEMORY_HOST, KIB);
+	struct slice source = buffer_whole(&channel.source), sink = buffer_whole(&channel.sink);
+	void *request;
+
+	CHECK_INT(net_isend(&channel.link.rx, &sink, &request), ==, RESULT_INVALID_ARGUMENT);
+	CHECK_INT(log_take_warnings("receiving end"), ==, 1);
+	CHECK_INT(net_irecv(&channel.link.tx, 1, &source, &request), ==, RESULT_INVALID_ARGUMENT);
+	CHECK_INT(net_iflush(&channel.link.tx, 1, &source, &request), ==, RESULT_INVALID_ARGUMENT);
+	CHECK_INT(log_take_warnings("sending end"), ==, 2);
+	channel_transfer(&channel, KIB);
+	channel_close(&channel);
+}
+
+TEST_CASE(handle_of_another_comm_of_the_same_communicator_is_refused, ANYWHERE)
+{
+	struct net net = net_open(NEWEST_VERSION);
+	struct channel channel =
+		channel_on(link_connect(&net, &net), MEMORY_HOST, MEMORY_HOST, KIB);
+	struct slice source = buffer_whole(&channel.source);
+	const struct end *rx = &channel.link.rx;
+	void *request;
+
+	CHECK_INT(net_irecv(rx, 1, &source, &request), ==, RESULT_INVALID_ARGUMENT);
+	CHECK_INT(net_iflush(rx, 1, &source, &request), ==, RESULT_INVALID_ARGUMENT);
+	CHECK_INT(log_take_warnings("not registered on this connection"), ==, 1);
+	CHECK_INT(net_dereg_mr(rx, source.mhandle), ==, RESULT_INVALID_ARGUMENT);
+	CHECK_INT(log_take_warnings("another connection"), ==, 1);
+	channel_transfer(&channel, KIB);
+	channel_release(&channel);
+	link_disconnect(&channel.link);
+	net_close(&net);
+}
+
+TEST_CASE(second_accept_on_a_listener_is_refused, ANYWHERE)
+{
+	struct net net = net_open(NEWEST_VERSION);
+	struct link link = { { net, NULL, true }, { net, NULL, false } };
+	char handle[HANDLE_BYTES];
+	void *listener, *second;
+
+	CHECK_OK(net_listen(&net, 0, handle, &listener));
+	for (; !link.rx.comm; sched_yield()) {
+		if (!link.tx.comm)
+			CHECK_OK(net_connect(&net, 0, handle, &link.tx.comm));
+		CHECK_OK(net_accept(&net, listener, &link.rx.comm));
+	}
+	for (int i = 0; i < 2; i++)
+		CHECK_INT(net_accept(&net, listener, &second), ==, RESULT_INVALID_USAGE);
+	CHECK_INT(log_take_warnings("accept was called again"), ==, 1);
+	CHECK_OK(net_close_listen(&net, listener));
+	link_check(link);
+	link_disconnect(&link);
+	net_close(&net);
+}

@@ -129,3 +129,9 @@ TEST_CASE(finalize_leaves_other_communicators_working, ANYWHERE)
 	link_check(second);
 	link_close(&second);
 }
+
+TEST_CASE(provider_that_is_only_left_out_does_not_count_as_asked_for, ON_TCP)
+{
+	fail_init("^tcp,efa");
+	CHECK_INT(log_take_warnings("^tcp,efa"), ==, 1);
+}
