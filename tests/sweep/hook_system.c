@@ -99,14 +99,15 @@ int __wrap_munmap(void *address, size_t size)
 
 static bool is_pretended(const char *path)
 {
-	return pretence.pci_interface && strstr(path, "/sys/class/net/") == path;
+	return pretence.card_path &&
+	       (strstr(path, "/sys/class/net/") || strstr(path, CARD_ADDRESS));
 }
 
 static int open_speed(void)
 {
 	int fd = memfd_create("speed", 0);
 
-	CHECK(dprintf(fd, "%d\n", CARD_SPEED) > 0 && lseek(fd, 0, SEEK_SET) == 0);
+	CHECK(dprintf(fd, "%s\n", pretence.card_speed) > 0 && lseek(fd, 0, SEEK_SET) == 0);
 	return fd;
 }
 
@@ -116,7 +117,7 @@ char *__wrap_realpath(const char *path, char *resolved)
 		return NULL;
 	if (!is_pretended(path))
 		return __real_realpath(path, resolved);
-	snprintf(resolved, PATH_MAX, "/sys/devices/pci0000:3a/0000:3b:00.1/virtio123456");
+	snprintf(resolved, PATH_MAX, "%s", pretence.card_path);
 	return resolved;
 }
 

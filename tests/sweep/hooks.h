@@ -22,12 +22,12 @@ void hook_events(struct fid_eq *queue);
 
 /* What the hooks make up, as no test machine can be relied on to have it. */
 extern struct pretence {
-	bool pci_interface; /* each network interface is this card */
+	const char *card_path, *card_speed; /* what sysfs says of each network interface */
 	bool managed_memory;
 	bool old_kernel; /* before 5.11 */
 } pretence;
 
-#define CARD_SPEED 25000
+#define CARD_ADDRESS "0000:3b:00.1"
 
 /* Leaves this thread without a current CUDA context. */
 void cuda_drop_context(void);

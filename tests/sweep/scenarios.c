@@ -1,4 +1,6 @@
 /* What is swept. Faults begin where a scenario says so, and reach as far as it lets them. */
+#include <string.h>
+
 #include "support/suite.h"
 #include "sweep/hooks.h"
 #include "sweep/sweep.h"
@@ -14,7 +16,7 @@ enum { SEED = 1, LONG_WAIT = 300, SHORT_WAIT = 32 };
 
 /* The case's parameters, which its runs inherit. */
 static struct parameters {
-	int version, memory;
+	int version, memory, speed;
 	size_t size;
 	enum way way;
 	enum side leaver;
@@ -94,18 +96,34 @@ TEST_CASE(init_without_a_cuda_context_survives_any_fault, WITH_GPU)
 
 static void init_on_card(void)
 {
-	pretence.pci_interface = true;
-	init();
-	faults_end();
-
 	struct net net = net_in_library(NULL, NEWEST_VERSION);
 
-	if (!outcome->failed_call)
-		CHECK_INT(properties_of(&net, 0).speed, ==, CARD_SPEED);
+	init();
+	faults_end();
+	if (outcome->failed_call)
+		return;
+
+	struct properties properties = properties_of(&net, 0);
+
+	CHECK_INT(properties.speed, ==, given.speed);
+	CHECK_INT(properties.pci_path != NULL, ==,
+		  strstr(pretence.card_path, CARD_ADDRESS) != NULL);
 }
 
 TEST_CASE(init_on_an_ethernet_card_survives_any_fault, ON_TCP)
 {
+	/* Below the card are names that only resemble a PCI address. */
+	pretence.card_path = "/sys/devices/" CARD_ADDRESS "/virtio123456/0000:00-00.0/0000:00:00-0";
+	pretence.card_speed = "25000";
+	given.speed = 25000;
+	sweep_from_first_init(init_on_card);
+}
+
+TEST_CASE(init_on_a_virtual_interface_survives_any_fault, ON_TCP | IN_WRITE)
+{
+	pretence.card_path = "/sys/devices/vif-0";
+	pretence.card_speed = "-1";
+	given.speed = 10000; /* weft's guess */
 	sweep_from_first_init(init_on_card);
 }
 
