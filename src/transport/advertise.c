@@ -56,16 +56,14 @@ static char *describe_target(struct connection *connection, struct request *part
 	return end;
 }
 
-static size_t write_advert(struct connection *connection, struct request *group, char *body)
+/* Returns the end of what it wrote. */
+static char *describe_group(struct connection *connection, struct request *group, char *end)
 {
 	struct receiver *receiver = &connection->receiver;
-	struct wire_header *header = (struct wire_header *)body;
 	struct lane *lane = connection->lane;
 	bool writes = lane->provider->protocol == PROTOCOL_WRITE;
-	char *end = body + sizeof(*header);
 
-	header->count = group->unfinished;
-	header->number = (uint16_t)group->number;
+	list_remove(&group->queue);
 	for (struct request *part = group; part; part = part->next) {
 		struct wire_buffer *buffer = (struct wire_buffer *)end;
 
@@ -81,29 +79,47 @@ static size_t write_advert(struct connection *connection, struct request *group,
 		receiver->window[receiver->advertised++ % WIRE_WINDOW] = part;
 		lane->credit -= receiver->credit_per_buffer;
 	}
-	return (size_t)(end - body);
+	if (unlikely(!writes))
+		request_start(group, tagged_post_receive);
+	return end;
 }
 
-static bool advertise(struct connection *connection, struct request *group)
+/* The oldest waiting group, if it can join an advertisement that has this many buffers. */
+static struct request *next_group(const struct connection *connection, unsigned int buffers)
 {
-	struct lane *lane = connection->lane;
-	struct operation *packet = has_room(connection, group->unfinished)
-					   ? packet_take(connection, WIRE_ADVERT)
-					   : NULL;
+	const struct list *groups = &connection->receiver.unadvertised;
+
+	if (list_is_empty(groups))
+		return NULL;
+
+	struct request *group = owner_of(groups->next, struct request, queue);
+
+	return buffers + group->unfinished <= MAX_GROUP && has_room(connection, group->unfinished)
+		       ? group
+		       : NULL;
+}
+
+static bool advertise(struct connection *connection)
+{
+	struct request *group = next_group(connection, 0);
+	struct operation *packet = group ? packet_take(connection, WIRE_ADVERT) : NULL;
 
 	if (unlikely(!packet))
 		return false;
-	list_remove(&group->queue);
 
-	size_t length = write_advert(connection, group, packet->body);
+	struct wire_header *header = (struct wire_header *)packet->body;
+	char *end = packet->body + sizeof(*header);
 
-	if (unlikely(lane->provider->protocol == PROTOCOL_TAGGED))
-		request_start(group, tagged_post_receive);
-	/* Even a departed peer may have left an eager message for this group. */
+	header->number = (uint16_t)group->number;
+	for (; group; group = next_group(connection, header->count)) {
+		header->count += group->unfinished;
+		end = describe_group(connection, group, end);
+	}
+	/* Even a departed peer may have left an eager message for these buffers. */
 	if (unlikely(connection->is_troubled))
-		packet_drop(lane, packet);
+		packet_drop(connection->lane, packet);
 	else
-		packet_send(lane, packet, length);
+		packet_send(connection->lane, packet, (size_t)(end - packet->body));
 	if (connection->receiver.early_message)
 		eager_match_early_message(connection);
 	return true;
@@ -111,17 +127,27 @@ static bool advertise(struct connection *connection, struct request *group)
 
 bool advertise_pending(struct connection *connection)
 {
-	struct list *groups = &connection->receiver.unadvertised;
 	bool progressed = false;
 
-	while (!list_is_empty(groups)) {
-		if (!advertise(connection, owner_of(groups->next, struct request, queue))) {
+	while (!list_is_empty(&connection->receiver.unadvertised)) {
+		if (!advertise(connection)) {
 			connection_stall(connection);
 			break;
 		}
 		progressed = true;
 	}
 	return progressed;
+}
+
+void advertise_soon(struct connection *connection, struct request *group)
+{
+	struct receiver *receiver = &connection->receiver;
+
+	list_append(&receiver->unadvertised, &group->queue);
+	if (receiver->advertised == receiver->oldest || receiver->early_message)
+		advertise_pending(connection);
+	else
+		connection_stall(connection);
 }
 
 void advertise_withdraw(struct request *part)

@@ -4,6 +4,12 @@
 
 #include "transport/request.h"
 
+/*
+ * At once if the sender may be waiting. While it has buffers to go on with, at the next poll, so
+ * that receives posted in a row share one message.
+ */
+void advertise_soon(struct connection *connection, struct request *group);
+
 /* Advertises waiting groups in order, and stalls the connection if one has to wait on. */
 bool advertise_pending(struct connection *connection);
 

@@ -25,7 +25,6 @@ static struct request *make_group(struct connection *connection, const struct bu
 static struct request *try_to_receive(struct connection *connection, const struct buffer *buffers,
 				      struct handle *const *handles, int count)
 {
-	struct receiver *receiver = &connection->receiver;
 	struct lane *lane = connection->lane;
 
 	if (unlikely(connection->requests >= MAX_REQUESTS_PER_CONNECTION ||
@@ -38,12 +37,10 @@ static struct request *try_to_receive(struct connection *connection, const struc
 
 	if (lane->provider->protocol == PROTOCOL_TAGGED)
 		group->tag = 0; /* No connection is shared, so tags tell nothing apart. */
-	if (connection->uses_adverts) {
-		list_append(&receiver->unadvertised, &group->queue);
-		advertise_pending(connection);
-	} else {
+	if (connection->uses_adverts)
+		advertise_soon(connection, group);
+	else
 		request_start(group, tagged_post_receive);
-	}
 	return group;
 }
 
