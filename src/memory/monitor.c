@@ -12,6 +12,8 @@ static struct {
 	pthread_mutex_t lock;
 	int holds;
 	enum state state;
+	unsigned int forks;
+	bool has_noted_gap;
 	struct list watches;
 } monitor = { .lock = PTHREAD_MUTEX_INITIALIZER,
 	      .watches = { &monitor.watches, &monitor.watches } };
@@ -32,8 +34,9 @@ static void unlock_in_child(void)
 	if (monitor.state == RUNNING)
 		release_events_forget();
 	monitor.state = STOPPED;
-	list_for_each(node, &monitor.watches)
-		owner_of(node, struct watch, link)->was_released = true;
+	/* The watches themselves are not touched: a child may lack the pages that they lie on. */
+	monitor.forks++;
+	list_init(&monitor.watches);
 	unlock();
 }
 
@@ -100,6 +103,11 @@ void watch_begin(struct watch *watch, const void *address, size_t length)
 	if (monitor.state == RUNNING) {
 		apply_releases(); /* They concern this address's earlier owners. */
 		watch->is_active = release_events_subscribe(watch->span);
+		watch->forks = monitor.forks;
+		if (!watch->is_active && !monitor.has_noted_gap)
+			log_note("userfaultfd cannot watch some host memory (%m), so it will go "
+				 "unnoticed if that is freed while registered.");
+		monitor.has_noted_gap |= !watch->is_active;
 	}
 	if (watch->is_active)
 		list_append(&monitor.watches, &watch->link);
@@ -114,16 +122,22 @@ static bool is_still_wanted(struct span span)
 	return false;
 }
 
-/* The kernel counts no subscriptions. Pages left subscribed cost only a report when they go. */
+/*
+ * The kernel counts no subscriptions, and an address that was released may have another library's
+ * by now. Pages left subscribed cost only a report when they go.
+ */
 void watch_end(struct watch *watch)
 {
 	if (!watch->is_active)
 		return;
 	lock();
 	watch->is_active = false;
-	list_remove(&watch->link);
-	if (monitor.state == RUNNING && !is_still_wanted(watch->span))
-		release_events_unsubscribe(watch->span);
+	if (watch->forks == monitor.forks) {
+		apply_releases();
+		list_remove(&watch->link);
+		if (!watch->was_released && !is_still_wanted(watch->span))
+			release_events_unsubscribe(watch->span);
+	}
 	unlock();
 }
 
@@ -133,7 +147,8 @@ bool watch_is_intact(const struct watch *watch)
 		return true;
 	lock();
 
-	bool intact = !watch->was_released && release_events_are_current(watch->span.start);
+	bool intact = watch->forks == monitor.forks && !watch->was_released &&
+		      release_events_are_current(watch->span.start);
 
 	if (intact)
 		apply_releases();

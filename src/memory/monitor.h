@@ -13,6 +13,7 @@
 struct watch {
 	struct list link;
 	struct span span;
+	unsigned int forks; /* behind this process when the watch began */
 	bool is_active, was_released;
 };
 

@@ -116,6 +116,13 @@ static enum status identify(const struct region_cache *cache, const struct regio
 			 request->start, problem);
 		return STATUS_ARGUMENT;
 	}
+
+	/* A range may span several mappings. One that is rounded up to a page may also end in none.
+	 */
+	struct gpu_memory end;
+
+	if (!gpu_identify((char *)request->start + request->length - 1, &end))
+		memory->buffer_id += (end.buffer_id - memory->buffer_id) << 32;
 	return STATUS_OK;
 }
 
@@ -133,7 +140,7 @@ enum status region_acquire(struct region_cache *cache, const struct region_reque
 	return *region ? STATUS_OK : create(cache, request, &memory, owner, region);
 }
 
-void region_release(struct region *region)
+bool region_release(struct region *region)
 {
 	struct region_cache *cache = region->cache;
 
@@ -145,10 +152,13 @@ void region_release(struct region *region)
 		hide(region);
 	pthread_mutex_unlock(&cache->lock);
 	if (!last)
-		return;
-	deregister_region(region);
+		return true;
+
+	bool is_safe = deregister_region(region);
+
 	watch_end(&region->watch);
 	free(region);
+	return is_safe;
 }
 
 void region_abandon(struct region *region)

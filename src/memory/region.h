@@ -38,7 +38,7 @@ struct region {
 	struct region_cache *cache;
 	struct hash_node node;
 	enum access access;
-	uint64_t buffer_id; /* of GPU memory */
+	uint64_t buffer_id; /* of GPU memory: of its first byte, mixed with that of its last */
 	struct watch watch; /* of host memory */
 	uint64_t owner;     /* the communicator that holds it, or SEVERAL_OWNERS */
 	unsigned int references;
@@ -62,8 +62,11 @@ void region_cache_init(struct region_cache *cache, struct rail *const *rails, in
 enum status region_acquire(struct region_cache *cache, const struct region_request *request,
 			   uint64_t owner, struct region **region);
 
-/* The last release closes the registrations before it returns. */
-void region_release(struct region *region);
+/*
+ * The last release closes the registrations before it returns. False if that failed for an exposed
+ * region, which a peer can then still write to.
+ */
+bool region_release(struct region *region);
 
 /*
  * Notes that a peer may still write to it, so that it is not shared again and its keys are guarded

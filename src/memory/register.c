@@ -14,16 +14,19 @@ struct obstacle {
 	const char *text;
 };
 
-void deregister_region(struct region *region)
+bool deregister_region(struct region *region)
 {
 	struct region_cache *cache = region->cache;
+	bool is_safe = true;
 
 	for (int i = 0; i < cache->rail_count; i++) {
 		if (region->exposed)
-			stale_keys_close(&cache->stale_keys, &region->on_rail[i], cache->rails[i]);
+			is_safe &= !stale_keys_close(&cache->stale_keys, &region->on_rail[i],
+						     cache->rails[i]);
 		else
 			registration_close(&region->on_rail[i], cache->rails[i]);
 	}
+	return is_safe;
 }
 
 static int on_all_rails(struct region *region, const struct memory_range *range,

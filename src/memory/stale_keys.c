@@ -5,7 +5,8 @@
 
 #include "base/macros.h"
 
-enum { MAX_TRIES = 64 };
+/* For the times that a plug is given another key than the one just closed. */
+enum { SPARE_TRIES = 64 };
 
 struct stale_key {
 	struct hash_node node;
@@ -29,8 +30,8 @@ static struct stale_key *find(struct stale_keys *stale, const struct rail *rail,
 /* Takes the key that the NIC would hand out next, and keeps it if it is a stale one. */
 static void plug_next_key(struct stale_keys *stale, struct rail *rail)
 {
-	static char filler;
-	const struct memory_range range = { &filler, 1, ACCESS_SOURCE, HOST_MEMORY, NO_DMABUF, 0 };
+	static _Alignas(4096) char filler[4096]; /* A forked child may lack a registered page. */
+	const struct memory_range range = { filler, 1, ACCESS_SOURCE, HOST_MEMORY, NO_DMABUF, 0 };
 	struct registration plug;
 
 	if (registration_open(&plug, rail, &range))
@@ -62,13 +63,15 @@ static void add(struct stale_keys *stale, struct rail *rail, uint64_t key)
 	pthread_mutex_unlock(&stale->lock);
 }
 
-void stale_keys_close(struct stale_keys *stale, struct registration *registration,
-		      struct rail *rail)
+int stale_keys_close(struct stale_keys *stale, struct registration *registration, struct rail *rail)
 {
 	add(stale, rail,
 	    registration->key); /* First, since another thread may get the key at once. */
-	registration_close(registration, rail);
+
+	int error = registration_close(registration, rail);
+
 	plug_next_key(stale, rail);
+	return error;
 }
 
 static int check(struct stale_keys *stale, const struct rail *rail, uint64_t key)
@@ -81,10 +84,21 @@ static int check(struct stale_keys *stale, const struct rail *rail, uint64_t key
 	return error;
 }
 
+static size_t count_of(struct stale_keys *stale)
+{
+	pthread_mutex_lock(&stale->lock);
+
+	size_t count = stale->keys.count;
+
+	pthread_mutex_unlock(&stale->lock);
+	return count;
+}
+
+/* The NIC may offer every stale key before a sound one. */
 int stale_keys_register(struct stale_keys *stale, struct registration *registration,
 			struct rail *rail, const struct memory_range *range)
 {
-	for (int tries = 1;; tries++) {
+	for (size_t tries = 1;; tries++) {
 		int error = registration_open(registration, rail, range);
 
 		if (error)
@@ -92,7 +106,7 @@ int stale_keys_register(struct stale_keys *stale, struct registration *registrat
 		error = check(stale, rail, registration->key);
 		if (error)
 			registration_close(registration, rail);
-		if (error != -EEXIST || tries == MAX_TRIES)
+		if (error != -EEXIST || tries > count_of(stale) + SPARE_TRIES)
 			return error;
 		plug_next_key(stale, rail);
 	}

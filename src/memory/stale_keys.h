@@ -27,8 +27,8 @@ void stale_keys_hold(struct stale_keys *stale);
 void stale_keys_release(struct stale_keys *stale);
 
 /* As registration_close, and its key is stale from then on. */
-void stale_keys_close(struct stale_keys *stale, struct registration *registration,
-		      struct rail *rail);
+int stale_keys_close(struct stale_keys *stale, struct registration *registration,
+		     struct rail *rail);
 
 /*
  * As registration_open, but never ends up with a stale key. That goes for any access, since before

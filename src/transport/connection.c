@@ -13,6 +13,7 @@
 #include "transport/handshake.h"
 #include "transport/progress.h"
 #include "transport/request.h"
+#include "transport/tagged.h"
 
 static void init_direction(struct connection *connection)
 {
@@ -159,6 +160,9 @@ void connection_discard(struct connection *connection)
 	struct lane *lane = connection->lane;
 
 	stop(connection);
+	/* An empty receive has no handle, whose closing would have dealt with it. */
+	if (connection->requests && lane->provider->protocol == PROTOCOL_TAGGED)
+		tagged_cancel_receives(connection);
 	requests_abandon(connection);
 	if (!connection->is_sender && connection->eager_limit)
 		connection->control->port->eager_grants++;

@@ -77,8 +77,8 @@ static void close_and_unlock(struct handle *handle)
 	lane_unlock(lane);
 	if (!may_close)
 		region_abandon(region);
-	else if (region)
-		region_release(region);
+	else if (region && !region_release(region))
+		fence_lane(lane);
 }
 
 enum status handle_close(struct connection *connection, uint64_t id)

@@ -166,9 +166,24 @@ void keeper_dismiss(struct lane *lane)
 	pthread_mutex_unlock(&keeper.life);
 }
 
+/* NCCL's threads may poll on until the process is gone. Their calls now fail, and say nothing. */
+static void freeze_lanes(const struct timespec *until)
+{
+	log_set_sink(NULL);
+	list_for_each(node, &keeper.lanes) {
+		struct lane *lane = owner_of(node, struct lane, in_keeper);
+
+		if (pthread_mutex_timedlock(&lane->lock, until))
+			continue;
+		lane->closed = lane->is_abandoned = true;
+		lane_fail(lane, (struct failure){ .cause = CAUSE_FENCED });
+		lane_unlock(lane);
+	}
+}
+
 /*
  * Processes exit with communicators open. Nothing is torn down then, but libfabric's destructor,
- * which runs after this one, frees what a round would use.
+ * which runs after this one, frees what a poll would use.
  */
 __attribute__((destructor)) static void stop_at_exit(void)
 {
@@ -182,6 +197,8 @@ __attribute__((destructor)) static void stop_at_exit(void)
 	if (keeper.is_running) {
 		sem_post(&keeper.bell);
 		keeper.is_running = pthread_timedjoin_np(keeper.thread, NULL, &until) != 0;
+		if (!keeper.is_running)
+			freeze_lanes(&until);
 	}
 	pthread_mutex_unlock(&keeper.life);
 }

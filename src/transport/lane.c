@@ -112,7 +112,8 @@ void lane_destroy(struct lane *lane)
 {
 	fence_lane(lane);
 	keeper_dismiss(lane);
-	assert(lane->operations.used == 0 && lane->requests.used == lane->quarantined);
+	assert(lane->is_abandoned ||
+	       (lane->operations.used == 0 && lane->requests.used == lane->quarantined));
 	lane_free(lane);
 }
 

@@ -40,7 +40,7 @@ struct lane {
 
 	struct failure failure; /* of the whole lane */
 	bool retired;           /* takes no new communicators or connections */
-	bool grace_is_spent;
+	bool grace_is_spent, has_warned_of_limit;
 	bool is_exposed;         /* peers may still write with keys that have been closed */
 	uint32_t quarantined;    /* requests that such writes name, and so are never reused */
 	bool is_abandoned;       /* its endpoints could not be closed */

@@ -28,7 +28,7 @@ static struct request *try_to_receive(struct connection *connection, const struc
 	struct lane *lane = connection->lane;
 
 	if (unlikely(connection->requests >= MAX_REQUESTS_PER_CONNECTION ||
-		     !requests_have_room(lane, (uint32_t)count))) {
+		     !requests_have_room(lane, (uint32_t)count, MAX_REQUESTS_BEFORE_RECEIVE))) {
 		lane_poll(lane); /* NCCL may make no other call. */
 		return NULL;
 	}

@@ -1,8 +1,18 @@
 #include "transport/request.h"
 
+#include "base/log.h"
 #include "transport/advertise.h"
 #include "transport/inbox.h"
 #include "transport/progress.h"
+
+void requests_note_limit(struct lane *lane, uint32_t limit)
+{
+	if (!lane->has_warned_of_limit)
+		log_warn("the limit of %u open requests on %s is reached, so more must wait until "
+			 "some finish. If communicators share this lane, raise WEFT_MAX_LANES.",
+			 limit, lane->device->name);
+	lane->has_warned_of_limit = true;
+}
 
 static void drop_handle(struct request *request)
 {

@@ -7,8 +7,9 @@
 
 enum {
 	MAX_REQUESTS_PER_CONNECTION = 32 * MAX_GROUP, /* what NCCL may expect of a sender */
-	/* A flush cannot be told to try again, so sends and receives leave these. */
-	REQUESTS_FOR_FLUSHES = MAX_REQUESTS / 4,
+	/* Of a lane. A flush cannot be told to try again, and receives may all wait for a send. */
+	MAX_REQUESTS_BEFORE_SEND = MAX_REQUESTS / 8 * 7,
+	MAX_REQUESTS_BEFORE_RECEIVE = MAX_REQUESTS / 8 * 6,
 };
 
 enum request_kind { REQUEST_SEND, REQUEST_RECEIVE, REQUEST_FLUSH };
@@ -55,9 +56,15 @@ struct request {
 	struct operation *inbox; /* that an eager message is being copied from */
 };
 
-static inline bool requests_have_room(const struct lane *lane, uint32_t count)
+/* Warns, once for each lane. */
+void requests_note_limit(struct lane *lane, uint32_t limit);
+
+static inline bool requests_have_room(struct lane *lane, uint32_t count, uint32_t limit)
 {
-	return pool_available(&lane->requests) >= REQUESTS_FOR_FLUSHES + count;
+	if (likely(lane->requests.used + count <= limit))
+		return true;
+	requests_note_limit(lane, limit);
+	return false;
 }
 
 /* The caller has seen that there is room. */

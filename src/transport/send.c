@@ -53,7 +53,7 @@ static struct request *try_to_send(struct connection *connection, const struct b
 	int32_t tag = lane->provider->protocol == PROTOCOL_WRITE ? buffer->tag : 0;
 
 	if (unlikely(connection->requests >= MAX_REQUESTS_PER_CONNECTION ||
-		     !requests_have_room(lane, 1))) {
+		     !requests_have_room(lane, 1, MAX_REQUESTS_BEFORE_SEND))) {
 		lane_poll(lane);
 		return NULL;
 	}

@@ -97,7 +97,7 @@ void tagged_cancel_receives(struct connection *connection)
 {
 	struct pool *operations = &connection->lane->operations;
 
-	for (uint32_t i = 0; i < operations->touched; i++) {
+	for (uint32_t i = 0; i < operations->touched && !connection->lane->closed; i++) {
 		struct operation *operation = pool_entry(operations, i);
 
 		if (operation->kind == OPERATION_TAGGED_RECEIVE &&

@@ -220,11 +220,13 @@ static void abort_thousands_of_receives(void)
 	struct channel bystander = channel_open(MEMORY_HOST, KIB);
 	struct net sender = net_open(NEWEST_VERSION), receiver = net_open(NEWEST_VERSION);
 	struct buffer memory = buffer_alloc(MEMORY_HOST, LINKS * REGIONS * REGION);
-	static struct buffer parts[LINKS * REGIONS];
+	static struct buffer parts[LINKS * REGIONS], sources[LINKS];
 	static struct link links[LINKS];
 
-	for (int i = 0; i < LINKS; i++)
+	for (int i = 0; i < LINKS; i++) {
 		links[i] = link_connect(&sender, &receiver);
+		sources[i] = buffer_open(&links[i].tx, MEMORY_HOST, REGION);
+	}
 	for (int i = 0; i < LENGTH(parts); i++) {
 		parts[i] =
 			(struct buffer){ memory.data + i * REGION, REGION, .memory = MEMORY_HOST };
@@ -233,11 +235,24 @@ static void abort_thousands_of_receives(void)
 		struct request recv = request_recv(&parts[i].end, buffer_whole(&parts[i]));
 		request_post(&recv);
 	}
-	for (int i = 0; i < LENGTH(parts); i++)
+	for (int i = 0; i < LENGTH(parts); i++) {
+		struct buffer *from = &sources[i / REGIONS];
+		struct slice message = buffer_whole(from);
+		void *request;
+
+		/* The sender goes on, and gets an error once it has heard. */
+		if (i % REGIONS < REGIONS / 2)
+			net_isend(&from->end, &message, &request);
+		log_take_warnings("the connection to");
 		buffer_deregister(&parts[i]);
-	buffer_free(&memory);
-	for (int i = 0; i < LINKS; i++)
+	}
+	replace_with_poison(&memory);
+	for (int i = 0; i < LINKS; i++) {
+		buffer_close(&sources[i]);
 		link_disconnect(&links[i]);
+	}
+	payload_check_poison(buffer_whole(&memory));
+	buffer_free(&memory);
 	net_close(&receiver);
 	net_close(&sender);
 	channel_transfer(&bystander, KIB);
@@ -253,4 +268,50 @@ TEST_CASE(thousands_of_deregistrations_finish_on_a_shared_lane, ON_RIG)
 {
 	share_lanes();
 	abort_thousands_of_receives();
+}
+
+/* A lower key is free as well, so the keys of the aborted regions are not plugged at once. */
+TEST_CASE(lane_mate_still_registers_after_an_abort_left_many_stale_keys, ON_EFA_DIRECT)
+{
+	share_lanes();
+	setting("SOFTEFA_REUSE_KEYS", "1");
+
+	struct channel mate = channel_open(MEMORY_HOST, KIB);
+	struct link aborted = link_open(NEWEST_VERSION);
+	struct buffer hole = buffer_open(&mate.link.rx, MEMORY_HOST, KIB), buffers[100];
+
+	for (int i = 0; i < LENGTH(buffers); i++) {
+		struct link link = link_connect(&aborted.tx.net, &aborted.rx.net);
+
+		buffers[i] = buffer_open(&link.rx, MEMORY_HOST, KIB);
+
+		struct request recv = request_recv(&link.rx, buffer_whole(&buffers[i]));
+		request_post(&recv);
+	}
+	buffer_close(&hole);
+	for (int i = 0; i < LENGTH(buffers); i++)
+		buffer_deregister(&buffers[i]);
+	for (int i = 0; i < LENGTH(buffers); i++)
+		buffer_register(&buffers[i], &mate.link.rx);
+	channel_transfer(&mate, KIB);
+	for (int i = 0; i < LENGTH(buffers); i++)
+		buffer_close(&buffers[i]);
+	link_close(&aborted);
+	channel_close(&mate);
+}
+
+TEST_CASE(shared_lane_is_closed_if_the_nic_keeps_an_advertised_region, ON_EFA_DIRECT)
+{
+	share_lanes();
+
+	struct channel aborted = channel_open(MEMORY_HOST, KIB); /* Its two ends share the lane. */
+	struct request recv = channel_recv(&aborted, KIB);
+
+	request_post(&recv);
+	rig_inject("dereg_mr:count=1");
+	CHECK_INT(rig_count("live_qps"), >, 0);
+	buffer_deregister(&aborted.sink);
+	CHECK_INT(rig_count("live_qps"), ==, 0);
+	CHECK_INT(log_take_warnings("cannot close a memory region"), ==, 1);
+	case_end_with_leftovers(); /* The region that the NIC kept. */
 }

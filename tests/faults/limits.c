@@ -58,12 +58,17 @@ TEST_CASE(receive_past_the_limit_of_its_connection_or_lane_must_try_again, IN_WR
 {
 	struct link links[BUFFERS_PER_LANE / REQUESTS_PER_CONNECTION];
 	struct link last = link_open(NEWEST_VERSION);
+	struct link outward = link_connect(&last.rx.net, &last.tx.net);
 
 	for (int i = 0; i < LENGTH(links); i++)
 		links[i] = link_connect(&last.tx.net, &last.rx.net);
 	for (int i = 0; i < LENGTH(links); i++)
 		CHECK_INT(fill_with_receives(&links[i].rx), ==, REQUESTS_PER_CONNECTION);
-	CHECK_INT(fill_with_receives(&last.rx), ==, 0);
+	for (int i = 0; i < 2; i++)
+		CHECK_INT(fill_with_receives(&last.rx), ==, 0);
+	CHECK_INT(log_take_warnings("limit of 49152 open requests"), ==, 1);
+	link_check(outward); /* Receives leave room for sends. */
+	link_disconnect(&outward);
 	for (int i = 0; i < LENGTH(links); i++)
 		link_disconnect(&links[i]);
 	link_check(last);

@@ -235,3 +235,15 @@ TEST_CASE(failed_handshake_or_close_message_returns_its_context, ANYWHERE)
 		at_first_try_and_retry(fail_handshake,
 				       (struct fault){ CALL_SEND, .message_type = types[i] });
 }
+
+TEST_CASE(empty_receive_that_is_open_at_close_returns_its_context, IN_TAGGED)
+{
+	struct link link = link_open(NEWEST_VERSION),
+		    other = link_connect(&link.tx.net, &link.rx.net);
+	struct request recv = request_recv(&other.rx, (struct slice){ .memory = MEMORY_HOST });
+
+	request_post(&recv);
+	link_disconnect(&other);
+	pools_check_full(link.rx.comm);
+	link_close(&link);
+}

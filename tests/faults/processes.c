@@ -1,4 +1,6 @@
 /* Exiting with communicators open, and forking in mid-transfer. */
+#include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,6 +61,37 @@ static void exit_in_mid_transfer(const struct peer *parent)
 TEST_CASE(exit_with_requests_open_is_clean_and_stops_the_keeper, ANYWHERE)
 {
 	struct peer peer = peer_start(exit_in_mid_transfer);
+
+	peer_join(&peer);
+}
+
+static void *test_for_ever(void *request)
+{
+	for (bool done;; sched_yield())
+		net_test(&((struct request *)request)->end.net, ((struct request *)request)->handle,
+			 &done, 0, NULL);
+	return NULL;
+}
+
+/* As NCCL's progress thread does. */
+static void exit_beside_a_polling_thread(const struct peer *parent)
+{
+	static struct channel channel;
+	static struct request recv;
+	FILE *last = fopencookie(NULL, "w", (cookie_io_functions_t){ .write = check_silence });
+	pthread_t thread;
+
+	channel = channel_open(MEMORY_HOST, KIB);
+	recv = channel_recv(&channel, KIB);
+	request_post(&recv);
+	CHECK_OK(pthread_create(&thread, NULL, test_for_ever, &recv));
+	CHECK(last && fputc('.', last) != EOF);
+	exit(EXIT_FAILURE);
+}
+
+TEST_CASE(thread_that_polls_on_during_exit_no_longer_reaches_libfabric, ANYWHERE)
+{
+	struct peer peer = peer_start(exit_beside_a_polling_thread);
 
 	peer_join(&peer);
 }

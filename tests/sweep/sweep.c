@@ -116,8 +116,14 @@ void sweep_from_first_init(void (*scenario)(void))
 
 	for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
 		for (enum side side = SENDER; side < SIDES; side++)
-			if (faultless.points[kind][side])
-				points += sweep_kind(scenario, kind, side);
+			if (faultless.points[kind][side]) {
+				int swept = sweep_kind(scenario, kind, side);
+
+				/* The provider's timing moves a count a little, but a sweep cut
+				 * short fails. */
+				CHECK(failures || 2 * swept >= faultless.points[kind][side]);
+				points += swept;
+			}
 	CHECK_INT(points, >, 0);
 	CHECK_INT(failures, ==, 0);
 	printf("%d fault points\n", points);
