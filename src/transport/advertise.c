@@ -144,7 +144,8 @@ void advertise_soon(struct connection *connection, struct request *group)
 	struct receiver *receiver = &connection->receiver;
 
 	list_append(&receiver->unadvertised, &group->queue);
-	if (receiver->advertised == receiver->oldest || receiver->early_message)
+	if (receiver->posted - receiver->advertised >= receiver->advertised - receiver->oldest ||
+	    receiver->early_message)
 		advertise_pending(connection);
 	else
 		connection_stall(connection);

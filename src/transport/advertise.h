@@ -5,8 +5,8 @@
 #include "transport/request.h"
 
 /*
- * At once if the sender may be waiting. While it has buffers to go on with, at the next poll, so
- * that receives posted in a row share one message.
+ * At once, unless the sender has more buffers to go on with than are waiting here. Then at the next
+ * poll or the next receive, so that those posted in a row share one message.
  */
 void advertise_soon(struct connection *connection, struct request *group);
 
