@@ -275,6 +275,7 @@ TEST_CASE(lane_mate_still_registers_after_an_abort_left_many_stale_keys, ON_EFA_
 {
 	share_lanes();
 	setting("SOFTEFA_REUSE_KEYS", "1");
+	setting("WEFT_MAX_RAILS", "1"); /* The rig's NICs share one supply of keys. */
 
 	struct channel mate = channel_open(MEMORY_HOST, KIB);
 	struct link aborted = link_open(NEWEST_VERSION);
