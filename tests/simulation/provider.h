@@ -34,8 +34,8 @@ struct piece {
 
 /* An operation between its post and its completion. An echo is an immediate that comes again. */
 struct flight {
-	enum flight_kind kind;
 	struct mock_endpoint *from;
+	enum flight_kind kind;
 	uint32_t to;
 	void *context; /* NULL once nobody waits for it */
 	struct piece pieces[2];

@@ -8,6 +8,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/containers.c \
 	tests/unit/groups.c \
 	tests/unit/main.c \
+	tests/unit/monitor.c \
 	tests/unit/settings.c \
 	tests/unit/unit.h \
 	tests/unit/wire.c

@@ -6,6 +6,7 @@
 static struct unit_test *tests, **last_link = &tests;
 static int test_count, failed_expectations;
 static char warning[1024];
+static const char *skip_reason;
 
 void unit_add(struct unit_test *test)
 {
@@ -18,6 +19,11 @@ void unit_expect(bool holds, const char *text, const char *file, int line)
 {
 	if (!holds && failed_expectations++ < 10)
 		printf("# %s:%d: expected %s\n", file, line, text);
+}
+
+void unit_skip(const char *reason)
+{
+	skip_reason = reason;
 }
 
 const char *unit_warning(void)
@@ -40,9 +46,11 @@ int main(void)
 	for (const struct unit_test *test = tests; test; test = test->next) {
 		failed_expectations = 0;
 		warning[0] = '\0';
+		skip_reason = NULL;
 		test->run();
 		failures += failed_expectations != 0;
-		printf("%s %d - %s\n", failed_expectations ? "not ok" : "ok", ++number, test->name);
+		printf("%s %d - %s%s%s\n", failed_expectations ? "not ok" : "ok", ++number,
+		       test->name, skip_reason ? " # SKIP " : "", skip_reason ? skip_reason : "");
 	}
 	return failures != 0;
 }

@@ -1,4 +1,4 @@
-/* Tests of pure functions, linked to the plugin's internals. */
+/* Tests of single modules, linked to the plugin's internals. */
 #ifndef UNIT_UNIT_H
 #define UNIT_UNIT_H
 
@@ -24,6 +24,9 @@ struct unit_test {
 
 void unit_add(struct unit_test *test);
 void unit_expect(bool holds, const char *text, const char *file, int line);
+
+/* The test goes on, but does not count as a pass. */
+void unit_skip(const char *reason);
 
 /* The latest warning of this test, or "". */
 const char *unit_warning(void);
