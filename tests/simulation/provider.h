@@ -34,8 +34,8 @@ struct piece {
 
 /* An operation between its post and its completion. An echo is an immediate that comes again. */
 struct flight {
-	struct mock_endpoint *from;
 	enum flight_kind kind;
+	struct mock_endpoint *from;
 	uint32_t to;
 	void *context; /* NULL once nobody waits for it */
 	struct piece pieces[2];
@@ -43,11 +43,11 @@ struct flight {
 	size_t length, moved;
 	uint64_t address, key, tag, immediate;
 	bool has_immediate, has_arrived;
-	bool is_parked; /* at its target, without a receive; it has left the send queue */
-	char *target;   /* of a write, once its key has been checked */
+	bool is_parked;           /* at its target, without a receive; it has left the send queue */
+	bool fails_after_arrival; /* with `error`; otherwise it never arrives */
+	char *target;             /* of a write, once its key has been checked */
 	struct mock_receive *receive; /* that a tagged message has matched */
 	int error, status;
-	bool fails_after_arrival; /* with that error; otherwise it never arrives */
 	uint64_t due, expiry;
 	const bool *is_held_up; /* while true, its bytes are stuck on the wire; may be NULL */
 };
