@@ -37,17 +37,18 @@ struct flight {
 	enum flight_kind kind;
 	struct mock_endpoint *from;
 	uint32_t to;
+	int error;
 	void *context; /* NULL once nobody waits for it */
 	struct piece pieces[2];
 	char *copy; /* of its bytes, once they have left the sender's memory */
 	size_t length, moved;
 	uint64_t address, key, tag, immediate;
+	int status;
 	bool has_immediate, has_arrived;
 	bool is_parked;           /* at its target, without a receive; it has left the send queue */
 	bool fails_after_arrival; /* with `error`; otherwise it never arrives */
 	char *target;             /* of a write, once its key has been checked */
 	struct mock_receive *receive; /* that a tagged message has matched */
-	int error, status;
 	uint64_t due, expiry;
 	const bool *is_held_up; /* while true, its bytes are stuck on the wire; may be NULL */
 };
