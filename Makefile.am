@@ -15,12 +15,16 @@ EXTRA_DIST = LICENSE autogen.sh .clang-format .clang-tidy
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh
 
 include src/Makefile.inc
-include src/cli/Makefile.inc
 include tests/unit/Makefile.inc
 include tests/contract/Makefile.inc
 include tests/faults/Makefile.inc
 include tests/sweep/Makefile.inc
 include tests/simulation/Makefile.inc
+include tests/topo/Makefile.inc
+include tests/tuner/Makefile.inc
+include tests/dropin/Makefile.inc
+include tests/cxi/Makefile.inc
 include tests/stack/Makefile.inc
 include tests/gpu/Makefile.inc
+include bench/Makefile.inc
 include scripts/Makefile.inc

@@ -23,11 +23,6 @@ weft_SOURCES = src/cli/main.c src/cli/commands.h src/cli/info.c src/cli/perf/per
 weft_CPPFLAGS = $(AM_CPPFLAGS) -DLIBDIR='"$(libdir)"'
 weft_LDADD = libcli.a libweft.a $(FABRIC_LIBS) $(HWLOC_LIBS)
 
-check_PROGRAMS += bench/lockstep
-bench_lockstep_SOURCES = bench/lockstep.c
-bench_lockstep_LDADD = libcli.a libweft.a
-EXTRA_DIST += bench/compare
-
 check_PROGRAMS += tests/cli/libfaulty.so
 tests_cli_libfaulty_so_SOURCES = tests/cli/faulty_plugin.c
 tests_cli_libfaulty_so_LDFLAGS = -shared

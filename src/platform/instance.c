@@ -6,8 +6,21 @@
 
 /* The first match counts, and the last row matches all. The latencies are those that AWS uses. */
 static const struct instance instances[] = {
-	{ "p3dn.", 150, false }, { "p5en.", 35, true }, { "p6", 35, false },
-	{ "g7e.", 35, false },   { "", 75, false },
+	{ "p3dn.", .gpus = 8, .nics = 1, .latency_us = 150 },
+	{ "p4d.", .gpus = 8, .nics = 4, .layout = HIDES_SWITCHES, .latency_us = 75 },
+	{ "p4de.", .gpus = 8, .nics = 4, .layout = HIDES_SWITCHES, .latency_us = 75 },
+	{ "p5.4xlarge", .gpus = 1, .nics = 1, .latency_us = 75 },
+	{ "p5.", .gpus = 8, .nics = 32, .pairs_share_cards = true, .latency_us = 75 },
+	{ "p5e.", .gpus = 8, .nics = 32, .pairs_share_cards = true, .latency_us = 75 },
+	{ "p5en.", .gpus = 8, .nics = 16, .nic_speed = 200000, .pairs_share_cards = true,
+	  .latency_us = 35, .writes_in_line_order = true },
+	{ "p6-b200.", .gpus = 8, .nics = 8, .latency_us = 35 },
+	{ "p6-b300.", .gpus = 8, .nics = 16, .latency_us = 35 },
+	{ "p6e-gb200.", .gpus = 4, .prefers_near_nics = true, .latency_us = 35 },
+	{ "p6", .latency_us = 35 },
+	{ "g5.48xlarge", .gpus = 8, .nics = 1, .layout = HIDES_NUMA_NODES, .latency_us = 75 },
+	{ "g7e.", .latency_us = 35 },
+	{ "", .latency_us = 75 },
 };
 
 const struct instance *instance_named(const char *product_name)

@@ -4,12 +4,23 @@
 
 #include <stdbool.h>
 
+/* What the PCI tree of a virtual machine leaves out. */
+enum hidden_layout {
+	HIDES_NOTHING,
+	HIDES_SWITCHES,  /* the GPUs and the NIC of each host bridge share one */
+	HIDES_NUMA_NODES /* the later half of the GPUs, and the NIC, are on the second */
+};
+
 struct instance {
 	const char *name_prefix; /* of the DMI product name */
+	int gpus, nics;          /* with everything attached; 0 if that varies or is unknown */
+	int nic_speed;           /* Mbit/s, where drivers misreport it; else 0 */
+	enum hidden_layout layout;
+	bool pairs_share_cards; /* two functions to a card, numbered in either order */
+	bool prefers_near_nics; /* it has more NICs than its GPUs can fill */
 	/* For NCCL's cost model, on EFA. A tuning value, not a measurement. */
 	float latency_us;
-	/* Native writes keep 128-byte order although the NIC denies it, as it may repeat a write.
-	 */
+	/* Native writes keep 128-byte order. The NIC denies it only as it may repeat a write. */
 	bool writes_in_line_order;
 };
 

@@ -5,8 +5,7 @@
 
 #include "base/log.h"
 #include "fabric/errors.h"
-#include "platform/instance.h"
-#include "topo/groups.h"
+#include "transport/devices.h"
 
 static pthread_mutex_t discovery_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic(const struct host *) discovered;
@@ -87,42 +86,6 @@ static enum status find_provider(struct host *host, hwloc_topology_t topology)
 	return status;
 }
 
-static void init_devices(struct host *host, const struct nic_group *groups)
-{
-	for (int i = 0; i < host->device_count; i++) {
-		int count = MIN(groups[i].count, (int)host->settings.max_rails);
-		struct rail *rails[MAX_RAILS] = { NULL };
-
-		for (int r = 0; r < count; r++)
-			rails[r] = &host->provider.rails[groups[i].nics[r]];
-		device_init(&host->devices[i], rails, count, &host->settings, host->gpu_access);
-	}
-}
-
-static enum status make_devices(struct host *host, hwloc_topology_t topology)
-{
-	const struct provider *provider = &host->provider;
-	const char **addresses = calloc((size_t)provider->rail_count, sizeof(*addresses));
-	struct nic_group *groups = calloc((size_t)provider->rail_count, sizeof(*groups));
-	int count = -1;
-
-	for (int i = 0; addresses && i < provider->rail_count; i++)
-		addresses[i] = provider->rails[i].pci_address;
-	/* The tagged protocol cannot stripe, so NCCL is shown every NIC and spreads the load. */
-	if (addresses && groups)
-		count = groups_form(provider->protocol == PROTOCOL_WRITE ? topology : NULL,
-				    addresses, provider->rail_count, groups);
-	host->device_count = count;
-	host->devices = count > 0 ? calloc((size_t)count, sizeof(*host->devices)) : NULL;
-	if (host->devices)
-		init_devices(host, groups);
-	else
-		log_warn("cannot list the devices: out of memory.");
-	free(groups);
-	free(addresses);
-	return host->devices ? STATUS_OK : STATUS_SYSTEM;
-}
-
 static const char *find_disorder(const struct provider *provider, const struct instance *instance)
 {
 	/* As with NCCL's own sockets: host memory only, for which NCCL chooses no LL128. */
@@ -168,6 +131,7 @@ static enum status discover(struct host *host)
 
 	if (status)
 		return status;
+	host->instance = instance_of_this_host();
 	if (!topology_load(&topology, NULL)) {
 		log_warn("hwloc cannot read the PCI tree (%m), so every NIC is a device of its "
 			 "own.");
@@ -175,7 +139,7 @@ static enum status discover(struct host *host)
 	}
 	status = find_provider(host, topology);
 	if (!status)
-		status = make_devices(host, topology);
+		status = devices_make(host, topology);
 	if (topology)
 		hwloc_topology_destroy(topology);
 	if (status) {
@@ -183,10 +147,8 @@ static enum status discover(struct host *host)
 		return status;
 	}
 
-	const struct instance *instance = instance_of_this_host();
-
-	host->latency_us = host->provider.is_efa ? instance->latency_us : 0;
-	host->disorder = find_disorder(&host->provider, instance);
+	host->latency_us = host->provider.is_efa ? host->instance->latency_us : 0;
+	host->disorder = find_disorder(&host->provider, host->instance);
 	summarize(host);
 	return STATUS_OK;
 }

@@ -2,14 +2,17 @@
 #ifndef WEFT_TRANSPORT_HOST_H
 #define WEFT_TRANSPORT_HOST_H
 
+#include "platform/instance.h"
 #include "transport/device.h"
 
 struct host {
 	struct settings settings;
+	const struct instance *instance;
 	struct provider provider;
 	struct gpu_access gpu_access;
 	struct device *devices;
 	int device_count;
+	const char *nccl_topology; /* XML for NCCL_TOPO_FILE; NULL if NCCL needs none */
 	float latency_us;
 	/* Why NCCL's LL and LL128 protocols are not safe here; NULL if they are. */
 	const char *disorder;

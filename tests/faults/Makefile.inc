@@ -20,12 +20,3 @@ tests_faults_faults_SOURCES = \
 	tests/faults/releases.c \
 	tests/faults/secrets.c \
 	tests/faults/storms.c
-
-
-# Built with the tests, and run by hand: see docs/guarantees.md.
-check_PROGRAMS += bench/soak
-bench_soak_CPPFLAGS = $(SUPPORT_INCLUDES)
-bench_soak_LDFLAGS = $(SUPPORT_LINK_FLAGS)
-bench_soak_LDADD = $(SUPPORT_LIBS)
-bench_soak_DEPENDENCIES = tests/support/libsupport.a
-bench_soak_SOURCES = bench/soak.c

@@ -1,0 +1,17 @@
+libweft_a_SOURCES += \
+	src/fabric/discovery.c \
+	src/fabric/endpoint.c \
+	src/fabric/endpoint.h \
+	src/fabric/errors.c \
+	src/fabric/errors.h \
+	src/fabric/headers.h \
+	src/fabric/options.h \
+	src/fabric/post.h \
+	src/fabric/probe.c \
+	src/fabric/provider.h \
+	src/fabric/queue.c \
+	src/fabric/queue.h \
+	src/fabric/rail.c \
+	src/fabric/rail.h \
+	src/fabric/registration.c \
+	src/fabric/registration.h

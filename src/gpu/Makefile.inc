@@ -1,0 +1,6 @@
+libweft_a_SOURCES += src/gpu/gpu.h
+if HAVE_CUDA
+libweft_a_SOURCES += src/gpu/cuda.c
+else
+libweft_a_SOURCES += src/gpu/none.c
+endif

@@ -1,0 +1,13 @@
+libweft_a_SOURCES += \
+	src/memory/gpu_access.c \
+	src/memory/gpu_access.h \
+	src/memory/monitor.c \
+	src/memory/monitor.h \
+	src/memory/region.c \
+	src/memory/region.h \
+	src/memory/register.c \
+	src/memory/register.h \
+	src/memory/release_events.c \
+	src/memory/release_events.h \
+	src/memory/stale_keys.c \
+	src/memory/stale_keys.h

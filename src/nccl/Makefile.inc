@@ -1,0 +1,19 @@
+# The libraries are only ever opened by name, so they need none of libtool's versioning.
+execplugindir = $(libdir)
+execplugin_PROGRAMS = libnccl-net-weft.so
+libnccl_net_weft_so_SOURCES = \
+	src/nccl/alias.c src/nccl/alias.h src/nccl/net.c src/nccl/plugin.c src/nccl/plugin.h \
+	src/nccl/properties.c src/nccl/properties.h src/nccl/protocols.c src/nccl/protocols.h
+libnccl_net_weft_so_LDADD = libweft.a $(FABRIC_LIBS) $(HWLOC_LIBS)
+# nodelete: several NCCL releases unload a plugin whose code is still in use.
+libnccl_net_weft_so_LDFLAGS = -shared -Wl,-soname,libnccl-net-weft.so -Wl,-z,nodelete \
+	-Wl,--version-script=$(srcdir)/src/nccl/exports.map
+EXTRA_libnccl_net_weft_so_DEPENDENCIES = src/nccl/exports.map
+EXTRA_DIST += src/nccl/exports.map
+
+# See src/nccl/alias.h.
+execaliasdir = $(libdir)/nccl-net-weft
+execalias_PROGRAMS = nccl-net-weft/libnccl-net.so
+nccl_net_weft_libnccl_net_so_SOURCES = src/nccl/alias_library.c
+nccl_net_weft_libnccl_net_so_LDADD = libnccl-net-weft.so
+nccl_net_weft_libnccl_net_so_LDFLAGS = -shared -Wl,-soname,libnccl-net.so -Wl,--no-as-needed

@@ -1,0 +1,3 @@
+libweft_a_SOURCES += \
+	src/platform/instance.c \
+	src/platform/instance.h

@@ -1,0 +1,3 @@
+libweft_a_SOURCES += \
+	src/topo/groups.c \
+	src/topo/groups.h
