@@ -44,6 +44,7 @@ static const struct setting table[] = {
 	{ "WEFT_STRIPE_MIN", FIELD(stripe_min), parse_size, ORDERED_LINE, MAX_MESSAGE, 128 << 10,
 	  "a size from 128 to 1GiB" },
 	{ "WEFT_DMABUF", FIELD(dmabuf), parse_switch, 0, 1, 1, "0 or 1" },
+	{ "WEFT_TUNER", FIELD(tuner), parse_switch, 0, 1, 1, "0 or 1" },
 };
 
 static bool load(const struct setting *setting, uint64_t *value)
@@ -68,5 +69,8 @@ enum status settings_load(struct settings *settings)
 	for (size_t i = 0; i < LENGTH(table); i++)
 		if (!load(&table[i], (uint64_t *)((char *)settings + table[i].offset)))
 			status = STATUS_USAGE;
+	settings->tuner_file = getenv("WEFT_TUNER_FILE");
+	if (settings->tuner_file && !*settings->tuner_file)
+		settings->tuner_file = NULL;
 	return status;
 }

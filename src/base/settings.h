@@ -16,6 +16,8 @@ struct settings {
 	uint64_t eager_max;
 	uint64_t stripe_min;
 	uint64_t dmabuf;
+	uint64_t tuner;
+	const char *tuner_file; /* NULL if unset */
 };
 
 /* Reads the environment. An empty variable counts as unset; every bad one is named. */

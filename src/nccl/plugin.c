@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/log.h"
 #include "nccl/alias.h"
@@ -41,6 +42,13 @@ enum nccl_result plugin_init(nccl_logger logger)
 	if (!status)
 		alias_open();
 	return result_of(status);
+}
+
+bool plugin_is_the_network(void)
+{
+	const char *network = getenv("NCCL_NET");
+
+	return host_get() && (!network || !*network || !strcasecmp(network, "weft"));
 }
 
 enum nccl_result plugin_refuse(const char *call, const char *what)

@@ -9,6 +9,9 @@
 enum nccl_result plugin_init(nccl_logger logger);
 enum nccl_result plugin_devices(int *count);
 
+/* Whether weft is usable, and NCCL_NET is unset or names it. */
+bool plugin_is_the_network(void);
+
 /* NULL, after a warning, unless the index is valid. */
 struct device *plugin_device(int index);
 

@@ -32,11 +32,8 @@ const struct instance *instance_named(const char *product_name)
 	return instance;
 }
 
-const struct instance *instance_of_this_host(void)
+void instance_read_name(char *name, size_t size)
 {
-	char name[64];
-
-	if (!text_read_line("/sys/devices/virtual/dmi/id/product_name", name, sizeof(name)))
+	if (!text_read_line("/sys/devices/virtual/dmi/id/product_name", name, size))
 		name[0] = '\0';
-	return instance_named(name);
 }

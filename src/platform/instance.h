@@ -3,6 +3,7 @@
 #define WEFT_PLATFORM_INSTANCE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /* What the PCI tree of a virtual machine leaves out. */
 enum hidden_layout {
@@ -26,6 +27,8 @@ struct instance {
 
 /* An unknown machine gets defaults. */
 const struct instance *instance_named(const char *product_name);
-const struct instance *instance_of_this_host(void);
+
+/* This host's product name; empty if it has none. */
+void instance_read_name(char *name, size_t size);
 
 #endif

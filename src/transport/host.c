@@ -131,7 +131,8 @@ static enum status discover(struct host *host)
 
 	if (status)
 		return status;
-	host->instance = instance_of_this_host();
+	instance_read_name(host->instance_name, sizeof(host->instance_name));
+	host->instance = instance_named(host->instance_name);
 	if (!topology_load(&topology, NULL)) {
 		log_warn("hwloc cannot read the PCI tree (%m), so every NIC is a device of its "
 			 "own.");

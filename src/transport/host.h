@@ -7,6 +7,7 @@
 
 struct host {
 	struct settings settings;
+	char instance_name[64]; /* the DMI product name; empty if there is none */
 	const struct instance *instance;
 	struct provider provider;
 	struct gpu_access gpu_access;
