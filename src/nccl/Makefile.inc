@@ -2,6 +2,7 @@
 execplugindir = $(libdir)
 execplugin_PROGRAMS = libnccl-net-weft.so
 libnccl_net_weft_so_SOURCES = \
+	src/nccl/topology_file.c src/nccl/topology_file.h \
 	src/nccl/alias.c src/nccl/alias.h src/nccl/net.c src/nccl/plugin.c src/nccl/plugin.h \
 	src/nccl/properties.c src/nccl/properties.h src/nccl/protocols.c src/nccl/protocols.h
 libnccl_net_weft_so_LDADD = libweft.a $(FABRIC_LIBS) $(HWLOC_LIBS)

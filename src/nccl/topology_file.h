@@ -1,0 +1,14 @@
+/* Hands NCCL the host's generated topology, in a file that exists only in memory. */
+#ifndef WEFT_NCCL_TOPOLOGY_FILE_H
+#define WEFT_NCCL_TOPOLOGY_FILE_H
+
+#include "transport/host.h"
+
+/*
+ * "NCCL_TOPO_FILE=...", which lasts for the process, or NULL if the variable is to be left alone.
+ * A file of the user's own has been allowed for, so the result replaces whatever value is set:
+ * that can only be one that an ancestor process generated. Any thread may call this, repeatedly.
+ */
+const char *topology_file_assignment(const struct host *host);
+
+#endif
