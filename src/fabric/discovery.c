@@ -74,7 +74,10 @@ static int query(const struct candidate *candidate, bool gpu, struct fi_info **l
 	hints->domain_attr->av_type = FI_AV_TABLE;
 	hints->domain_attr->mr_mode =
 		FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_HMEM;
-	/* Lanes share a domain. Only efa-direct keeps no state there that they would race on. */
+	/*
+	 * Lanes share a domain. Only efa-direct keeps no state there that they would race on: on
+	 * fabric efa one lane's poll may write to another's queue, and tcp locks in every mode.
+	 */
 	hints->domain_attr->threading = direct ? FI_THREAD_COMPLETION : FI_THREAD_SAFE;
 	hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
 	hints->fabric_attr->prov_name = (char *)candidate->provider;

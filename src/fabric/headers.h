@@ -10,4 +10,8 @@
 #define HAVE_DMABUF (FABRIC_HEADERS >= 120)
 #define HAVE_SHARED_MEMORY_OPTION (FABRIC_HEADERS >= 121)
 
+#if FABRIC_HEADERS < 121
+#define FI_PROGRESS_CONTROL_UNIFIED ((enum fi_progress)3)
+#endif
+
 #endif

@@ -10,6 +10,7 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "fabric/errors.h"
+#include "fabric/headers.h"
 
 enum { UNKNOWN_SPEED = 10000 };
 
@@ -63,6 +64,12 @@ void rail_init(struct rail *rail, const struct provider *provider, struct fi_inf
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	snprintf(rail->name, sizeof(rail->name), "%s", info->domain_attr->name);
+	/*
+	 * Takes the last lock out of polling. It guards only a queue's and an address vector's list
+	 * of endpoints, and a lane is never polled while it opens or closes them. Hints cannot ask.
+	 */
+	if (provider->is_bare)
+		info->domain_attr->control_progress = FI_PROGRESS_CONTROL_UNIFIED;
 	if (provider->is_software)
 		describe_interface(rail);
 	else if (info->nic)
