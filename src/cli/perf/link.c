@@ -31,11 +31,17 @@ static int plan_gpu_memory(struct link *link, const struct cuda_traits *gpu,
 	return 0;
 }
 
-static int open_plugin(struct link *link, const struct host_choices *host, const struct run *run,
-		       enum registration *registration)
+int link_start(struct link *link, const struct worker *worker, const struct host_choices *host,
+	       const struct run *run, enum registration *registration)
 {
 	struct cuda_traits gpu = { 0 };
 
+	*link = (struct link){
+		.role = worker->role,
+		.channel.fd = worker->channel_fd,
+		.pulse = worker->pulse,
+		.in_flight = run->in_flight,
+	};
 	pulse_describe(link->pulse, "starting the plugin");
 	/* Under NCCL a context is current whatever the memory, and plugins count on it. */
 	if ((run->memory == MEMORY_CUDA || cuda_memory_is_available()) &&
@@ -74,13 +80,7 @@ int link_open(struct link *link, const struct worker *worker, const struct host_
 {
 	enum registration registration;
 
-	*link = (struct link){
-		.role = worker->role,
-		.channel.fd = worker->channel_fd,
-		.pulse = worker->pulse,
-		.in_flight = run->in_flight,
-	};
-	if (open_plugin(link, host, run, &registration) || connect_both_ways(link))
+	if (link_start(link, worker, host, run, &registration) || connect_both_ways(link))
 		return -1;
 
 	/* With one slot more to send from, no receive slot gets the same payload twice in a row. */
@@ -102,7 +102,8 @@ int link_close(struct link *link)
 		return -1;
 	buffer_destroy(&link->outgoing);
 	buffer_destroy(&link->incoming);
-	if (plugin_close(plugin, link->send_comm, link->recv_comm))
+	if (plugin_close_send(plugin, link->send_comm) ||
+	    plugin_close_receive(plugin, link->recv_comm))
 		return -1;
 	return plugin_finalize(plugin);
 }

@@ -32,6 +32,10 @@ struct link {
 	uint64_t rounds; /* so far; equal on both ends */
 };
 
+/* The first half of link_open: the plugin runs, and nothing is connected or allocated. */
+int link_start(struct link *link, const struct worker *worker, const struct host_choices *host,
+	       const struct run *run, enum registration *registration);
+
 int link_open(struct link *link, const struct worker *worker, const struct host_choices *host,
 	      const struct run *run);
 int link_close(struct link *link);

@@ -91,10 +91,10 @@ static int load(struct plugin *plugin, const char *file, int abi)
 static enum nccl_result call_init(struct plugin *plugin)
 {
 	struct nccl_comm_config config = { .traffic_class = NCCL_UNDEFINED };
-	const uint64_t comm_id = 1;
+	static uint64_t comm_id;
 
 	if (plugin->abi >= 11)
-		return plugin->table.v11.init(&plugin->context, comm_id, &config, show_line,
+		return plugin->table.v11.init(&plugin->context, ++comm_id, &config, show_line,
 					      ignore_event);
 	if (plugin->abi == 10)
 		return plugin->table.v10.init(show_line, ignore_event);
@@ -188,10 +188,13 @@ int plugin_close_listen(struct plugin *plugin, void *listen_comm)
 	return check("closeListen", plugin->table.v6.close_listen(listen_comm));
 }
 
-int plugin_close(struct plugin *plugin, void *send_comm, void *recv_comm)
+int plugin_close_send(struct plugin *plugin, void *send_comm)
 {
-	if (check("closeSend", plugin->table.v6.close_send(send_comm)))
-		return -1;
+	return check("closeSend", plugin->table.v6.close_send(send_comm));
+}
+
+int plugin_close_receive(struct plugin *plugin, void *recv_comm)
+{
 	return check("closeRecv", plugin->table.v6.close_recv(recv_comm));
 }
 

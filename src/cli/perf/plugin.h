@@ -49,7 +49,8 @@ int plugin_listen(struct plugin *plugin, void *handle, void **listen_comm);
 int plugin_connect(struct plugin *plugin, void *handle, void **send_comm);
 int plugin_accept(struct plugin *plugin, void *listen_comm, void **recv_comm);
 int plugin_close_listen(struct plugin *plugin, void *listen_comm);
-int plugin_close(struct plugin *plugin, void *send_comm, void *recv_comm);
+int plugin_close_send(struct plugin *plugin, void *send_comm);
+int plugin_close_receive(struct plugin *plugin, void *recv_comm);
 
 /* These two set span->mhandle. */
 int plugin_register(struct plugin *plugin, void *comm, int type, struct span *span);

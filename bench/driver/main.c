@@ -1,0 +1,156 @@
+/*
+ * Drives any plugin on the software EFA device with the two ends taking turns, so that neither
+ * spins while it waits, and what is counted does not depend on timing. The client sends and the
+ * server receives. It prints JSON, for bench/measures/lockstep.py.
+ */
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "base/parse.h"
+#include "cli/complain.h"
+#include "keeper_gate.h"
+#include "phase.h"
+
+enum { MAX_PHASES = 32, MAX_CROWD = 1000000, TIMEOUT_SECONDS = 120 };
+
+/* Arrays of two are indexed by role. */
+struct shared {
+	struct baton batons[MAX_THREADS];
+	_Alignas(max_align_t) unsigned char handle[NCCL_HANDLE_SIZE];
+	struct crowd_cost costs[2];
+	struct reading readings[MAX_PHASES][2];
+};
+
+struct plan {
+	const char *plugin;
+	struct crowd_shape shape;
+	uint64_t threads;
+	bool spins;
+	struct phase phases[MAX_PHASES];
+	int phase_count;
+	struct shared *shared;
+};
+
+static const char *const end_names[] = { [ROLE_CLIENT] = "sender", [ROLE_SERVER] = "receiver" };
+
+static int work(const struct worker *worker, const void *argument)
+{
+	const struct plan *plan = argument;
+	struct shared *shared = plan->shared;
+	struct team team = { .batons = shared->batons, .threads = plan->threads };
+
+	if (crowd_open(&team.crowd, worker, plan->plugin, &plan->shape, shared->batons,
+		       shared->handle))
+		return -1;
+	shared->costs[worker->role] = team.crowd.cost;
+	keeper_gate_close();
+	baton_barrier(shared->batons, worker->role);
+	for (int i = 0; i < plan->phase_count; i++) {
+		char name[32];
+
+		snprintf(name, sizeof(name), "%d %s", i, end_names[worker->role]);
+		if (phase_run(&plan->phases[i], &team, &shared->readings[i][worker->role], name))
+			return -1;
+	}
+	keeper_gate_open();
+	return crowd_close(&team.crowd);
+}
+
+static void report(const struct plan *plan)
+{
+	const struct shared *shared = plan->shared;
+	struct json json = { 0 };
+
+	json_begin_object(&json, NULL);
+	for (int role = 0; role < 2; role++) {
+		json_begin_object(&json, end_names[role]);
+		json_integer(&json, "setup_nanoseconds", (int64_t)shared->costs[role].nanoseconds);
+		json_integer(&json, "setup_bytes", shared->costs[role].resident_bytes);
+		json_begin_array(&json, "phases");
+		for (int i = 0; i < plan->phase_count; i++)
+			meter_write(&json, NULL, &shared->readings[i][role]);
+		json_end_array(&json);
+		json_end_object(&json);
+	}
+	json_end_object(&json);
+}
+
+static bool take_count(uint64_t most, uint64_t *count)
+{
+	return parse_number(optarg, count) && *count && *count <= most;
+}
+
+static bool take_option(struct plan *plan, int letter)
+{
+	switch (letter) {
+	case 'g':
+		plan->shape.memory = MEMORY_CUDA;
+		return true;
+	case 's':
+		plan->spins = true;
+		return true;
+	case 't':
+		return take_count(MAX_THREADS, &plan->threads);
+	case 'm':
+		return take_count(MAX_CROWD, &plan->shape.communicators);
+	case 'c':
+		return take_count(MAX_CROWD, &plan->shape.connections);
+	case 'r':
+		return take_count(MAX_CROWD, &plan->shape.regions);
+	default:
+		return false;
+	}
+}
+
+static bool parse(struct plan *plan, int argc, char **argv)
+{
+	struct crowd_shape *shape = &plan->shape;
+
+	*plan = (struct plan){ .threads = 1, .shape.largest_size = 8 };
+	for (int letter; (letter = getopt(argc, argv, "gst:m:c:r:")) != -1;) {
+		if (!take_option(plan, letter))
+			return false;
+	}
+	if (optind == argc || argc - optind - 1 > MAX_PHASES)
+		return false;
+	plan->plugin = argv[optind++];
+	for (; optind < argc; optind++) {
+		struct phase *phase = &plan->phases[plan->phase_count++];
+
+		if (phase_parse(phase, argv[optind]))
+			return false;
+		shape->largest_size = MAX(shape->largest_size, phase->batch.size);
+	}
+	shape->communicators = MAX(shape->communicators, plan->threads);
+	shape->connections = MAX(shape->connections, shape->communicators);
+	shape->regions = MAX(shape->regions, shape->connections);
+	return true;
+}
+
+int main(int argc, char **argv)
+{
+	struct plan plan;
+
+	complain_as("lockstep");
+	if (!parse(&plan, argc, argv)) {
+		fputs("usage: lockstep [OPTION...] PLUGIN [KIND,SIZE,DEPTH,REPEATS...]\n"
+		      "  KIND  receiver-first, sender-first, empty-test or register-again\n"
+		      "  -g    use GPU memory\n"
+		      "  -s    spin between turns, for timing\n"
+		      "  -t N  threads; -m N communicators; -c N connections; -r N regions.\n"
+		      "        Each is at least the one before it.\n",
+		      stderr);
+		return EXIT_USAGE;
+	}
+	plan.shared = shared_memory_allocate(sizeof(*plan.shared));
+	if (!plan.shared)
+		return EXIT_FAILURE;
+	for (uint64_t i = 0; i < plan.threads; i++)
+		baton_init(&plan.shared->batons[i], plan.spins);
+	if (worker_run_both(work, &plan, TIMEOUT_SECONDS))
+		return EXIT_FAILURE;
+	report(&plan);
+	return EXIT_SUCCESS;
+}
