@@ -1,4 +1,6 @@
 libweft_a_SOURCES += \
+	src/fabric/anchor.c \
+	src/fabric/anchor.h \
 	src/fabric/discovery.c \
 	src/fabric/endpoint.c \
 	src/fabric/endpoint.h \

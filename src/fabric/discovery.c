@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/environment.h"
 #include "base/hash.h"
@@ -22,8 +23,8 @@ struct candidate {
 /* Best first. Offering FI_RX_CQ_DATA makes every immediate take a receive, so it comes second. */
 static const struct candidate candidates[] = {
 	{ "efa", "efa-direct", 0, false }, { "efa", "efa-direct", FI_RX_CQ_DATA, false },
-	{ "efa", "efa", 0, false },        { "verbs", NULL, 0, true },
-	{ "tcp", NULL, 0, true },
+	{ "efa", "efa", 0, false },        { "cxi", NULL, 0, false },
+	{ "verbs", NULL, 0, true },        { "tcp", NULL, 0, true },
 };
 
 int fabric_library_version(void)
@@ -74,9 +75,12 @@ static int query(const struct candidate *candidate, bool gpu, struct fi_info **l
 	hints->domain_attr->av_type = FI_AV_TABLE;
 	hints->domain_attr->mr_mode =
 		FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_HMEM;
+	if (!strcmp(candidate->provider, "cxi"))
+		hints->domain_attr->mr_mode |= FI_MR_ENDPOINT;
 	/*
 	 * Lanes share a domain. Only efa-direct keeps no state there that they would race on: on
-	 * fabric efa one lane's poll may write to another's queue, and tcp locks in every mode.
+	 * fabric efa one lane's poll may write to another's queue, and tcp locks in every mode. On
+	 * cxi, binding a region drives its endpoint, which another thread may be polling.
 	 */
 	hints->domain_attr->threading = direct ? FI_THREAD_COMPLETION : FI_THREAD_SAFE;
 	hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
@@ -87,6 +91,8 @@ static int query(const struct candidate *candidate, bool gpu, struct fi_info **l
 
 	hints->fabric_attr->prov_name = hints->fabric_attr->name = NULL;
 	fi_freeinfo(hints);
+	if (!error && !*list) /* cxi, having filtered out every entry */
+		error = -FI_ENODATA;
 	/* A release without efa-direct ignores the name. */
 	if (!error && direct && !is_direct((*list)->fabric_attr->name)) {
 		fi_freeinfo(*list);
@@ -108,9 +114,26 @@ static bool bypass_rxm(void)
 	       environment_publish("FI_OFI_RXM_ENABLE_PASSTHRU=1");
 }
 
+/* The provider reads these once, at libfabric's first call. docs/slingshot.md gives the reasons. */
+static bool prepare_cxi(void)
+{
+	static const char *const defaults[][2] = {
+		{ "FI_CXI_DISABLE_HOST_REGISTER", "FI_CXI_DISABLE_HOST_REGISTER=1" },
+		{ "FI_CXI_RX_MATCH_MODE", "FI_CXI_RX_MATCH_MODE=hybrid" },
+		{ "FI_CXI_DEFAULT_TX_SIZE", "FI_CXI_DEFAULT_TX_SIZE=2048" },
+	};
+
+	if (!user_asked_for("cxi") && access("/sys/class/cxi", F_OK))
+		return true;
+	for (size_t i = 0; i < LENGTH(defaults); i++)
+		if (!getenv(defaults[i][0]) && !environment_publish(defaults[i][1]))
+			return false;
+	return true;
+}
+
 static int query_best(enum protocol wanted, bool want_gpu, struct fi_info **list)
 {
-	int error = bypass_rxm() ? -FI_ENODATA : -FI_ENOMEM;
+	int error = bypass_rxm() && prepare_cxi() ? -FI_ENODATA : -FI_ENOMEM;
 
 	for (size_t i = 0; i < LENGTH(candidates) && error == -FI_ENODATA; i++) {
 		const struct candidate *candidate = &candidates[i];
@@ -149,11 +172,13 @@ static void describe(struct provider *provider, const struct fi_info *info)
 	provider->name = info->fabric_attr->prov_name;
 	provider->fabric = info->fabric_attr->name;
 	provider->is_efa = provider_is(provider, "efa");
+	provider->is_cxi = provider_is(provider, "cxi");
 	provider->is_bare = is_direct(provider->fabric);
 	provider->is_software = provider_is(provider, "tcp");
 	provider->makes_connections = provider->is_software || provider_is(provider, "verbs");
 	provider->close_waits_for_sends =
 		provider->is_efa && !provider->is_bare && fabric_library_version() < 206;
+	provider->binds_regions = info->domain_attr->mr_mode & FI_MR_ENDPOINT;
 	provider->uses_offsets = !(info->domain_attr->mr_mode & FI_MR_VIRT_ADDR);
 	provider->immediate_takes_receive = provider->is_bare && immediates_take_receives(info);
 	provider->length_in_immediate = info->domain_attr->cq_data_size >= sizeof(uint64_t);

@@ -129,6 +129,8 @@ int endpoint_open(struct endpoint *endpoint, struct rail *rail, struct queue *qu
 		error = set_options(endpoint->fid, rail->provider, shape);
 	if (!error)
 		error = enable(endpoint);
+	if (!error && rail->provider->binds_regions)
+		anchor_open(&endpoint->anchor, endpoint->fid);
 	if (error)
 		endpoint_close(endpoint, rail);
 	return error;
@@ -136,6 +138,7 @@ int endpoint_open(struct endpoint *endpoint, struct rail *rail, struct queue *qu
 
 void endpoint_close(struct endpoint *endpoint, struct rail *rail)
 {
+	anchor_close(&endpoint->anchor, rail);
 	if (endpoint->fid)
 		rail_close_object(rail, &endpoint->fid->fid, "an endpoint");
 	if (endpoint->addresses)

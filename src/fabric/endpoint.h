@@ -5,6 +5,7 @@
 #include <rdma/fi_endpoint.h>
 
 #include "base/bounds.h"
+#include "fabric/anchor.h"
 #include "fabric/queue.h"
 
 enum traffic_class { TRAFFIC_DEFAULT, TRAFFIC_LOW_LATENCY, TRAFFIC_BULK, TRAFFIC_SCAVENGER };
@@ -21,6 +22,7 @@ struct endpoint {
 	uint32_t sends, max_sends; /* in the send queue; its user keeps the count */
 	uint8_t address_size;
 	uint8_t address[MAX_ADDRESS];
+	struct anchor anchor; /* open only if the provider binds regions */
 };
 
 /* Lowers the depths to what the NIC has. */

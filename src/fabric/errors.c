@@ -41,11 +41,26 @@ static const struct meaning efa_meanings[] = {
 	{ 4126, true, peer_never_answered },
 };
 
+/* cxi has three codes for all that the NIC can report. */
+static const struct meaning cxi_meanings[] = {
+	{ FI_EHOSTUNREACH, true, peer_fell_silent },
+	{ FI_ENOTCONN, true,
+	  "The peer's NIC does not know this job's network id. Either its process has ended, or "
+	  "the "
+	  "two were started with different SLINGSHOT_VNIS, as in separate job steps." },
+	{ FI_EIO, true,
+	  "Most often the peer's process has ended or aborted: look for an earlier error in its "
+	  "log. FI_LOG_LEVEL=warn names the NIC's status." },
+};
+
 static struct meaning meaning_of(const struct provider *provider, struct fabric_error error)
 {
 	for (size_t i = 0; provider->is_efa && i < LENGTH(efa_meanings); i++)
 		if (efa_meanings[i].status == error.detail)
 			return efa_meanings[i];
+	for (size_t i = 0; provider->is_cxi && error.detail && i < LENGTH(cxi_meanings); i++)
+		if (cxi_meanings[i].status == -error.code)
+			return cxi_meanings[i];
 
 	switch (-error.code) {
 	case FI_ECANCELED:

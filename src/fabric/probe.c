@@ -28,14 +28,15 @@ static bool reaches_gpu(const struct provider *provider, const struct rail *rail
 
 	int error = option_forbid_cuda_calls(endpoint);
 
-	/* efa knows the option in every release that can do without CUDA. */
-	return !error || (error == -FI_ENOPROTOOPT && !provider->is_efa);
+	/* efa and cxi know the option in every release that can do without CUDA. */
+	return !error || (error == -FI_ENOPROTOOPT && !provider->is_efa && !provider->is_cxi);
 }
 
 /* The receiver must learn how much was written: from the immediate, or from its completion. */
 static bool can_carry_writes(const struct provider *provider, const struct rail *rail)
 {
-	return rail->info->domain_attr->cq_data_size >= sizeof(uint32_t) &&
+	/* cxi reports room for immediates even where only its sends can carry them. */
+	return !provider->is_cxi && rail->info->domain_attr->cq_data_size >= sizeof(uint32_t) &&
 	       (provider->length_in_immediate || provider->is_efa ||
 		fabric_library_version() >= 122);
 }
@@ -56,8 +57,9 @@ int provider_probe(struct provider *provider, struct rail *rail, enum protocol w
 	else
 		provider->writes_natively = provider->makes_connections;
 	provider->reaches_gpu = reaches_gpu(provider, rail, endpoint.fid);
-	provider->takes_dmabuf =
-		HAVE_DMABUF && provider->reaches_gpu && fabric_library_version() >= 120;
+	/* cxi goes by the address alone, and exports a dma-buf of its own. */
+	provider->takes_dmabuf = HAVE_DMABUF && provider->reaches_gpu && !provider->is_cxi &&
+				 fabric_library_version() >= 120;
 	endpoint_close(&endpoint, rail);
 
 	bool can_write = can_carry_writes(provider, rail);

@@ -19,6 +19,9 @@ struct provider {
 	int rail_count;
 
 	bool is_efa;
+	/* Slingshot. It finds each buffer by address in a cache of its own, and ignores
+	 * descriptors. */
+	bool is_cxi;
 	/* efa-direct: the NIC alone moves data, protects no queue, and obeys a closed region. */
 	bool is_bare;
 	/* tcp: the CPU moves data, and goes on doing so into a region that was closed. */
@@ -27,7 +30,8 @@ struct provider {
 	bool makes_connections;
 	/* Closing an endpoint spins for as long as any of its sends is unanswered. */
 	bool close_waits_for_sends;
-	bool uses_offsets; /* a remote address counts from the start of its region */
+	bool binds_regions; /* each to the one endpoint that may use it */
+	bool uses_offsets;  /* a remote address counts from the start of its region */
 	bool immediate_takes_receive;
 	bool length_in_immediate; /* which then has 64 bits */
 	size_t max_send, max_transfer;
@@ -41,7 +45,7 @@ struct provider {
 };
 
 /*
- * Lists the NICs of the best provider: efa, or another that FI_PROVIDER names.
+ * Lists the NICs of the best provider: efa, cxi, or another that FI_PROVIDER names.
  * Returns 0, -ENODATA if there is none, or another error. Calls CUDA inside libfabric.
  */
 int provider_discover(struct provider *provider, enum protocol wanted, bool want_gpu);

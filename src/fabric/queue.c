@@ -9,7 +9,8 @@ static int open_completions(struct queue *queue, struct rail *rail, uint32_t siz
 {
 	for (;; size /= 2) {
 		struct fi_cq_attr attr = {
-			.size = size,
+			/* cxi must also hold every unexpected message, which sites size for. */
+			.size = rail->provider->is_cxi ? 0 : size,
 			.format = FI_CQ_FORMAT_DATA,
 			.wait_obj = FI_WAIT_NONE,
 		};

@@ -4,6 +4,7 @@
 #include <rdma/fi_errno.h>
 
 #include "base/random.h"
+#include "fabric/endpoint.h"
 #include "fabric/headers.h"
 
 static uint64_t rights_for(enum access access, enum protocol protocol)
@@ -63,15 +64,57 @@ int registration_open(struct registration *registration, struct rail *rail,
 
 	int error = fi_mr_regattr(rail->domain, &attr, flags, &fid);
 
+	if (error)
+		return error;
+	*registration = (struct registration){ .fid = fid };
+	if (rail->provider->binds_regions)
+		return binding_open(registration, range->anchor, rail);
+	registration->descriptor = fi_mr_desc(fid);
+	registration->key = fi_mr_key(fid);
+	return 0;
+}
+
+static int open_and_close(struct rail *rail, const struct memory_range *range)
+{
+	struct registration registration;
+	int error = registration_open(&registration, rail, range);
+
 	if (!error)
-		*registration = (struct registration){ fid, fi_mr_desc(fid), fi_mr_key(fid) };
+		registration_close(&registration, rail);
+	return error;
+}
+
+/* Only in binding does cxi find out whether it can reach GPU memory without calling CUDA. */
+int registration_try(struct rail *rail, struct memory_range range)
+{
+	const struct endpoint_shape shape = { .sends = 1, .receives = 1 };
+	struct endpoint endpoint;
+	struct queue queue;
+
+	if (!rail->provider->binds_regions)
+		return open_and_close(rail, &range);
+
+	int error = queue_open(&queue, rail, shape.sends + shape.receives);
+
+	if (error)
+		return error;
+	range.anchor = &endpoint.anchor;
+	error = endpoint_open(&endpoint, rail, &queue, &shape);
+	if (!error)
+		error = open_and_close(rail, &range);
+	endpoint_close(&endpoint, rail);
+	queue_close(&queue, rail);
 	return error;
 }
 
 int registration_close(struct registration *registration, struct rail *rail)
 {
+	struct binding *binding = registration->binding;
 	struct fid_mr *fid = registration->fid;
 
+	registration->binding = NULL;
 	registration->fid = NULL;
+	if (binding)
+		return binding_close(binding, rail);
 	return fid ? rail_close_object(rail, &fid->fid, "a memory region") : 0;
 }

@@ -4,6 +4,8 @@
 
 #include "fabric/rail.h"
 
+struct anchor;
+
 enum access {
 	ACCESS_SOURCE,  /* messages leave from it */
 	ACCESS_TARGET,  /* messages arrive in it, and a flush reads it */
@@ -19,17 +21,23 @@ struct memory_range {
 	int gpu; /* its ordinal, or HOST_MEMORY */
 	int dmabuf;
 	uint64_t dmabuf_offset; /* of start */
+	struct anchor *anchor; /* of the endpoint that will use it, if the provider binds regions */
 };
 
 struct registration {
-	struct fid_mr *fid;
 	void *descriptor;
 	uint64_t key;
+	/* At most one of these is set. */
+	struct fid_mr *fid;
+	struct binding *binding;
 };
 
 /* On an acquired rail. The dma-buf's descriptor is neither kept nor closed. */
 int registration_open(struct registration *registration, struct rail *rail,
 		      const struct memory_range *range);
+
+/* Registers the range as a lane would, on an acquired rail, and leaves nothing of that. */
+int registration_try(struct rail *rail, struct memory_range range);
 
 /* Accepts one that is zeroed or closed. After an error, the NIC may still reach the memory. */
 int registration_close(struct registration *registration, struct rail *rail);

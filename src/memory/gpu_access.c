@@ -20,26 +20,25 @@ const char *gpu_access_export(struct memory_range *range)
 	return problem;
 }
 
-static bool registers(struct rail *rail, const struct memory_range *range)
-{
-	struct registration registration;
-
-	if (registration_open(&registration, rail, range))
-		return false;
-	registration_close(&registration, rail);
-	return true;
-}
-
 static bool registers_by_dmabuf(struct rail *rail, struct memory_range range)
 {
 	if (gpu_access_export(&range))
 		return false;
 
-	bool works = registers(rail, &range);
+	bool works = !registration_try(rail, range);
 
-	close(range.dmabuf); /* Left open, it would pin the allocation for the life of the process.
-			      */
+	/* Left open, it would pin the allocation for the life of the process. */
+	close(range.dmabuf);
 	return works;
+}
+
+static const char *obstacle_in(const struct provider *provider)
+{
+	if (provider->is_software)
+		return "tcp has no GPUDirect";
+	if (provider->is_cxi)
+		return "cxi needs a libfabric with CUDA and GDRCopy, and the gdrdrv kernel module";
+	return "libfabric was built without CUDA, or found no GPUDirect";
 }
 
 struct gpu_access gpu_access_probe(struct rail *rail, const struct gpu_scope *scope,
@@ -49,10 +48,7 @@ struct gpu_access gpu_access_probe(struct rail *rail, const struct gpu_scope *sc
 	void *allocation;
 
 	if (!rail->provider->reaches_gpu) {
-		access.obstacle =
-			rail->provider->is_software
-				? "tcp has no GPUDirect"
-				: "libfabric was built without CUDA, or found no GPUDirect";
+		access.obstacle = obstacle_in(rail->provider);
 		return access;
 	}
 	access.obstacle = gpu_allocate(PROBE_SIZE, &allocation);
@@ -69,7 +65,7 @@ struct gpu_access gpu_access_probe(struct rail *rail, const struct gpu_scope *sc
 
 	access.by_dmabuf = try_dmabuf && rail->provider->takes_dmabuf &&
 			   gpu_supports_dmabuf(scope) && registers_by_dmabuf(rail, range);
-	access.by_pointer = registers(rail, &range);
+	access.by_pointer = !registration_try(rail, range);
 	gpu_free(allocation);
 	if (!gpu_access_works(access))
 		access.obstacle = "the NIC takes GPU memory neither by dma-buf nor as peer memory";

@@ -48,7 +48,8 @@ static struct region *share(struct region_cache *cache, const struct region_requ
 
 		if (region->start != request->start || region->length != request->length ||
 		    region->access != request->access || region->on_gpu != request->on_gpu ||
-		    region->buffer_id != buffer_id || !watch_is_intact(&region->watch))
+		    region->anchor != request->anchor || region->buffer_id != buffer_id ||
+		    !watch_is_intact(&region->watch))
 			continue;
 		region->references++;
 		if (region->owner != owner)
@@ -75,13 +76,18 @@ static enum status create(struct region_cache *cache, const struct region_reques
 		.on_gpu = request->on_gpu,
 		.cache = cache,
 		.access = request->access,
+		.anchor = request->anchor,
 		.buffer_id = memory->buffer_id,
 		.owner = owner,
 		.references = 1,
 		.findable = true,
 	};
 
-	if (!request->on_gpu)
+	/*
+	 * cxi watches memory itself, and stops caching pages that another userfaultfd has taken. It
+	 * moves data by address, so there a region of freed pages misleads no transfer.
+	 */
+	if (!request->on_gpu && !cache->rails[0]->provider->is_cxi)
 		watch_begin(&region->watch, region->start, region->length);
 
 	enum status status = register_region(region, request, memory->ordinal);

@@ -2,7 +2,8 @@
  * A range registered on every rail of a device, and the cache that shares it between handles.
  *
  * Only a request for the very same range and access shares a region. NCCL repeats whole ranges,
- * and a hit on part of one would keep the rest registered after NCCL has freed it.
+ * and a hit on part of one would keep the rest registered after NCCL has freed it. A region that is
+ * bound to an endpoint is shared only by that endpoint's users.
  */
 #ifndef WEFT_MEMORY_REGION_H
 #define WEFT_MEMORY_REGION_H
@@ -38,6 +39,7 @@ struct region {
 	struct region_cache *cache;
 	struct hash_node node;
 	enum access access;
+	const struct anchor *anchor;
 	uint64_t buffer_id; /* of GPU memory: of its first byte, mixed with that of its last */
 	struct watch watch; /* of host memory */
 	uint64_t owner;     /* the communicator that holds it, or SEVERAL_OWNERS */
@@ -53,6 +55,8 @@ struct region_request {
 	bool on_gpu;
 	int dmabuf; /* NO_DMABUF, or a descriptor that stays the caller's */
 	uint64_t dmabuf_offset;
+	struct anchor
+		*anchor; /* if the provider binds regions, and so there is one rail; else NULL */
 };
 
 void region_cache_init(struct region_cache *cache, struct rail *const *rails, int rail_count,

@@ -111,6 +111,7 @@ enum status register_region(struct region *region, const struct region_request *
 		.gpu = gpu,
 		.dmabuf = request->on_gpu ? request->dmabuf : NO_DMABUF,
 		.dmabuf_offset = request->dmabuf_offset,
+		.anchor = request->anchor,
 	};
 	struct obstacle obstacle = { .rail = region->cache->rails[0] };
 

@@ -31,7 +31,13 @@ static struct stale_key *find(struct stale_keys *stale, const struct rail *rail,
 static void plug_next_key(struct stale_keys *stale, struct rail *rail)
 {
 	static _Alignas(4096) char filler[4096]; /* A forked child may lack a registered page. */
-	const struct memory_range range = { filler, 1, ACCESS_SOURCE, HOST_MEMORY, NO_DMABUF, 0 };
+	const struct memory_range range = {
+		.start = filler,
+		.length = 1,
+		.access = ACCESS_SOURCE,
+		.gpu = HOST_MEMORY,
+		.dmabuf = NO_DMABUF,
+	};
 	struct registration plug;
 
 	if (registration_open(&plug, rail, &range))

@@ -46,6 +46,9 @@ enum status handle_open(struct connection *connection, struct region_request *re
 		return STATUS_ARGUMENT;
 	}
 	request->access = connection->is_sender ? ACCESS_SOURCE : ACCESS_TARGET;
+	request->anchor = connection->lane->provider->binds_regions
+				  ? &connection->lane->ports[0].data->anchor
+				  : NULL;
 	if (request->length)
 		status = region_acquire(&connection->lane->device->regions, request,
 					connection->tenancy->communicator.id, &region);

@@ -87,8 +87,8 @@ static enum status open_slab(struct port *port, const struct plan *plan,
 	pool_init(&port->spare_receives, port->slab + registered, sizeof(struct operation),
 		  plan->spare_receives);
 
-	struct memory_range range = { port->slab,  registered, ACCESS_STAGING,
-				      HOST_MEMORY, NO_DMABUF,  0 };
+	struct memory_range range = { port->slab, registered, ACCESS_STAGING,       HOST_MEMORY,
+				      NO_DMABUF,  0,          &port->control.anchor };
 	int error = stale_keys_register(stale_keys, &port->slab_registration, port->rail, &range);
 
 	if (error)
