@@ -59,6 +59,15 @@ static struct region *share(struct region_cache *cache, const struct region_requ
 	return NULL;
 }
 
+/*
+ * Sharing host memory needs a watch on it. cxi has a cache and a watch of its own, and would pin
+ * pages anew for each message if another userfaultfd had taken them.
+ */
+static bool may_be_shared(const struct region_cache *cache, const struct region_request *request)
+{
+	return request->on_gpu || !cache->rails[0]->provider->is_cxi;
+}
+
 static enum status create(struct region_cache *cache, const struct region_request *request,
 			  const struct gpu_memory *memory, uint64_t owner, struct region **created)
 {
@@ -80,14 +89,10 @@ static enum status create(struct region_cache *cache, const struct region_reques
 		.buffer_id = memory->buffer_id,
 		.owner = owner,
 		.references = 1,
-		.findable = true,
+		.findable = may_be_shared(cache, request),
 	};
 
-	/*
-	 * cxi watches memory itself, and stops caching pages that another userfaultfd has taken. It
-	 * moves data by address, so there a region of freed pages misleads no transfer.
-	 */
-	if (!request->on_gpu && !cache->rails[0]->provider->is_cxi)
+	if (!request->on_gpu && region->findable)
 		watch_begin(&region->watch, region->start, region->length);
 
 	enum status status = register_region(region, request, memory->ordinal);
@@ -97,10 +102,12 @@ static enum status create(struct region_cache *cache, const struct region_reques
 		free(region);
 		return status;
 	}
-	/* Another thread may have registered the range meanwhile. Both regions are sound. */
-	pthread_mutex_lock(&cache->lock);
-	hash_insert(&cache->regions, &region->node, key_of(region->start, region->length));
-	pthread_mutex_unlock(&cache->lock);
+	if (region->findable) {
+		/* Another thread may have registered the range meanwhile. Both are sound. */
+		pthread_mutex_lock(&cache->lock);
+		hash_insert(&cache->regions, &region->node, key_of(region->start, region->length));
+		pthread_mutex_unlock(&cache->lock);
+	}
 	*created = region;
 	return STATUS_OK;
 }

@@ -41,7 +41,7 @@ TEST_CASE(flush_reads_on_every_rail_that_wrote, ON_RIG)
 	channel_close(&channel);
 }
 
-TEST_CASE(flush_reads_the_gpus_memory, WITH_GPU)
+TEST_CASE(flush_reads_the_gpus_memory, ON_RIG | WITH_GPU)
 {
 	struct channel channel = channel_open(MEMORY_GPU, STRIPED);
 	struct request recv = channel_transfer(&channel, STRIPED), flush = request_flush(&recv);

@@ -24,7 +24,7 @@ TEST_CASE(gpu_memory_is_promised_exactly_where_the_provider_has_it, ON_RIG)
 	check_promises(MEMORY_HOST | (setup_has(WITH_GPU) ? MEMORY_GPU | MEMORY_DMABUF : 0));
 }
 
-TEST_CASE(probe_leaves_no_descriptor_or_gpu_memory, WITH_GPU)
+TEST_CASE(probe_leaves_no_descriptor_or_gpu_memory, ON_RIG | WITH_GPU)
 {
 	struct net net = net_open(NEWEST_VERSION);
 
@@ -42,7 +42,7 @@ TEST_CASE(gpu_memory_is_not_promised_without_dmabuf_or_peer_memory, ON_EFA_DIREC
 	log_take_warnings("GPU");
 }
 
-TEST_CASE(dmabuf_is_not_promised_where_the_nic_refuses_it, WITH_GPU)
+TEST_CASE(dmabuf_is_not_promised_where_the_nic_refuses_it, ON_RIG | WITH_GPU)
 {
 	setting("SOFTEFA_PEERMEM", "1");
 	spy_refuse(SPY_REFUSE_DMABUF);
@@ -74,7 +74,7 @@ static void transfer_by_pointer(void)
 	link_close(&channel.link);
 }
 
-TEST_CASE(device_pointer_is_registered_through_a_dmabuf_of_the_plugins_own, WITH_GPU)
+TEST_CASE(device_pointer_is_registered_through_a_dmabuf_of_the_plugins_own, ON_RIG | WITH_GPU)
 {
 	check_promises(MEMORY_HOST | MEMORY_GPU | MEMORY_DMABUF);
 
@@ -93,7 +93,7 @@ TEST_CASE(device_pointer_is_registered_by_peer_memory_without_dmabuf, WITH_GPU)
 }
 
 /* NCCL has no second try for its own buffers. */
-TEST_CASE(refused_dmabuf_falls_back_to_peer_memory_inside_the_call, WITH_GPU)
+TEST_CASE(refused_dmabuf_falls_back_to_peer_memory_inside_the_call, ON_RIG | WITH_GPU)
 {
 	setting("SOFTEFA_PEERMEM", "1");
 
@@ -108,7 +108,7 @@ TEST_CASE(refused_dmabuf_falls_back_to_peer_memory_inside_the_call, WITH_GPU)
 	channel_close(&channel);
 }
 
-TEST_CASE(gpu_memory_that_cannot_be_registered_either_way_is_an_error, WITH_GPU)
+TEST_CASE(gpu_memory_that_cannot_be_registered_either_way_is_an_error, ON_RIG | WITH_GPU)
 {
 	struct link link = link_open(NEWEST_VERSION);
 	struct buffer buffer = buffer_alloc(MEMORY_GPU, SIZE);

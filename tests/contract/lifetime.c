@@ -80,6 +80,7 @@ TEST_CASE(finalize_may_follow_a_failed_init, ANYWHERE)
 /* NCCL would go on over sockets, and say nothing. */
 TEST_CASE(init_warns_when_the_provider_asked_for_is_unusable, ANYWHERE)
 {
+	setting("CXI_WRAPPER_NO_NICS", "1");
 	fail_init("cxi");
 	CHECK_INT(log_take_warnings("cxi"), ==, 1);
 }

@@ -129,7 +129,7 @@ TEST_CASE(gibibyte_message_arrives_whole, WITH_GIBIBYTE)
 	channel_close(&channel);
 }
 
-TEST_CASE(message_above_the_providers_limit_is_split, ANYWHERE)
+TEST_CASE(message_above_the_providers_limit_is_split, OFF_CXI)
 {
 	enum { LIMIT = 100000, SIZE = 3 * MIB + 1 };
 

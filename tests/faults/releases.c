@@ -61,7 +61,7 @@ static void unmap(const struct buffer *buffer)
 	map_at(buffer->data, buffer->size, MAP_FIXED_NOREPLACE);
 }
 
-TEST_CASE(unmapped_memory_misses_its_old_registration, ANYWHERE)
+TEST_CASE(unmapped_memory_misses_its_old_registration, OFF_CXI)
 {
 	check_release_is_noticed(MEMORY_HOST, unmap);
 }
@@ -71,7 +71,7 @@ static void map_over_a_part(const struct buffer *buffer)
 	map_at(buffer->data + QUARTER, QUARTER, MAP_FIXED);
 }
 
-TEST_CASE(partly_replaced_memory_misses_its_old_registration, ANYWHERE)
+TEST_CASE(partly_replaced_memory_misses_its_old_registration, OFF_CXI)
 {
 	check_release_is_noticed(MEMORY_HOST, map_over_a_part);
 }
@@ -87,7 +87,7 @@ static void move_a_part(const struct buffer *buffer)
 	buffer_free(&elsewhere);
 }
 
-TEST_CASE(moved_memory_misses_its_old_registration, ANYWHERE)
+TEST_CASE(moved_memory_misses_its_old_registration, OFF_CXI)
 {
 	check_release_is_noticed(MEMORY_HOST, move_a_part);
 }
@@ -97,7 +97,7 @@ static void discard(const struct buffer *buffer)
 	CHECK_OK(madvise(buffer->data, buffer->size, MADV_DONTNEED));
 }
 
-TEST_CASE(discarded_memory_misses_its_old_registration, ANYWHERE)
+TEST_CASE(discarded_memory_misses_its_old_registration, OFF_CXI)
 {
 	check_release_is_noticed(MEMORY_HOST, discard);
 }
@@ -132,7 +132,7 @@ TEST_CASE(freed_gpu_memory_misses_its_old_registration, WITH_GPU)
 	check_release_is_noticed(MEMORY_GPU, free_gpu_memory);
 }
 
-TEST_CASE(release_that_overflows_the_monitors_ring_is_not_lost, ANYWHERE)
+TEST_CASE(release_that_overflows_the_monitors_ring_is_not_lost, OFF_CXI)
 {
 	struct channel channel = channel_open(MEMORY_HOST, SIZE);
 
@@ -149,7 +149,7 @@ TEST_CASE(release_that_overflows_the_monitors_ring_is_not_lost, ANYWHERE)
 }
 
 /* The kernel keeps one subscription for a page, however many regions lie on it. */
-TEST_CASE(memory_stays_watched_when_an_overlapping_region_closes, ANYWHERE)
+TEST_CASE(memory_stays_watched_when_an_overlapping_region_closes, OFF_CXI)
 {
 	struct channel channel = channel_open(MEMORY_HOST, SIZE);
 	struct buffer inner = channel.sink;
@@ -202,7 +202,7 @@ static void forbid_userfaultfd(void)
 	CHECK_OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
 }
 
-TEST_CASE(cache_works_on_and_says_so_where_userfaultfd_is_refused, ANYWHERE)
+TEST_CASE(cache_works_on_and_says_so_where_userfaultfd_is_refused, OFF_CXI)
 {
 	forbid_userfaultfd();
 

@@ -48,6 +48,10 @@ static bool provider_offers(uint64_t capabilities)
 	hints->ep_attr->type = FI_EP_RDM;
 	hints->domain_attr->mr_mode =
 		FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_HMEM;
+	if (setup_has(ON_CXI)) {
+		hints->domain_attr->mr_mode |= FI_MR_ENDPOINT;
+		hints->fabric_attr->prov_name = strdup("cxi");
+	}
 
 	int error = fi_getinfo(FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION), NULL, NULL, 0, hints,
 			       &found);
@@ -80,17 +84,18 @@ static void read_environment(void)
 	CHECK_OK(setenv("FI_TCP_IFACE", "lo", false));
 	CHECK_OK(unsetenv("NCCL_PROTO"));
 
+	bool cxi = is_set_to("FI_PROVIDER", "cxi");
 	bool tagged =
-		is_set_to("WEFT_PROTOCOL", "tagged") ||
+		cxi || is_set_to("WEFT_PROTOCOL", "tagged") ||
 		(rig && is_set_to("SOFTEFA_MODEL", "p4d") && !is_set_to("WEFT_PROTOCOL", "write"));
 	setup.rails = 1;
-	setup.features = tagged ? IN_TAGGED : IN_WRITE;
+	setup.features = (tagged ? IN_TAGGED : IN_WRITE) | (cxi ? ON_CXI : OFF_CXI);
 	/* ThreadSanitizer keeps a shadow several times the size of the message. */
 	if (is_set_to("TEST_GIBIBYTE", "1") && !dlsym(RTLD_DEFAULT, "__tsan_init"))
 		setup.features |= WITH_GIBIBYTE;
 	if (is_set_to("FI_PROVIDER", "tcp"))
 		setup.features |= ON_TCP;
-	else if (rig)
+	else if (rig && !cxi)
 		read_rig_environment();
 }
 
@@ -101,7 +106,7 @@ static bool ask_libfabric(struct setup *answer)
 	if (!provider_offers(0))
 		return false;
 	*answer = setup;
-	if (BUILT_FOR_DMABUF && setup_has(ON_RIG) &&
+	if (BUILT_FOR_DMABUF && (setup_has(ON_RIG) || setup_has(ON_CXI)) &&
 	    provider_offers(FI_HMEM | (setup_has(IN_TAGGED) ? FI_TAGGED : 0)))
 		answer->features |= WITH_GPU;
 	answer->kept_by_libfabric = resources_since_mark();

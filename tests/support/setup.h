@@ -22,6 +22,9 @@ enum feature {
 	WITH_ORDER_PROBE = 1 << 8, /* 128-byte order rests on the NIC's answer: all but p5en */
 	WITH_GIBIBYTE = 1 << 9,    /* TEST_GIBIBYTE=1 */
 	WITH_DEVICES = 1 << 10,    /* more than one */
+	ON_CXI = 1 << 11, /* the wrapper of tests/cxi; it uses only the rig's CUDA stand-in */
+	OFF_CXI =
+		1 << 12, /* tags have more than 48 bits, and host regions are shared and watched */
 };
 
 enum { MAX_RAILS = 8 };
