@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "fabric/errors.h"
 #include "transport/devices.h"
+#include "tuner/tuning.h"
 
 static pthread_mutex_t discovery_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic(const struct host *) discovered;
@@ -139,6 +140,8 @@ static enum status discover(struct host *host)
 		topology = NULL;
 	}
 	status = find_provider(host, topology);
+	if (!status)
+		status = tuning_load(&host->settings, host->instance_name, host->provider.is_efa);
 	if (!status)
 		status = devices_make(host, topology);
 	if (topology)

@@ -1,0 +1,8 @@
+# These join other suites, and so run under the sanitizers too.
+tests_unit_unit_SOURCES += \
+	tests/tuner/builtin.c \
+	tests/tuner/fixture.c \
+	tests/tuner/fixture.h \
+	tests/tuner/tables.c
+tests_contract_contract_SOURCES += tests/tuner/interfaces.c tests/tuner/layout.c
+tests_sweep_sweep_SOURCES += tests/tuner/sweep.c

@@ -1,0 +1,182 @@
+/* The tuner's exported tables. A context is a plan, or NULL where NCCL is left alone. */
+#include <assert.h>
+#include <nccl/tuner.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "nccl/plugin.h"
+#include "tuner/plan.h"
+#include "tuner/tuning.h"
+
+#define SAME(name) ((int)(name) == (int)NCCL_##name)
+
+static_assert(SAME(BROADCAST) && SAME(REDUCE) && SAME(ALL_GATHER) && SAME(REDUCE_SCATTER) &&
+		      SAME(ALL_REDUCE),
+	      "collectives");
+static_assert(SAME(TREE) && SAME(RING) && SAME(NVLS) && SAME(NVLS_TREE) && SAME(PAT), "algorithms");
+static_assert(SAME(LL) && SAME(LL128) && SAME(SIMPLE), "protocols");
+
+/*
+ * NCCL multiplies a ring's cost by 1,024 where it would lose precision, as in 8-bit floats, and
+ * does not tell a tuner the type. A ring that costs this many times the cheapest method is such a
+ * one.
+ */
+enum { RELEGATED_RING = 256 };
+
+struct costs {
+	float *values;
+	int algorithms, protocols;
+};
+
+static enum nccl_result init_v2(size_t ranks, size_t nodes, nccl_logger logger, void **context)
+{
+	struct plan *plan = NULL;
+	enum status status = STATUS_OK;
+
+	if (plugin_is_the_network() && tuning_tables()->count) {
+		status = plan_make(tuning_tables(), ranks, nodes, &plan);
+		if (!status)
+			log_note("the tuner has %s for %zu ranks on %zu nodes.",
+				 plan ? "choices" : "no table", ranks, nodes);
+	}
+	*context = plan;
+	return result_of(status);
+}
+
+static enum nccl_result init_v5(void **context, uint64_t communicator, size_t ranks, size_t nodes,
+				nccl_logger logger, struct nccl_nvlink_domains *domains,
+				struct nccl_tuner_constants *constants)
+{
+	return init_v2(ranks, nodes, logger, context);
+}
+
+static enum nccl_result finalize(void *context)
+{
+	free(context);
+	return NCCL_SUCCESS;
+}
+
+static uint32_t method_for(const struct plan *plan, enum nccl_collective collective, size_t bytes)
+{
+	return plan_answer(plan, (struct question){ TOPIC_METHOD, collective, 0 }, bytes);
+}
+
+/* NULL if NCCL has ruled the method out, or does not know it. */
+static float *cost_of(struct costs costs, uint32_t method)
+{
+	int algorithm = method_algorithm(method), protocol = method_protocol(method);
+
+	if (method == LEAVE_TO_NCCL || algorithm >= costs.algorithms || protocol >= costs.protocols)
+		return NULL;
+
+	float *cost = &costs.values[algorithm * costs.protocols + protocol];
+
+	return *cost >= 0 ? cost : NULL;
+}
+
+/* As NCCL finds it: the first of equals. */
+static const float *cheapest(struct costs costs)
+{
+	const float *best = NULL;
+
+	for (int i = 0; i < costs.algorithms * costs.protocols; i++)
+		if (costs.values[i] >= 0 && (!best || costs.values[i] < *best))
+			best = &costs.values[i];
+	return best;
+}
+
+static uint32_t answer_for_method(const struct plan *plan, enum topic topic,
+				  enum nccl_collective collective, int algorithm, int protocol,
+				  size_t bytes)
+{
+	if (algorithm < 0 || protocol < 0 || protocol >= NCCL_PROTOCOLS)
+		return LEAVE_TO_NCCL;
+	return plan_answer(plan,
+			   (struct question){ topic, collective, method_of(algorithm, protocol) },
+			   bytes);
+}
+
+/* An error would fail the collective, whatever NCCL's header says, so there is none. */
+static enum nccl_result choose_v3(void *context, enum nccl_collective collective, size_t bytes,
+				  int operations, float *values, int algorithms, int protocols,
+				  int *channels)
+{
+	struct costs costs = { values, algorithms, protocols };
+	const float *winner = context ? cheapest(costs) : NULL;
+
+	if (!winner)
+		return NCCL_SUCCESS;
+
+	uint32_t method = method_for(context, collective, bytes);
+	float *cost = cost_of(costs, method);
+
+	if (cost && !(method_algorithm(method) == RING && *cost > *winner * RELEGATED_RING)) {
+		*cost = 0;
+		winner = cost;
+	}
+
+	int index = winner - values;
+	uint32_t count = answer_for_method(context, TOPIC_CHANNELS, collective, index / protocols,
+					   index % protocols, bytes);
+
+	if (count != LEAVE_TO_NCCL)
+		*channels = count;
+	return NCCL_SUCCESS;
+}
+
+/* Whether a buffer is registered may differ between ranks, so it must not count. */
+static enum nccl_result choose_v4(void *context, enum nccl_collective collective, size_t bytes,
+				  int operations, float *costs, int algorithms, int protocols,
+				  int is_registered, int *channels)
+{
+	return choose_v3(context, collective, bytes, operations, costs, algorithms, protocols,
+			 channels);
+}
+
+/*
+ * NCCL 2.21 shows no costs, and obeys without a check. So only what is sure to work is chosen: no
+ * channels, and never LL128, which corrupts data on paths where NCCL would have turned it off.
+ */
+static bool is_sure_in_v2(uint32_t method, bool has_nvls)
+{
+	int algorithm = method_algorithm(method), protocol = method_protocol(method);
+	const char *protocols = getenv("NCCL_PROTO"); /* if set, then by weft, to "simple" */
+
+	if (protocol == LL128 || (protocol == LL && protocols && *protocols))
+		return false;
+	return algorithm == RING || algorithm == TREE || (algorithm == NVLS_TREE && has_nvls);
+}
+
+static enum nccl_result choose_v2(void *context, enum nccl_collective collective, size_t bytes,
+				  int has_collnet, int has_nvls, int operations, int *algorithm,
+				  int *protocol, int *channels)
+{
+	uint32_t method = method_for(context, collective, bytes);
+
+	if (method != LEAVE_TO_NCCL &&
+	    is_sure_in_v2(method, has_nvls && plan_spans_nodes(context))) {
+		*algorithm = method_algorithm(method);
+		*protocol = method_protocol(method);
+	}
+	return NCCL_SUCCESS;
+}
+
+static enum nccl_result choose_chunk(void *context, enum nccl_collective collective, size_t bytes,
+				     int algorithm, int protocol, int channels, size_t *chunk_size)
+{
+	uint32_t size =
+		answer_for_method(context, TOPIC_CHUNK, collective, algorithm, protocol, bytes);
+
+	if (size != LEAVE_TO_NCCL)
+		*chunk_size = size;
+	return NCCL_SUCCESS;
+}
+
+#define EXPORTED __attribute__((visibility("default")))
+
+EXPORTED struct nccl_tuner_v2 ncclTunerPlugin_v2 = { "weft", init_v2, choose_v2, finalize };
+EXPORTED struct nccl_tuner_v3 ncclTunerPlugin_v3 = { "weft", init_v2, choose_v3, finalize };
+EXPORTED struct nccl_tuner_v4 ncclTunerPlugin_v4 = { "weft", init_v2, choose_v4, finalize };
+EXPORTED struct nccl_tuner_v5 ncclTunerPlugin_v5 = { "weft", init_v5, choose_v4, finalize };
+EXPORTED struct nccl_tuner_v6 ncclTunerPlugin_v6 = { "weft", init_v5, choose_v4, finalize,
+						     choose_chunk };

@@ -1,0 +1,18 @@
+/* What the tables say for one communicator. It depends on nothing that ranks do not share. */
+#ifndef WEFT_TUNER_PLAN_H
+#define WEFT_TUNER_PLAN_H
+
+#include "base/status.h"
+#include "tuner/table.h"
+
+struct plan;
+
+/* The plan is for free(), and NULL if no table covers the communicator. The tables outlive it. */
+enum status plan_make(const struct tables *tables, size_t ranks, size_t nodes, struct plan **plan);
+
+/* LEAVE_TO_NCCL where there is no answer. The plan may be NULL. */
+uint32_t plan_answer(const struct plan *plan, struct question question, uint64_t bytes);
+
+bool plan_spans_nodes(const struct plan *plan);
+
+#endif
