@@ -19,7 +19,13 @@ libcli_a_SOURCES = \
 	src/cli/perf/worker.c src/cli/perf/worker.h
 
 bin_PROGRAMS += weft
-weft_SOURCES = src/cli/main.c src/cli/commands.h src/cli/info.c src/cli/perf/perf.c
+weft_SOURCES = \
+	src/cli/main.c src/cli/commands.h \
+	src/cli/findings.c src/cli/findings.h \
+	src/cli/info.c \
+	src/cli/perf/perf.c \
+	src/cli/topo.c \
+	src/cli/topo_report.c src/cli/topo_report.h
 weft_CPPFLAGS = $(AM_CPPFLAGS) -DLIBDIR='"$(libdir)"'
 weft_LDADD = libcli.a libweft.a $(FABRIC_LIBS) $(HWLOC_LIBS)
 

@@ -6,5 +6,6 @@
 
 int info_command(int argc, char **argv);
 int perf_command(int argc, char **argv);
+int topo_command(int argc, char **argv);
 
 #endif

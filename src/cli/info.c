@@ -1,30 +1,10 @@
 /* weft info: what the plugin's own discovery finds on this host. */
 #include <getopt.h>
 #include <stdio.h>
-#include <string.h>
 
-#include "base/log.h"
 #include "cli/commands.h"
+#include "cli/findings.h"
 #include "cli/json.h"
-#include "transport/host.h"
-
-/* All that discovery has logged. If it fails, this says why and what to do. */
-static char findings[4096];
-static char warnings[sizeof(findings)];
-
-static void append(char *list, const char *text)
-{
-	size_t used = strlen(list);
-
-	snprintf(list + used, sizeof(findings) - used, "%s%s", used ? "\n" : "", text);
-}
-
-static void collect(enum log_level level, const char *file, int line, const char *text)
-{
-	append(findings, text);
-	if (level == LOG_WARNING)
-		append(warnings, text);
-}
 
 static const char *library_version(void)
 {
@@ -86,7 +66,7 @@ static void print_json(const struct host *host)
 	json_begin_object(&json, NULL);
 	json_string(&json, "version", PACKAGE_VERSION);
 	json_string(&json, "libfabric", library_version());
-	json_string(&json, "problem", host ? NULL : findings);
+	json_string(&json, "problem", host ? NULL : findings_text());
 	json_begin_array(&json, "devices");
 	for (int i = 0; host && i < host->device_count; i++)
 		write_device(&json, host, i);
@@ -129,14 +109,8 @@ static void print_text(const struct host *host)
 
 static int describe_host(bool as_json)
 {
-	log_set_sink(collect);
+	const struct host *host = findings_discover();
 
-	const struct host *host = host_discover() == STATUS_OK ? host_get() : NULL;
-
-	if (!host)
-		complain("no usable device: %s", findings);
-	else if (warnings[0])
-		complain("warning: %s", warnings);
 	if (as_json)
 		print_json(host);
 	else if (host)

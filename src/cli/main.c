@@ -11,6 +11,7 @@ static const struct command {
 } commands[] = {
 	{ "info", info_command, "show the devices that the plugin would offer NCCL" },
 	{ "perf", perf_command, "measure the latency, message rate and bandwidth of NCCL plugins" },
+	{ "topo", topo_command, "draw the GPUs, PCI switches and NICs, and how weft groups them" },
 	{ 0 },
 };
 

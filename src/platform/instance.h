@@ -16,9 +16,11 @@ struct instance {
 	const char *name_prefix; /* of the DMI product name */
 	int gpus, nics;          /* with everything attached; 0 if that varies or is unknown */
 	int nic_speed;           /* Mbit/s, where drivers misreport it; else 0 */
+	int gpu_speed;           /* Mbit/s, where a GPU takes less than its NICs carry; else 0 */
 	enum hidden_layout layout;
-	bool pairs_share_cards; /* two functions to a card, numbered in either order */
-	bool prefers_near_nics; /* it has more NICs than its GPUs can fill */
+	bool pairs_share_cards;   /* two functions to a card, numbered in either order */
+	bool prefers_near_nics;   /* it has more NICs than its GPUs can fill */
+	bool has_nvlink_managers; /* its ConnectX devices, which lead to no network */
 	/* For NCCL's cost model, on EFA. A tuning value, not a measurement. */
 	float latency_us;
 	/* Native writes keep 128-byte order. The NIC denies it only as it may repeat a write. */

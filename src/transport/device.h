@@ -23,7 +23,10 @@ struct device {
 	struct slots dials;
 };
 
-void device_init(struct device *device, struct rail *const *rails, int rail_count,
+struct nic_group;
+
+/* The group picks from the provider's rails. */
+void device_init(struct device *device, struct rail *rails, const struct nic_group *group,
 		 const struct settings *settings, struct gpu_access gpu_access);
 
 #endif

@@ -1,10 +1,17 @@
 #ifndef WEFT_TRANSPORT_DEVICES_H
 #define WEFT_TRANSPORT_DEVICES_H
 
+#include "topo/cards.h"
 #include "topo/groups.h"
 #include "transport/host.h"
 
-/* Fills in the devices of a host whose provider is known. The topology may be NULL. */
+/*
+ * Fills in the devices of a host whose provider is known, and the topology that NCCL needs for
+ * them. hwloc's topology may be NULL.
+ */
 enum status devices_make(struct host *host, hwloc_topology_t topology);
+
+/* Groups the host's NICs. False without memory. Either way the caller frees both arrays. */
+bool devices_lay_out(const struct host *host, hwloc_topology_t topology, struct layout *layout);
 
 #endif

@@ -1,14 +1,17 @@
 /* Takes the place of weft's PCI tree and CUDA driver. GPU memory is host memory by another name. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "gpu/gpu.h"
 #include "simulation/personality.h"
-#include "topo/groups.h"
+#include "topo/cards.h"
+#include "topo/nccl_xml.h"
+#include "topo/shortfall.h"
 
 /* For support/payload.c. Its header cannot be included beside weft's. */
 void gpu_copy(void *to, const void *from, size_t size);
 
-bool topology_load(hwloc_topology_t *topology, const char *capture)
+bool topology_load(hwloc_topology_t *topology, const char *xml)
 {
 	*topology = NULL;
 	return true;
@@ -19,17 +22,39 @@ bool topology_has_efa_card(hwloc_topology_t topology)
 	return false;
 }
 
-int groups_form(hwloc_topology_t topology, const char *const *pci_addresses, int count,
-		struct nic_group *groups)
+bool topology_has_cxi_card(hwloc_topology_t topology)
+{
+	return false;
+}
+
+bool groups_form(struct layout *layout)
 {
 	bool stripes = personality.family != EFA_TAGGED && personality.family != TCP_TAGGED;
-	int device = 0;
+	int nic = 0;
 
-	for (int nic = 0; device < DEVICES && nic < count; device++)
-		while (groups[device].count < (stripes ? personality.rails[device] : 1) &&
-		       nic < count)
-			groups[device].nics[groups[device].count++] = nic++;
-	return device;
+	layout->groups = calloc(DEVICES, sizeof(*layout->groups));
+	while (layout->groups && layout->group_count < DEVICES && nic < layout->nic_count) {
+		int rails = stripes ? personality.rails[layout->group_count] : 1;
+		struct nic_group *group = &layout->groups[layout->group_count++];
+
+		for (; rails-- && nic < layout->nic_count; nic++) {
+			if (group->count == layout->max_rails)
+				continue;
+			group->nics[group->count++] = nic;
+			group->speed += layout->nics[nic].speed;
+		}
+	}
+	return layout->groups;
+}
+
+void shortfall_report(const struct layout *layout)
+{
+}
+
+bool nccl_xml_make(const struct layout *layout, char **xml)
+{
+	*xml = NULL;
+	return true;
 }
 
 const char *gpu_load(void)

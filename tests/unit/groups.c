@@ -1,25 +1,19 @@
-/* Grouping, on generated PCI trees. */
+/* Grouping of NICs as libfabric may list them. tests/topo has the instance types. */
 #include "topo/groups.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/macros.h"
 #include "support/random.h"
+#include "topo/cards.h"
 #include "unit/unit.h"
 
 enum { MAX_NICS = 128 };
 
 struct machine {
 	int switches, gpus, nics; /* the last two for each switch */
-};
-
-struct grouping {
-	int nic_count, count;
-	char addresses[MAX_NICS][16];
-	struct nic_group groups[MAX_NICS];
 };
 
 static void write_switch(FILE *xml, int bus, struct machine machine)
@@ -41,8 +35,9 @@ static hwloc_topology_t build(struct machine machine)
 {
 	static const char sets[] = "os_index=\"0\" cpuset=\"0x1\" complete_cpuset=\"0x1\" "
 				   "nodeset=\"0x1\" complete_nodeset=\"0x1\"";
-	char path[] = "/tmp/weft-unit-XXXXXX";
-	FILE *xml = fdopen(mkstemp(path), "w");
+	char *text;
+	size_t length;
+	FILE *xml = open_memstream(&text, &length);
 	hwloc_topology_t topology;
 
 	if (!xml)
@@ -57,86 +52,155 @@ static hwloc_topology_t build(struct machine machine)
 	fputs("</object>\n</topology>\n", xml);
 	fclose(xml);
 
-	bool loaded = topology_load(&topology, path);
+	bool loaded = topology_load(&topology, text);
 
-	unlink(path);
+	free(text);
 	if (!loaded)
 		abort();
 	return topology;
 }
 
-/* The NICs are listed backwards, and with a seed about one in four is missing. */
-static void group(struct machine machine, uint64_t *seed, struct grouping *result)
+struct grouping {
+	struct layout layout;
+	struct nic nics[MAX_NICS];
+};
+
+static void add_nic(struct grouping *grouping, const char *name, int bus, int slot)
 {
-	hwloc_topology_t topology = build(machine);
-	const char *addresses[MAX_NICS];
+	struct nic *nic = &grouping->nics[grouping->layout.nic_count++];
 
-	result->nic_count = 0;
-	for (int i = machine.switches * machine.nics - 1; i >= 0; i--) {
-		char *address = result->addresses[result->nic_count];
-
-		if (seed && random_below(seed, 4) == 0)
-			continue;
-		snprintf(address, sizeof(result->addresses[0]), "0000:%02x:%02x.0",
-			 (uint8_t)(1 + i / machine.nics), (uint8_t)(i % machine.nics));
-		addresses[result->nic_count++] = address;
-	}
-	result->count = groups_form(topology, addresses, result->nic_count, result->groups);
-	EXPECT(topology_has_efa_card(topology));
-	hwloc_topology_destroy(topology);
+	*nic = (struct nic){ name, .speed = 100000 };
+	if (bus)
+		snprintf(nic->pci_address, sizeof(nic->pci_address), "0000:%02x:%02x.0", bus, slot);
 }
 
-static void expect_groups(struct machine machine, int count, int rails)
+/* With a seed, about one NIC in four is not usable. */
+static void begin(struct grouping *grouping, struct machine machine, uint64_t *seed)
 {
-	struct grouping result;
-
-	group(machine, NULL, &result);
-	EXPECT(result.count == count);
-	for (int i = 0; i < result.count; i++)
-		EXPECT(result.groups[i].count == rails);
+	grouping->layout = (struct layout){ .topology = build(machine),
+					    .instance = instance_named(""),
+					    .can_stripe = true,
+					    .max_rails = MAX_RAILS,
+					    .nics = grouping->nics };
+	for (int i = 0; i < machine.switches * machine.nics; i++)
+		if (!seed || random_below(seed, 4))
+			add_nic(grouping, "", 1 + i / machine.nics, i % machine.nics);
+	EXPECT(topology_has_efa_card(grouping->layout.topology));
+	EXPECT(!topology_has_cxi_card(grouping->layout.topology));
 }
 
-UNIT_TEST(each_gpu_gets_its_share_of_the_nearest_nics)
+static void end(struct grouping *grouping)
 {
-	expect_groups((struct machine){ 8, 1, 4 }, 8, 4); /* p5 */
-	expect_groups((struct machine){ 4, 2, 4 }, 8, 2); /* p5en */
-	expect_groups((struct machine){ 4, 2, 1 }, 4, 1); /* p4d */
+	free(grouping->layout.groups);
+	hwloc_topology_destroy(grouping->layout.topology);
+}
+
+/* Each digit is the size of a group. */
+static void expect_sizes(struct grouping *grouping, const char *sizes)
+{
+	struct layout *layout = &grouping->layout;
+	char seen[MAX_NICS + 1] = "";
+
+	EXPECT(groups_form(layout));
+	for (int i = 0; i < layout->group_count; i++)
+		seen[i] = (char)('0' + layout->groups[i].count);
+	EXPECT(!strcmp(seen, sizes));
+	end(grouping);
 }
 
 UNIT_TEST(no_group_has_more_than_eight_rails)
 {
-	expect_groups((struct machine){ 1, 1, 12 }, 2, 6);
+	struct grouping grouping;
+
+	begin(&grouping, (struct machine){ 1, 1, 12 }, NULL);
+	expect_sizes(&grouping, "66");
 }
 
-UNIT_TEST(nics_without_a_gpu_stand_alone)
+UNIT_TEST(nics_that_cannot_stripe_stand_alone)
 {
-	expect_groups((struct machine){ 2, 0, 3 }, 6, 1);
+	struct grouping grouping;
+
+	begin(&grouping, (struct machine){ 1, 1, 3 }, NULL);
+	grouping.layout.can_stripe = false;
+	expect_sizes(&grouping, "111");
 }
 
-UNIT_TEST(every_nic_is_in_one_group_of_its_own_switch_in_bus_order)
+UNIT_TEST(a_slower_nic_joins_no_faster_group)
 {
+	struct grouping grouping;
+
+	begin(&grouping, (struct machine){ 1, 1, 4 }, NULL);
+	grouping.nics[1].speed = 25000;
+	expect_sizes(&grouping, "31");
+}
+
+UNIT_TEST(nics_that_the_tree_lacks_stand_alone)
+{
+	struct grouping grouping;
+
+	begin(&grouping, (struct machine){ 1, 1, 2 }, NULL);
+	add_nic(&grouping, "virtual", 0, 0);
+	add_nic(&grouping, "elsewhere", 0x80, 0);
+	add_nic(&grouping, "elsewhere", 0x80, 1);
+	expect_sizes(&grouping, "1211");
+}
+
+static void shuffle(struct nic *nics, int count, uint64_t *seed)
+{
+	for (; count > 1; count--) {
+		struct nic *other = &nics[random_below(seed, (uint64_t)count)], moved = *other;
+
+		*other = nics[count - 1];
+		nics[count - 1] = moved;
+	}
+}
+
+/* Forms the groups anew, checks that they hold each NIC once, and spells them out. */
+static void spell_groups(struct layout *layout, char *text)
+{
+	int uses[MAX_NICS] = { 0 };
+
+	free(layout->groups);
+	EXPECT(groups_form(layout));
+	*text = '\0';
+	for (int i = 0; i < layout->group_count; i++) {
+		const struct nic_group *group = &layout->groups[i];
+		const struct nic *first = &layout->nics[group->nics[0]];
+
+		EXPECT(group->count >= 1 && group->count <= MAX_RAILS);
+		for (int rail = 0; rail < group->count; rail++) {
+			const struct nic *nic = &layout->nics[group->nics[rail]];
+
+			EXPECT(!strncmp(nic->pci_address, first->pci_address, strlen("0000:00")));
+			uses[group->nics[rail]]++;
+			text = stpcpy(stpcpy(text, nic->pci_address), nic->name);
+		}
+		text = stpcpy(text, "|");
+	}
+	for (int i = 0; i < layout->nic_count; i++)
+		EXPECT(uses[i] == 1);
+}
+
+UNIT_TEST(any_subset_in_any_order_gives_the_same_groups_with_each_nic_once)
+{
+	static const char *const strays[] = { "eth0", "eth1", "eth2" };
 	uint64_t seed = 3;
 
-	for (int round = 0; round < 100; round++) {
+	for (int round = 0; round < 300; round++) {
 		struct machine machine = { 1 + (int)random_below(&seed, 6),
 					   (int)random_below(&seed, 4),
 					   1 + (int)random_below(&seed, 20) };
-		struct grouping result;
-		const char *previous = "";
-		int seen = 0;
+		char in_order[MAX_NICS * 32], shuffled[sizeof(in_order)];
+		struct grouping grouping;
 
-		group(machine, &seed, &result);
-		for (const struct nic_group *at = result.groups; at < result.groups + result.count;
-		     at++) {
-			EXPECT(at->count >= 1 && at->count <= MAX_RAILS);
-			for (int i = 0; i < at->count; i++, seen++) {
-				const char *address = result.addresses[at->nics[i]];
-
-				EXPECT(strcmp(previous, address) < 0);
-				EXPECT(!i || !strncmp(previous, address, strlen("0000:00")));
-				previous = address;
-			}
-		}
-		EXPECT(seen == result.nic_count);
+		begin(&grouping, machine, &seed);
+		/* Without an address, outside the tree, or a second port of a card. */
+		for (size_t i = 0; i < LENGTH(strays); i++)
+			add_nic(&grouping, strays[i], (int)random_below(&seed, 8), 0);
+		spell_groups(&grouping.layout, in_order);
+		shuffle(grouping.nics, grouping.layout.nic_count, &seed);
+		spell_groups(&grouping.layout, shuffled);
+		EXPECT(!strcmp(in_order, shuffled));
+		end(&grouping);
 	}
 }

@@ -1,0 +1,128 @@
+#include "topo/capture.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "topo/cards.h"
+
+enum { MAX_CAPTURE = 16 << 20, MAX_PCI_DEVICES = 4096 };
+
+/* The text has room for one byte more than the limit. */
+static const char *read_text(const char *path, char *text)
+{
+	FILE *file = fopen(path, "re");
+
+	if (!file)
+		return strerror(errno);
+
+	size_t length = fread(text, 1, MAX_CAPTURE + 1, file);
+	const char *problem = ferror(file) ? strerror(errno) : NULL;
+
+	fclose(file);
+	if (problem)
+		return problem;
+	if (length > MAX_CAPTURE)
+		return "it is larger than 16 MiB";
+	text[length] = '\0';
+	return strlen(text) < length ? "it is not text in UTF-8" : NULL;
+}
+
+/* Without libxml2, hwloc takes only what it wrote itself: no comments, and no carriage returns. */
+static void strip_decoration(char *text)
+{
+	const char *from = text;
+
+	while (*from) {
+		if (!strncmp(from, "<!--", strlen("<!--"))) {
+			const char *end = strstr(from, "-->");
+
+			from = end ? end + strlen("-->") : "";
+		} else if (*from == '\r') {
+			*text++ = '\n';
+			from++;
+		} else {
+			*text++ = *from++;
+		}
+	}
+	*text = '\0';
+}
+
+static const char *parse(hwloc_topology_t *topology, char *text)
+{
+	strip_decoration(text);
+
+	const char *root = strstr(text, "<topology");
+
+	if (!root)
+		return strstr(text, "<system") ? "it is in NCCL's format, not hwloc's"
+					       : "it holds no hwloc topology";
+	if (!strstr(root, "</topology>"))
+		return "it is cut short";
+	if (!topology_load(topology, root))
+		return "hwloc does not accept it (HWLOC_XML_VERBOSE=1 shows why)";
+	if (hwloc_get_nbobjs_by_type(*topology, HWLOC_OBJ_PCI_DEVICE) > MAX_PCI_DEVICES) {
+		hwloc_topology_destroy(*topology);
+		return "it has more than 4096 PCI devices";
+	}
+	return NULL;
+}
+
+const char *capture_load(hwloc_topology_t *topology, const char *path)
+{
+	char *text = malloc(MAX_CAPTURE + 1);
+	const char *problem = text ? read_text(path, text) : strerror(ENOMEM);
+
+	if (text && !problem)
+		problem = parse(topology, text);
+	free(text);
+	return problem;
+}
+
+const char *capture_instance_name(hwloc_topology_t topology)
+{
+	const char *name =
+		hwloc_obj_get_info_by_name(hwloc_get_root_obj(topology), "DMIProductName");
+
+	return name ? name : "";
+}
+
+/* A capture does not record a NIC's speed. Its model tells it, or else its link bounds it. */
+static struct nic describe(hwloc_obj_t card)
+{
+	const struct card_model *model = card_model_of(card);
+	hwloc_obj_t interface = card_interface(card, HWLOC_OBJ_OSDEV_OPENFABRICS);
+	struct nic nic = { "unnamed", .speed = model ? model->speed : card_link_speed(card) };
+
+	if (!interface)
+		interface = card_interface(card, HWLOC_OBJ_OSDEV_NETWORK);
+	if (interface && interface->name) {
+		text_mask_controls(interface->name);
+		nic.name = interface->name;
+	}
+	memcpy(nic.pci_address, pci_address_of(card).text, sizeof(nic.pci_address));
+	return nic;
+}
+
+bool capture_list_nics(struct layout *layout)
+{
+	hwloc_topology_t topology = layout->topology;
+	bool uses_verbs = !topology_has_efa_card(topology) && !topology_has_cxi_card(topology);
+
+	layout->nics = calloc((size_t)hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PCI_DEVICE) + 1,
+			      sizeof(*layout->nics));
+	layout->nic_count = 0;
+	layout->can_stripe = true;
+	for (hwloc_obj_t card = NULL;
+	     layout->nics && (card = hwloc_get_next_pcidev(topology, card));) {
+		const struct card_model *model = card_model_of(card);
+
+		if (model || (uses_verbs && card_interface(card, HWLOC_OBJ_OSDEV_OPENFABRICS)))
+			layout->nics[layout->nic_count++] = describe(card);
+		if (model && !model->can_stripe)
+			layout->can_stripe = false;
+	}
+	return layout->nics;
+}

@@ -1,0 +1,107 @@
+#include "topo/cards.h"
+
+#include <stdlib.h>
+
+#include "base/macros.h"
+
+enum { AMAZON = 0x1d0f, CRAY = 0x17db, MELLANOX = 0x15b3 };
+
+static const struct card_model models[] = {
+	{ AMAZON, 0xefa0, 0xefa0, 100000, .is_efa = true },
+	{ AMAZON, 0xefa1, 0xefa1, 100000, .is_efa = true, .can_stripe = true },
+	{ AMAZON, 0xefa2, 0xefa2, 200000, .is_efa = true, .can_stripe = true },
+	{ AMAZON, 0xefa3, 0xefaf, 400000, .is_efa = true, .can_stripe = true,
+	  .guid_names_card = true },
+	{ CRAY, 0x0501, 0x0501, .speed = 200000 },
+};
+
+const struct card_model *card_model_of(hwloc_obj_t device)
+{
+	if (!device || device->type != HWLOC_OBJ_PCI_DEVICE)
+		return NULL;
+
+	const struct hwloc_pcidev_attr_s *pci = &device->attr->pcidev;
+
+	for (const struct card_model *model = models; model < models + LENGTH(models); model++)
+		if (pci->vendor_id == model->vendor && pci->device_id >= model->first_device &&
+		    pci->device_id <= model->last_device)
+			return model;
+	return NULL;
+}
+
+static bool has_card(hwloc_topology_t topology, bool efa)
+{
+	for (hwloc_obj_t device = NULL; (device = hwloc_get_next_pcidev(topology, device));) {
+		const struct card_model *model = card_model_of(device);
+
+		if (model && model->is_efa == efa)
+			return true;
+	}
+	return false;
+}
+
+bool topology_has_efa_card(hwloc_topology_t topology)
+{
+	return has_card(topology, true);
+}
+
+bool topology_has_cxi_card(hwloc_topology_t topology)
+{
+	return has_card(topology, false);
+}
+
+bool card_is_connectx(hwloc_obj_t device)
+{
+	return device && device->attr->pcidev.vendor_id == MELLANOX;
+}
+
+hwloc_obj_t card_interface(hwloc_obj_t device, hwloc_obj_osdev_type_t type)
+{
+	for (hwloc_obj_t child = device->io_first_child; child; child = child->next_sibling)
+		if (child->type == HWLOC_OBJ_OS_DEVICE && child->attr->osdev.type == type)
+			return child;
+	return NULL;
+}
+
+/*
+ * An EFA device's GUID, such as "0123:4567:0000:4f01", ends with the domain and bus of its
+ * physical card, and then a byte that numbers the function. Returns that half, or 0.
+ */
+static uint32_t place_on_card(hwloc_obj_t device)
+{
+	hwloc_obj_t rdma = device ? card_interface(device, HWLOC_OBJ_OSDEV_OPENFABRICS) : NULL;
+	const char *text = rdma ? hwloc_obj_get_info_by_name(rdma, "NodeGUID") : NULL;
+	uint32_t place = 0;
+
+	for (int word = 0; text && word < 4; word++) {
+		char *end;
+
+		place = place << 16 | (uint16_t)strtoul(text, &end, 16);
+		if (end != text + 4 || *end != (word < 3 ? ':' : '\0'))
+			return 0;
+		text = end + 1;
+	}
+	return place;
+}
+
+int card_function(hwloc_obj_t device)
+{
+	uint32_t place = place_on_card(device);
+
+	return place ? (int)(place & 0xff) : -1;
+}
+
+uint32_t card_identity(hwloc_obj_t device)
+{
+	const struct card_model *model = card_model_of(device);
+
+	return model && model->guid_names_card ? place_on_card(device) >> 8 : 0;
+}
+
+int card_link_speed(hwloc_obj_t device)
+{
+	float gigabytes = device->attr->pcidev.linkspeed;
+
+	/* A capture may hold any number. */
+	return gigabytes > 0 && gigabytes < 10000 ? (int)(gigabytes * 8000) : 0;
+}
