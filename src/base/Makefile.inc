@@ -3,12 +3,16 @@ libweft_a_SOURCES += \
 	src/base/clock.h \
 	src/base/environment.c \
 	src/base/environment.h \
+	src/base/fatal.c \
+	src/base/fatal.h \
 	src/base/hash.c \
 	src/base/hash.h \
 	src/base/list.h \
 	src/base/log.c \
 	src/base/log.h \
 	src/base/macros.h \
+	src/base/ofi_variables.c \
+	src/base/ofi_variables.h \
 	src/base/pages.h \
 	src/base/parse.c \
 	src/base/parse.h \

@@ -7,7 +7,8 @@ enum {
 	MAX_GROUP = 8,         /* buffers in one receive */
 	MAX_EAGER = 8192,      /* bytes */
 	MAX_MESSAGE = 1 << 30, /* bytes */
-	MAX_ADDRESS = 48,      /* bytes in an endpoint's address */
+	MAX_LATENCY_US = 1000000,
+	MAX_ADDRESS = 48, /* bytes in an endpoint's address */
 };
 
 /* NCCL's LL128 protocol needs each aligned line of this size to appear whole. */

@@ -1,13 +1,16 @@
 #include "base/parse.h"
 
+#include <fnmatch.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/macros.h"
 
+#define SPACES " \t\r\n"
+
 static const char *skip_spaces(const char *text)
 {
-	return text + strspn(text, " \t\r\n");
+	return text + strspn(text, SPACES);
 }
 
 bool parse_is_word(const char *text, const char *word)
@@ -65,5 +68,44 @@ bool parse_switch(const char *text, uint64_t *on)
 			*on = i % 2;
 			return true;
 		}
+	return false;
+}
+
+bool parse_microseconds(const char *text, uint64_t *us)
+{
+	const char *rest = read_digits(text, us);
+
+	if (rest && *rest == '.')
+		rest += 1 + strspn(rest + 1, "0123456789");
+	return rest && (parse_is_word(rest, "") || parse_is_word(rest, "us"));
+}
+
+static bool copy_trimmed(const char *text, const char *end, char *copy, size_t size)
+{
+	while (text < end && strchr(SPACES, *text))
+		text++;
+	while (text < end && strchr(SPACES, end[-1]))
+		end--;
+	if ((size_t)(end - text) >= size)
+		return false;
+	*(char *)mempcpy(copy, text, (size_t)(end - text)) = '\0';
+	return true;
+}
+
+bool parse_text(const char *text, char *copy, size_t size)
+{
+	return copy_trimmed(text, text + strlen(text), copy, size);
+}
+
+bool parse_lists(const char *list, const char *word)
+{
+	for (const char *end; *list; list = end + (*end != '\0')) {
+		char item[64];
+
+		end = list + strcspn(list, ",;");
+		if (copy_trimmed(list, end, item, sizeof(item)) &&
+		    !fnmatch(item, word, FNM_CASEFOLD))
+			return true;
+	}
 	return false;
 }

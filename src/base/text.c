@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,6 +19,35 @@ struct size_text text_of_size(size_t bytes)
 		value /= 1024;
 	snprintf(result.text, sizeof(result.text), "%.4g %s", value, units[unit]);
 	return result;
+}
+
+struct host_text text_of_host(void)
+{
+	struct host_text result = { "" };
+
+	gethostname(result.text, sizeof(result.text) - 1);
+	return result;
+}
+
+size_t text_distance(const char *one, const char *other)
+{
+	size_t length = strnlen(other, TEXT_MAX_COMPARED);
+	size_t to_prefix[TEXT_MAX_COMPARED + 1]; /* from what has been read of `one` */
+
+	for (size_t i = 0; i <= length; i++)
+		to_prefix[i] = i;
+	for (; *one; one++) {
+		size_t diagonal = to_prefix[0]++;
+
+		for (size_t i = 1; i <= length; i++) {
+			size_t changed = diagonal + (tolower((unsigned char)*one) !=
+						     tolower((unsigned char)other[i - 1]));
+
+			diagonal = to_prefix[i];
+			to_prefix[i] = MIN(changed, MIN(to_prefix[i], to_prefix[i - 1]) + 1);
+		}
+	}
+	return to_prefix[length];
 }
 
 void text_mask_controls(char *text)

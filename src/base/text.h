@@ -11,6 +11,18 @@ struct size_text {
 /* "512 B", "1.5 MiB". The result lasts to the end of the calling expression. */
 struct size_text text_of_size(size_t bytes);
 
+struct host_text {
+	char text[64];
+};
+
+/* This host's name, padded with zeros. It lasts as long as the above. */
+struct host_text text_of_host(void);
+
+enum { TEXT_MAX_COMPARED = 80 };
+
+/* How many characters must be added, dropped or changed to turn one into the other, in any case. */
+size_t text_distance(const char *one, const char *other);
+
 /* Replaces control characters, so that the text can neither forge a line nor drive a terminal. */
 void text_mask_controls(char *text);
 

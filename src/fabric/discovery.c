@@ -193,11 +193,10 @@ static void describe(struct provider *provider, const struct fi_info *info)
 	provider->family = hash_bytes(family, strlen(family));
 }
 
-static bool stays_on_this_host(const struct fi_info *info)
+static bool is_last_resort(const struct provider *provider, const struct fi_info *info)
 {
-	const char *name = info->domain_attr->name;
-
-	return !strcmp(name, "lo") || !strncmp(name, "docker", strlen("docker"));
+	return !strncmp(info->fabric_attr->prov_name, "tcp", strlen("tcp")) &&
+	       parse_lists(provider->last_resorts, info->domain_attr->name);
 }
 
 static bool is_link_local(const struct fi_info *info)
@@ -209,18 +208,18 @@ static bool is_link_local(const struct fi_info *info)
 }
 
 /* tcp lists every interface and address. Lower is better. */
-static int rank_of(const struct fi_info *info)
+static int rank_of(const struct provider *provider, const struct fi_info *info)
 {
-	return 4 * is_link_local(info) + 2 * stays_on_this_host(info) +
+	return 4 * is_link_local(info) + 2 * is_last_resort(provider, info) +
 	       (info->addr_format == FI_SOCKADDR_IN6);
 }
 
-static const struct fi_info *best_of(const struct fi_info *list)
+static const struct fi_info *best_of(const struct provider *provider)
 {
-	const struct fi_info *best = list;
+	const struct fi_info *best = provider->list;
 
-	for (const struct fi_info *info = list; info; info = info->next)
-		if (rank_of(info) < rank_of(best))
+	for (const struct fi_info *info = best; info; info = info->next)
+		if (rank_of(provider, info) < rank_of(provider, best))
 			best = info;
 	return best;
 }
@@ -230,7 +229,7 @@ static bool is_like(const struct provider *provider, const struct fi_info *best,
 {
 	return !strcmp(info->fabric_attr->prov_name, provider->name) &&
 	       (!provider->is_efa || !strcmp(info->fabric_attr->name, provider->fabric)) &&
-	       rank_of(info) == rank_of(best);
+	       rank_of(provider, info) == rank_of(provider, best);
 }
 
 /* A NIC is listed once for each fabric, layering and address. */
@@ -247,20 +246,21 @@ static bool is_another_rail(const struct provider *provider, const struct fi_inf
 	return true;
 }
 
-int provider_discover(struct provider *provider, enum protocol wanted, bool want_gpu)
+int provider_discover(struct provider *provider, const struct settings *settings, bool want_gpu)
 {
 	size_t entries = 1;
 
-	*provider = (struct provider){ 0 };
+	*provider = (struct provider){ .last_resorts = settings->tcp_exclude };
 
-	int error = query_best(wanted, want_gpu, &provider->list);
+	int error = query_best(settings->protocol, want_gpu, &provider->list);
 
 	if (error)
 		return error;
 
-	const struct fi_info *best = best_of(provider->list);
+	const struct fi_info *best = best_of(provider);
 
 	describe(provider, best);
+	provider->expedites_control = provider->is_efa && settings->control_priority;
 	for (const struct fi_info *info = provider->list->next; info; info = info->next)
 		entries++;
 	provider->rails = calloc(entries, sizeof(*provider->rails));

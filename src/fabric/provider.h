@@ -15,6 +15,7 @@ struct provider {
 	const char *fabric; /* "efa-direct" */
 	uint32_t family;    /* two providers can talk only if this is equal */
 	struct fi_info *list;
+	const char *last_resorts; /* among tcp's interfaces */
 	struct rail *rails;
 	int rail_count;
 
@@ -30,8 +31,9 @@ struct provider {
 	bool makes_connections;
 	/* Closing an endpoint spins for as long as any of its sends is unanswered. */
 	bool close_waits_for_sends;
-	bool binds_regions; /* each to the one endpoint that may use it */
-	bool uses_offsets;  /* a remote address counts from the start of its region */
+	bool binds_regions;     /* each to the one endpoint that may use it */
+	bool uses_offsets;      /* a remote address counts from the start of its region */
+	bool expedites_control; /* by the low-latency traffic class */
 	bool immediate_takes_receive;
 	bool length_in_immediate; /* which then has 64 bits */
 	size_t max_send, max_transfer;
@@ -48,7 +50,7 @@ struct provider {
  * Lists the NICs of the best provider: efa, cxi, or another that FI_PROVIDER names.
  * Returns 0, -ENODATA if there is none, or another error. Calls CUDA inside libfabric.
  */
-int provider_discover(struct provider *provider, enum protocol wanted, bool want_gpu);
+int provider_discover(struct provider *provider, const struct settings *settings, bool want_gpu);
 
 /* Opens an endpoint on an acquired rail to learn what no attribute tells. */
 int provider_probe(struct provider *provider, struct rail *rail, enum protocol wanted);

@@ -3,6 +3,8 @@ execplugindir = $(libdir)
 execplugin_PROGRAMS = libnccl-net-weft.so
 libnccl_net_weft_so_SOURCES = \
 	src/nccl/topology_file.c src/nccl/topology_file.h \
+	src/nccl/names.c src/nccl/names.h src/nccl/placeholder.c src/nccl/placeholder.h \
+	src/nccl/variables.c src/nccl/variables.h \
 	src/nccl/alias.c src/nccl/alias.h src/nccl/net.c src/nccl/plugin.c src/nccl/plugin.h \
 	src/nccl/properties.c src/nccl/properties.h src/nccl/protocols.c src/nccl/protocols.h
 libnccl_net_weft_so_LDADD = libweft.a $(FABRIC_LIBS) $(HWLOC_LIBS)
@@ -18,3 +20,5 @@ execalias_PROGRAMS = nccl-net-weft/libnccl-net.so
 nccl_net_weft_libnccl_net_so_SOURCES = src/nccl/alias_library.c
 nccl_net_weft_libnccl_net_so_LDADD = libnccl-net-weft.so
 nccl_net_weft_libnccl_net_so_LDFLAGS = -shared -Wl,-soname,libnccl-net.so -Wl,--no-as-needed
+
+include src/nccl/compat.inc

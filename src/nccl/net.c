@@ -1,4 +1,5 @@
 /* The exported tables. Each entry only reshapes its version's arguments. */
+#include "nccl/names.h"
 #include "nccl/plugin.h"
 #include "nccl/properties.h"
 #include "transport/host.h"
@@ -167,6 +168,10 @@ static enum nccl_result flush(void *comm, int count, void **data, int *sizes, vo
 
 	if (unlikely(!is_group(comm, count)))
 		return refuse_group("iflush", request);
+	if (unlikely(!host_get()->settings.flush)) {
+		*request = NULL;
+		return NCCL_SUCCESS;
+	}
 	for (int i = 0; i < count; i++)
 		buffers[i] =
 			(struct buffer){ data[i], (size_t)sizes[i], (uintptr_t)mhandles[i], 0 };
@@ -188,7 +193,7 @@ static enum nccl_result test(void *request, int *done, int *sizes)
 /* Entries that are not named stay NULL. In particular, devices come ready-made and are not fused.
  */
 #define IN_ALL_VERSIONS                                                                           \
-	.name = "weft", .devices = plugin_devices, .reg_mr_dmabuf = plugin_register,              \
+	.name = network_name, .devices = plugin_devices, .reg_mr_dmabuf = plugin_register,        \
 	.dereg_mr = plugin_deregister, .iflush = flush, .test = test, .close_send = plugin_close, \
 	.close_recv = plugin_close, .close_listen = plugin_close_listen
 

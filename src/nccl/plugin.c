@@ -2,11 +2,13 @@
 
 #include <assert.h>
 #include <stdlib.h>
-#include <strings.h>
 
+#include "base/fatal.h"
 #include "base/log.h"
 #include "nccl/alias.h"
-#include "nccl/protocols.h"
+#include "nccl/names.h"
+#include "nccl/placeholder.h"
+#include "nccl/variables.h"
 #include "transport/host.h"
 
 static_assert((int)STATUS_SYSTEM == NCCL_SYSTEM_ERROR &&
@@ -17,6 +19,7 @@ static_assert((int)STATUS_SYSTEM == NCCL_SYSTEM_ERROR &&
 
 static _Atomic(nccl_logger) current_logger;
 static atomic_uint_fast64_t last_communicator;
+static struct terms first_terms; /* constant once an init has succeeded */
 
 /* NCCL_DEBUG_SUBSYS lacks NET by default, so that flag alone would show nothing. */
 static void log_to_nccl(enum log_level level, const char *file, int line, const char *text)
@@ -30,15 +33,41 @@ static void log_to_nccl(enum log_level level, const char *file, int line, const 
 		       file, line, "NET/weft: %s", text);
 }
 
-enum nccl_result plugin_init(nccl_logger logger)
+static void settle_terms(const struct host *host)
 {
-	atomic_store(&current_logger, logger);
-	log_set_sink(log_to_nccl);
+	static bool are_settled;
 
+	if (!are_settled && host->settings.compare)
+		terms_read(&first_terms, (unsigned int)host->latency_us, 0);
+	are_settled = true;
+}
+
+static enum status start(nccl_logger logger)
+{
 	enum status status = host_discover();
 
-	if (!status && host_get()->disorder)
-		status = protocols_keep_to_simple(host_get()->disorder);
+	/* Older releases initialise a plugin even when NCCL_NET rules it out. */
+	if (!status && network_name_is_wanted())
+		status = variables_publish(host_get(), logger);
+	if (!status)
+		settle_terms(host_get());
+	if (!status || !host_must_not_fall_back())
+		return status;
+	placeholder_install(status);
+	return STATUS_OK;
+}
+
+enum nccl_result plugin_init(nccl_logger logger)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+	atomic_store(&current_logger, logger);
+	log_set_sink(log_to_nccl);
+	pthread_mutex_lock(&lock);
+
+	enum status status = placeholder_device() ? STATUS_OK : start(logger);
+
+	pthread_mutex_unlock(&lock);
 	if (!status)
 		alias_open();
 	return result_of(status);
@@ -46,36 +75,59 @@ enum nccl_result plugin_init(nccl_logger logger)
 
 bool plugin_is_the_network(void)
 {
-	const char *network = getenv("NCCL_NET");
+	return host_get() && !placeholder_device() && network_name_is_wanted();
+}
 
-	return host_get() && (!network || !*network || !strcasecmp(network, "weft"));
+/* For calls whose failure NCCL has no way around. */
+static enum nccl_result fatal_result_of(enum status status)
+{
+	if (status)
+		fatal_error();
+	return result_of(status);
 }
 
 enum nccl_result plugin_refuse(const char *call, const char *what)
 {
 	log_warn("%s was called without %s.", call, what);
-	return NCCL_INVALID_ARGUMENT;
+	return fatal_result_of(STATUS_ARGUMENT);
 }
 
 enum nccl_result plugin_devices(int *count)
 {
 	const struct host *host = host_get();
 
-	*count = host ? host->device_count : 0;
+	*count = placeholder_device() ? 1 : host ? host->device_count : 0;
 	return NCCL_SUCCESS;
 }
 
-struct device *plugin_device(int index)
+static bool has_device(int index)
 {
 	int count;
 
 	plugin_devices(&count);
 	if (index >= 0 && index < count)
-		return &host_get()->devices[index];
+		return true;
 	log_warn("there is no device %d: this process has %d, counted from 0. All processes of a "
 		 "host must see the same NICs.",
 		 index, count);
-	return NULL;
+	return false;
+}
+
+const struct device *plugin_device(int index)
+{
+	if (!has_device(index))
+		return NULL;
+	return placeholder_device() ? placeholder_device() : &host_get()->devices[index];
+}
+
+static enum status find_usable(int index, struct device **device)
+{
+	if (placeholder_device())
+		return placeholder_refuse();
+	if (!has_device(index))
+		return STATUS_ARGUMENT;
+	*device = &host_get()->devices[index];
+	return STATUS_OK;
 }
 
 static enum traffic_class traffic_class_of(const struct nccl_comm_config *config)
@@ -98,6 +150,7 @@ struct communicator plugin_communicator_of_thread(int version,
 		.id = id,
 		.traffic_class = traffic_class_of(config),
 		.exact_sizes = version < 9,
+		.terms = first_terms,
 	};
 }
 
@@ -113,7 +166,9 @@ enum nccl_result plugin_open_context(void **context, const struct nccl_comm_conf
 		.id = atomic_fetch_add(&last_communicator, 1) + 1,
 		.traffic_class = traffic_class_of(config),
 		.ends_explicitly = true,
+		.terms = first_terms,
 	};
+	terms_refresh(&communicator->terms);
 	*context = communicator;
 	return NCCL_SUCCESS;
 }
@@ -123,7 +178,7 @@ enum nccl_result plugin_close_context(void *context)
 	const struct host *host = host_get();
 
 	/* Some releases finalize after a failed init. */
-	for (int i = 0; context && i < host->device_count; i++)
+	for (int i = 0; context && host && i < host->device_count; i++)
 		communicator_end(context, &host->devices[i]);
 	free(context);
 	return NCCL_SUCCESS;
@@ -136,13 +191,14 @@ enum nccl_result plugin_listen(const struct communicator *communicator, int inde
 	if (!communicator || !handle)
 		return plugin_refuse("listen", "a context or a handle");
 
-	struct device *device = plugin_device(index);
+	struct device *device = NULL;
 	struct listener *listener = NULL;
-	enum status status =
-		device ? listener_open(communicator, device, handle, &listener) : STATUS_ARGUMENT;
+	enum status status = find_usable(index, &device);
 
+	if (!status)
+		status = listener_open(communicator, device, handle, &listener);
 	*listen_comm = listener;
-	return result_of(status);
+	return fatal_result_of(status);
 }
 
 enum nccl_result plugin_connect(const struct communicator *communicator, int index, void *handle,
@@ -152,20 +208,22 @@ enum nccl_result plugin_connect(const struct communicator *communicator, int ind
 	if (!communicator || !handle)
 		return plugin_refuse("connect", "a context or a handle");
 
-	struct device *device = plugin_device(index);
+	struct device *device = NULL;
 	struct connection *connection = NULL;
-	enum status status =
-		device ? dial(communicator, device, handle, &connection) : STATUS_ARGUMENT;
+	enum status status = find_usable(index, &device);
 
+	if (!status)
+		status = dial(communicator, device, handle, &connection);
 	*send_comm = connection;
-	return result_of(status);
+	return fatal_result_of(status);
 }
 
 enum nccl_result plugin_accept(void *listen_comm, void **recv_comm)
 {
 	struct connection *connection = NULL;
-	enum nccl_result result = listen_comm ? result_of(listener_accept(listen_comm, &connection))
-					      : plugin_refuse("accept", "a listener");
+	enum nccl_result result =
+		listen_comm ? fatal_result_of(listener_accept(listen_comm, &connection))
+			    : plugin_refuse("accept", "a listener");
 
 	*recv_comm = connection;
 	return result;

@@ -13,7 +13,7 @@ enum nccl_result plugin_devices(int *count);
 bool plugin_is_the_network(void);
 
 /* NULL, after a warning, unless the index is valid. */
-struct device *plugin_device(int index);
+const struct device *plugin_device(int index);
 
 /* Up to v10 NCCL does not say whose call it is, but each communicator has a thread for them. */
 struct communicator plugin_communicator_of_thread(int version,

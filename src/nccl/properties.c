@@ -3,10 +3,26 @@
 #include "nccl/plugin.h"
 #include "transport/host.h"
 
-static int ptr_support(struct gpu_access access)
+/* The placeholder has no provider, and there may be no host either. */
+static int ptr_support(const struct device *device)
 {
+	if (!device->provider)
+		return NCCL_PTR_HOST;
+
+	struct gpu_access access = host_get()->gpu_access;
+
 	return NCCL_PTR_HOST | (gpu_access_works(access) ? NCCL_PTR_CUDA : 0) |
 	       (access.by_dmabuf ? NCCL_PTR_DMABUF : 0);
+}
+
+static float latency(const struct device *device)
+{
+	return device->provider ? host_get()->latency_us : 0;
+}
+
+static int largest_group(const struct device *device)
+{
+	return device->provider && device->provider->protocol == PROTOCOL_WRITE ? MAX_GROUP : 1;
 }
 
 /*
@@ -15,14 +31,13 @@ static int ptr_support(struct gpu_access access)
  */
 #define FIELDS_V6(index, device, group)                                                        \
 	.name = (device)->name, .pci_path = (device)->pci_path[0] ? (device)->pci_path : NULL, \
-	.guid = (device)->guid, .ptr_support = ptr_support(host_get()->gpu_access),            \
-	.speed = (device)->speed, .port = 1, .latency = host_get()->latency_us,                \
-	.max_comms = SLOTS_LIMIT, .max_recvs = (group)
+	.guid = (device)->guid, .ptr_support = ptr_support(device), .speed = (device)->speed,  \
+	.port = 1, .latency = latency(device), .max_comms = SLOTS_LIMIT, .max_recvs = (group)
 
-#define FIELDS_V9(index, device)                                                                  \
-	FIELDS_V6(index, device, (device)->provider->protocol == PROTOCOL_WRITE ? MAX_GROUP : 1), \
-		.members = { 1, { index } }, .max_p2p_bytes = MAX_MESSAGE,                        \
-		.max_coll_bytes = MAX_MESSAGE
+#define FIELDS_V9(index, device)                                                       \
+	FIELDS_V6(index, device, largest_group(device)), .members = { 1, { index } },  \
+							 .max_p2p_bytes = MAX_MESSAGE, \
+							 .max_coll_bytes = MAX_MESSAGE
 
 #define DEFINE_PROPERTIES(version, ...)                                                            \
 	enum nccl_result properties_##version(int index, struct nccl_properties_##version *result) \

@@ -1,7 +1,5 @@
 #include "nccl/protocols.h"
 
-#include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -36,44 +34,18 @@ bool protocols_are_simple(const char *value)
 	return true;
 }
 
-/* Older releases initialise a plugin even when NCCL_NET rules it out. */
-static bool another_network_was_chosen(void)
-{
-	const char *network = getenv("NCCL_NET");
-
-	return network && *network && strcasecmp(network, "weft") != 0;
-}
-
-static enum status enforce(const char *reason)
+const char *protocols_assignment(const char *reason)
 {
 	static bool has_warned;
-	const char *value = getenv("NCCL_PROTO");
+	const char *value = environment_get("NCCL_PROTO");
 
-	if (value && *value) {
-		if (!protocols_are_simple(value) && !has_warned) {
-			has_warned = true;
-			log_warn("NCCL_PROTO=\"%.64s\" allows LL or LL128, which can silently "
-				 "corrupt data here: %s. Fix: unset NCCL_PROTO.",
-				 value, reason);
-		}
-		return STATUS_OK;
+	if (!value)
+		return "NCCL_PROTO=simple";
+	if (!protocols_are_simple(value) && !has_warned) {
+		has_warned = true;
+		log_warn("NCCL_PROTO=\"%.64s\" allows LL or LL128, which can silently corrupt data "
+			 "here: %s. Fix: unset NCCL_PROTO.",
+			 value, reason);
 	}
-	if (!environment_publish("NCCL_PROTO=simple")) {
-		log_warn("cannot set NCCL_PROTO: out of memory.");
-		return STATUS_SYSTEM;
-	}
-	log_note("set NCCL_PROTO=simple, since %s.", reason);
-	return STATUS_OK;
-}
-
-enum status protocols_keep_to_simple(const char *reason)
-{
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-	pthread_mutex_lock(&lock);
-
-	enum status status = another_network_was_chosen() ? STATUS_OK : enforce(reason);
-
-	pthread_mutex_unlock(&lock);
-	return status;
+	return NULL;
 }

@@ -7,10 +7,11 @@
 
 #include <stdbool.h>
 
-#include "base/status.h"
-
-/* Sets NCCL_PROTO; or, if the user has and it allows more than Simple, warns once. */
-enum status protocols_keep_to_simple(const char *reason);
+/*
+ * The assignment that keeps NCCL to Simple; or NULL if NCCL_PROTO is set, with one warning if it
+ * allows more. Calls must not overlap.
+ */
+const char *protocols_assignment(const char *reason);
 
 /* Whether a value of NCCL_PROTO rules out LL and LL128 for every collective. */
 bool protocols_are_simple(const char *value);

@@ -1,3 +1,7 @@
 libweft_a_SOURCES += \
+	src/platform/defaults.c \
+	src/platform/defaults.h \
+	src/platform/grant.c \
+	src/platform/grant.h \
 	src/platform/instance.c \
 	src/platform/instance.h

@@ -52,6 +52,8 @@ libweft_a_SOURCES += \
 	src/transport/tagged.h \
 	src/transport/tenancy.c \
 	src/transport/tenancy.h \
+	src/transport/terms.c \
+	src/transport/terms.h \
 	src/transport/transfer.c \
 	src/transport/transfer.h \
 	src/transport/transport.h \

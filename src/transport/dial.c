@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/random.h"
+#include "base/text.h"
 #include "transport/eager.h"
 #include "transport/handshake.h"
 #include "transport/keeper.h"
@@ -26,23 +27,23 @@ static enum status check_handle(const struct device *device, const struct wire_h
 			 "that it stops and says why.");
 		return STATUS_ARGUMENT;
 	}
-	if (handle->version != WIRE_VERSION) {
-		log_warn("cannot connect: the peer's handle has wire version %u, and this weft "
-			 "speaks %u. Fix: install the same release on all hosts.",
-			 handle->version, WIRE_VERSION);
-		return STATUS_USAGE;
-	}
 	if (handle->checksum != hash_bytes(handle, offsetof(struct wire_handle, checksum)))
 		return refuse_damaged_handle();
-	if (handle->family != provider->family) {
-		log_warn("cannot connect: this process uses provider %s, fabric %s, with the %s "
-			 "protocol, and the peer another provider or fabric, with the %s protocol. "
-			 "Fix: give all ranks the same libfabric, FI_PROVIDER and WEFT_PROTOCOL.",
-			 provider->name, provider->fabric, protocol_name(provider->protocol),
-			 protocol_name(handle->protocol));
-		return STATUS_USAGE;
-	}
-	return STATUS_OK;
+	/* Any other difference is left to the greetings, so that the peer learns of it too. */
+	if (handle->family == provider->family)
+		return STATUS_OK;
+
+	char peer[sizeof(handle->host) + 1] = "";
+
+	memcpy(peer, handle->host, sizeof(handle->host));
+	if (handle->version != WIRE_VERSION)
+		return handshake_report_version(peer, handle->version);
+	log_warn("cannot connect: %s uses provider %s, fabric %s, with the %s protocol, and %s "
+		 "another provider or fabric, with the %s protocol. Fix: give all ranks the same "
+		 "libfabric, FI_PROVIDER and WEFT_PROTOCOL.",
+		 text_of_host().text, provider->name, provider->fabric,
+		 protocol_name(provider->protocol), peer, protocol_name(handle->protocol));
+	return STATUS_USAGE;
 }
 
 void dial_receive(struct connection *connection, const void *message, size_t length)

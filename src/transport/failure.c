@@ -1,5 +1,6 @@
 #include "transport/failure.h"
 
+#include "base/fatal.h"
 #include "base/log.h"
 #include "fabric/rail.h"
 
@@ -44,4 +45,5 @@ void failure_log(const struct failure *failure, const char *subject)
 			 subject, failure->what);
 	else
 		log_warn("%s failed: %s.", subject, explanations[failure->cause]);
+	fatal_error();
 }

@@ -34,7 +34,7 @@ static inline struct failure failure_of_fabric(const char *what, const struct ra
 
 enum status failure_status(const struct failure *failure);
 
-/* `subject` is what failed: "the connection to host7 (process 4711)". */
+/* `subject` is what failed: "the connection to host7 (process 4711)". It may end the process. */
 void failure_log(const struct failure *failure, const char *subject);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/fatal.h"
 #include "base/log.h"
 #include "transport/fence.h"
 
@@ -132,4 +133,5 @@ void handle_explain_refusal(struct connection *connection, const struct buffer *
 			 "bytes at %p. Register the whole buffer.",
 			 buffer->size, buffer->data, handle->region ? handle->region->length : 0,
 			 handle->region ? (void *)handle->region->start : NULL);
+	fatal_error();
 }

@@ -1,10 +1,12 @@
 #include "transport/handshake.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "transport/dial.h"
 #include "transport/packet.h"
 
@@ -46,9 +48,10 @@ static size_t write_greeting(const struct connection *connection, struct wire_gr
 		.stream = connection->stream,
 		.eager_limit = connection->eager_limit,
 		.path = (uint8_t)(connection->control - connection->peer->control),
+		.terms = connection->tenancy->communicator.terms,
 	};
 	greeting->header.count = (uint8_t)lane->port_count;
-	gethostname(greeting->host, sizeof(greeting->host) - 1);
+	memcpy(greeting->host, text_of_host().text, sizeof(greeting->host));
 	for (size_t i = 0; i < (size_t)lane->port_count; i++) {
 		memcpy(&greeting->addresses[2 * i * size], lane->ports[i].control.address, size);
 		memcpy(&greeting->addresses[(2 * i + 1) * size], lane->ports[i].data->address,
@@ -102,13 +105,17 @@ bool handshake_send_owed(struct connection *connection)
 bool greeting_is_well_formed(const struct lane *lane, const void *message, size_t length)
 {
 	const struct wire_greeting *greeting = message;
+	size_t address_size = lane->ports[0].control.address_size;
 
-	return length >= greeting_length(0, 0) && greeting->version == WIRE_VERSION &&
-	       greeting->header.count >= 1 && greeting->header.count <= MAX_RAILS &&
-	       greeting->address_size == lane->ports[0].control.address_size &&
+	if (length < greeting_length(1, address_size) || length > sizeof(*greeting) ||
+	    greeting->address_size != address_size || !greeting->token)
+		return false;
+	/* Of another version's, only so much is used as it takes to answer and to name it. */
+	if (greeting->version != WIRE_VERSION)
+		return true;
+	return greeting->header.count >= 1 && greeting->header.count <= MAX_RAILS &&
 	       length == greeting_length(greeting->header.count, greeting->address_size) &&
-	       greeting->token && greeting->max_transfer &&
-	       greeting->max_transfer % ORDERED_LINE == 0 &&
+	       greeting->max_transfer && greeting->max_transfer % ORDERED_LINE == 0 &&
 	       greeting->eager_limit <= MAX_EAGER + 1 &&
 	       greeting->path < MAX(greeting->header.count, lane->port_count);
 }
@@ -143,26 +150,51 @@ void handshake_receive(struct connection *connection, const void *message, size_
 		connection_fail_violation(connection, "a malformed control message");
 }
 
+static enum status report_mismatch(const char *peer, const char *difference, const char *fix)
+{
+	log_warn("%s (process %d) cannot work with %s: %s. Fix: %s.", text_of_host().text,
+		 (int)getpid(), peer, difference, fix);
+	return STATUS_USAGE;
+}
+
+enum status handshake_report_version(const char *peer, unsigned int version)
+{
+	char difference[64];
+
+	snprintf(difference, sizeof(difference), "weft's wire version is %u here and %u there",
+		 WIRE_VERSION, version);
+	return report_mismatch(peer, difference, "install the same release on all hosts");
+}
+
 static enum status compare_terms(const struct connection *connection,
 				 const struct wire_greeting *greeting)
 {
 	const struct provider *provider = connection->lane->provider;
+	const char *peer = connection->peer->name;
 	bool theirs = greeting->flags & GREETING_IMMEDIATE_TAKES_RECEIVE;
+	char difference[600];
 
+	if (greeting->version != WIRE_VERSION)
+		return handshake_report_version(peer, greeting->version);
 	if (greeting->protocol != provider->protocol) {
-		log_warn("this process uses the %s protocol, but %s uses %s. Fix: give all ranks "
-			 "the same WEFT_PROTOCOL and the same kind of NIC.",
-			 protocol_name(provider->protocol), connection->peer->name,
-			 protocol_name(greeting->protocol));
-		return STATUS_USAGE;
+		snprintf(difference, sizeof(difference), "the protocol is %s here and %s there",
+			 protocol_name(provider->protocol), protocol_name(greeting->protocol));
+		return report_mismatch(peer, difference,
+				       "give all ranks the same WEFT_PROTOCOL and kind of NIC");
 	}
-	if (theirs != provider->immediate_takes_receive) {
-		log_warn("unsolicited write receive is %s here, but %s on %s, so writes between "
-			 "the two would fail. Fix: use the same instance type, EFA driver and "
-			 "FI_EFA_USE_UNSOLICITED_WRITE_RECV on all hosts.",
-			 theirs ? "on" : "off", theirs ? "off" : "on", connection->peer->name);
-		return STATUS_USAGE;
-	}
+	if (theirs != provider->immediate_takes_receive)
+		return report_mismatch(
+			peer,
+			theirs ? "unsolicited write receive is on here and off there"
+			       : "unsolicited write receive is off here and on there",
+			"use the same instance type, EFA driver and "
+			"FI_EFA_USE_UNSOLICITED_WRITE_RECV on all hosts");
+	if (terms_differ(&connection->tenancy->communicator.terms, &greeting->terms, difference,
+			 sizeof(difference)))
+		return report_mismatch(
+			peer, difference,
+			"set the same on all ranks, or NCCL would hang. What you leave "
+			"unset follows the instance type, libfabric and rdma-core");
 	return STATUS_OK;
 }
 

@@ -15,6 +15,8 @@ bool greeting_is_well_formed(const struct lane *lane, const void *message, size_
 /* Adopts the peer's greeting, or logs why the two ends cannot work together. */
 enum status handshake_agree(struct connection *connection, const struct wire_greeting *greeting);
 
+enum status handshake_report_version(const char *peer, unsigned int version);
+
 /* Logs a failure of peer_reach or peer_meet. */
 enum status handshake_report_address(const struct lane *lane, int error);
 

@@ -1,37 +1,64 @@
 #include "transport/host.h"
 
 #include <errno.h>
-#include <stdlib.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/utsname.h>
 
+#include "base/environment.h"
+#include "base/fatal.h"
 #include "base/log.h"
 #include "fabric/errors.h"
+#include "platform/defaults.h"
+#include "platform/grant.h"
 #include "transport/devices.h"
 #include "tuner/tuning.h"
 
 static pthread_mutex_t discovery_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct host this_host;
 static _Atomic(const struct host *) discovered;
+static bool has_no_nic; /* libfabric looks for its devices only once, so this is final */
 
 const struct host *host_get(void)
 {
 	return atomic_load(&discovered);
 }
 
+#define SLINGSHOT_ADVICE                                                                      \
+	"Slingshot also needs a network id: start the job with srun, or set SLINGSHOT_VNIS, " \
+	"SLINGSHOT_DEVICES and SLINGSHOT_SVC_IDS."
+
 static void explain_absence(hwloc_topology_t topology)
 {
-	const char *wanted = getenv("FI_PROVIDER");
+	const char *wanted = environment_get("FI_PROVIDER");
+	struct grant grant = grant_find();
+	int version = fabric_library_version();
 
-	if (wanted && *wanted)
+	if (grant.provider && grant.error)
+		log_warn("this job has %s, but may not open it: %s. Fix: give this user read and "
+			 "write access to it.",
+			 grant.node, strerror(grant.error));
+	else if (grant.provider)
+		log_warn("this job has %s, but libfabric %d.%d lists no usable NIC for "
+			 "FI_PROVIDER=\"%.64s\". Fix: check that fi_info -p %s lists one, with the "
+			 "libfabric that the job loads; FI_LOG_LEVEL=warn says why not. %s",
+			 grant.node, version / 100, version % 100, wanted ? wanted : "",
+			 grant.provider,
+			 strcmp(grant.provider, "cxi") ? "In a container, check ulimit -l too."
+						       : SLINGSHOT_ADVICE);
+	else if ((!wanted || grant_is_asked_for()) && topology && topology_has_efa_card(topology))
+		log_warn("this host has an EFA card, but this job was given no "
+			 "/dev/infiniband/uverbs* "
+			 "for it. Fix: load the efa kernel module, and grant the devices (Docker: "
+			 "--device /dev/infiniband; Kubernetes: request vpc.amazonaws.com/efa).");
+	else if (wanted)
 		log_warn("libfabric has no usable NIC for FI_PROVIDER=\"%.64s\". weft works over "
-			 "efa, verbs and tcp. Fix: check that fi_info lists the provider, or unset "
-			 "FI_PROVIDER.",
+			 "efa, cxi, verbs and tcp. Fix: check that fi_info lists the provider, or "
+			 "unset FI_PROVIDER.",
 			 wanted);
-	else if (topology && topology_has_efa_card(topology))
-		log_warn("this host has an EFA card, but libfabric cannot use it. Fix: check that "
-			 "the efa kernel module is loaded, that this process may open "
-			 "/dev/infiniband/uverbs*, and that fi_info -p efa lists it.");
 	else
-		log_note("no EFA NIC was found, and FI_PROVIDER asks for no other. FI_PROVIDER=tcp "
-			 "needs no special hardware.");
+		log_note("no EFA or Slingshot NIC was found, and FI_PROVIDER asks for no other. "
+			 "FI_PROVIDER=tcp needs no special hardware.");
 }
 
 static enum status probe(struct host *host, const struct gpu_scope *gpu)
@@ -48,8 +75,9 @@ static enum status probe(struct host *host, const struct gpu_scope *gpu)
 	}
 	if (error) {
 		log_warn("cannot open %s (provider %s): %s. See dmesg, or run with "
-			 "FI_LOG_LEVEL=warn.",
-			 rail->name, provider->name, fabric_error_text(error));
+			 "FI_LOG_LEVEL=warn.%s",
+			 rail->name, provider->name, fabric_error_text(error),
+			 provider->is_cxi ? " " SLINGSHOT_ADVICE : "");
 		return STATUS_SYSTEM;
 	}
 	if (host->settings.protocol == PROTOCOL_WRITE && provider->protocol != PROTOCOL_WRITE) {
@@ -72,9 +100,10 @@ static enum status find_provider(struct host *host, hwloc_topology_t topology)
 		no_gpu = gpu_enter(&scope, GPU_ANY);
 	host->gpu_access = (struct gpu_access){ .obstacle = no_gpu };
 
-	int error = provider_discover(&host->provider, host->settings.protocol, !no_gpu);
+	int error = provider_discover(&host->provider, &host->settings, !no_gpu);
 
-	if (error == -ENODATA)
+	has_no_nic = error == -ENODATA;
+	if (has_no_nic)
 		explain_absence(topology);
 	else if (error)
 		log_warn("libfabric cannot list its NICs: %s. Run with FI_LOG_LEVEL=warn to see "
@@ -106,6 +135,10 @@ static void summarize(const struct host *host)
 	const struct provider *provider = &host->provider;
 	const char *shortfall = fabric_header_shortfall();
 
+	/* AWS's health check searches the log for the first four words. */
+	log_note("Selected Provider is %s (%d NIC%s; " PACKAGE_STRING ", libfabric %d.%d)",
+		 provider->name, provider->rail_count, provider->rail_count == 1 ? "" : "s",
+		 fabric_library_version() / 100, fabric_library_version() % 100);
 	for (int i = 0; i < host->device_count; i++) {
 		const struct device *device = &host->devices[i];
 
@@ -125,15 +158,63 @@ static void summarize(const struct host *host)
 			 fabric_header_version() % 100, shortfall);
 }
 
+static enum status read_settings(struct settings *settings)
+{
+	static pthread_once_t reviewed = PTHREAD_ONCE_INIT;
+
+	pthread_once(&reviewed, settings_review_names);
+
+	enum status status = settings_load(settings);
+
+	fatal_set_exit(settings->exit_on_error);
+	return status;
+}
+
+/* The facts of the instance type, as far as no setting overrides them. */
+static void identify(struct host *host)
+{
+	static struct instance instance;
+	const struct settings *settings = &host->settings;
+
+	if (settings->instance[0])
+		snprintf(host->instance_name, sizeof(host->instance_name), "%s",
+			 settings->instance);
+	else
+		instance_read_name(host->instance_name, sizeof(host->instance_name));
+	instance = *instance_named(host->instance_name);
+	if (settings->near_nics_only != SETTING_AUTO)
+		instance.prefers_near_nics = settings->near_nics_only;
+	host->instance = &instance;
+}
+
+static enum status allow_forks(void)
+{
+	struct utsname kernel;
+	const char *assignment = uname(&kernel) ? NULL : defaults_for_forks(kernel.release);
+
+	if (!assignment || !grant_find().provider || environment_publish(assignment))
+		return STATUS_OK;
+	log_warn("cannot set %s: out of memory.", assignment);
+	return STATUS_SYSTEM;
+}
+
+static float latency_of(const struct host *host)
+{
+	if (host->settings.latency_us != SETTING_AUTO)
+		return (float)host->settings.latency_us;
+	return host->provider.is_efa ? host->instance->latency_us : 0;
+}
+
 static enum status discover(struct host *host)
 {
-	enum status status = settings_load(&host->settings);
+	enum status status = read_settings(&host->settings);
 	hwloc_topology_t topology;
 
+	if (!status)
+		status = allow_forks();
 	if (status)
 		return status;
-	instance_read_name(host->instance_name, sizeof(host->instance_name));
-	host->instance = instance_named(host->instance_name);
+	identify(host);
 	if (!topology_load(&topology, NULL)) {
 		log_warn("hwloc cannot read the PCI tree (%m), so every NIC is a device of its "
 			 "own.");
@@ -151,7 +232,7 @@ static enum status discover(struct host *host)
 		return status;
 	}
 
-	host->latency_us = host->provider.is_efa ? host->instance->latency_us : 0;
+	host->latency_us = latency_of(host);
 	host->disorder = find_disorder(&host->provider, host->instance);
 	summarize(host);
 	return STATUS_OK;
@@ -159,14 +240,18 @@ static enum status discover(struct host *host)
 
 enum status host_discover(void)
 {
-	static struct host host;
 	enum status status = STATUS_OK;
 
 	pthread_mutex_lock(&discovery_lock);
 	if (!host_get())
-		status = discover(&host);
+		status = has_no_nic ? STATUS_SYSTEM : discover(&this_host);
 	if (!status)
-		atomic_store(&discovered, &host);
+		atomic_store(&discovered, &this_host);
 	pthread_mutex_unlock(&discovery_lock);
 	return status;
+}
+
+bool host_must_not_fall_back(void)
+{
+	return !this_host.settings.fallback && (grant_is_asked_for() || grant_find().provider);
 }

@@ -7,7 +7,7 @@
 
 struct host {
 	struct settings settings;
-	char instance_name[64]; /* the DMI product name; empty if there is none */
+	char instance_name[64]; /* WEFT_INSTANCE or the DMI product name; empty if there is none */
 	const struct instance *instance;
 	struct provider provider;
 	struct gpu_access gpu_access;
@@ -19,8 +19,14 @@ struct host {
 	const char *disorder;
 };
 
-/* Any thread may call this, any number of times. After a failure, the next call starts anew. */
+/*
+ * Any thread may call this, any number of times. After a failure the next call starts anew, unless
+ * libfabric had no NIC.
+ */
 enum status host_discover(void);
+
+/* After a failure: whether the job has or asks for EFA or Slingshot, and allows no fall-back. */
+bool host_must_not_fall_back(void);
 
 /* NULL until host_discover has succeeded. */
 const struct host *host_get(void);

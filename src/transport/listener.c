@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/random.h"
+#include "base/text.h"
 #include "transport/eager.h"
 #include "transport/handshake.h"
 #include "transport/inbox.h"
@@ -29,6 +30,7 @@ static void write_handle(const struct listener *listener, struct wire_handle *ha
 	};
 	for (size_t i = 0; i < count; i++)
 		memcpy(&handle->addresses[i * size], lane->ports[i].control.address, size);
+	memcpy(handle->host, text_of_host().text, sizeof(handle->host));
 	handle->checksum = hash_bytes(handle, offsetof(struct wire_handle, checksum));
 }
 

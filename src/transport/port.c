@@ -31,12 +31,14 @@ static struct plan plan_bare(struct port *port, enum traffic_class traffic_class
 	uint32_t size = port->queue.size, share = size / 8;
 	bool takes_receives = port->rail->provider->immediate_takes_receive;
 	struct plan plan = {
-		.control = { MIN(PACKETS, share), MIN(INBOXES, share), TRAFFIC_LOW_LATENCY, true },
+		.control = { MIN(PACKETS, share), MIN(INBOXES, share), traffic_class, true },
 		.data = { MIN(DATA_SENDS, share),
 			  takes_receives ? SPARE_RECEIVES : FEW_SPARE_RECEIVES, traffic_class,
 			  false },
 	};
 
+	if (port->rail->provider->expedites_control)
+		plan.control.traffic_class = TRAFFIC_LOW_LATENCY;
 	endpoint_fit_shape(port->rail, &plan.control);
 	endpoint_fit_shape(port->rail, &plan.data);
 	plan.inboxes = plan.control.receives;
@@ -59,7 +61,7 @@ static struct plan plan_staged(struct port *port, enum traffic_class traffic_cla
 	 */
 	if (provider->protocol == PROTOCOL_TAGGED)
 		plan.control.sends = plan.data.sends = DATA_SENDS;
-	else if (provider->is_efa)
+	else if (provider->expedites_control)
 		plan.control.traffic_class = TRAFFIC_LOW_LATENCY;
 	endpoint_fit_shape(port->rail, &plan.control);
 	endpoint_fit_shape(port->rail, &plan.data);

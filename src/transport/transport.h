@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "fabric/endpoint.h"
 #include "memory/region.h"
+#include "transport/terms.h"
 
 struct connection;
 struct device;
@@ -20,6 +21,7 @@ struct communicator {
 	enum traffic_class traffic_class;
 	bool ends_explicitly; /* its lanes stay open until communicator_end */
 	bool exact_sizes;     /* a send must learn how much its receive took */
+	struct terms terms;
 };
 
 /* Also closes whatever the communicator left open or half made on the device. */

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/bounds.h"
+#include "transport/terms.h"
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire format is little-endian");
 
@@ -21,14 +22,18 @@ enum {
 	WIRE_KEY_SLOTS = 16, /* regions whose keys it can remember */
 };
 
-/* What NCCL carries from listen to connect. */
+/*
+ * What NCCL carries from listen to connect. Every version keeps this layout and that of a greeting,
+ * so that two versions get far enough to name each other.
+ */
 struct WIRE wire_handle {
 	uint32_t magic;
 	uint8_t version, protocol;
 	uint8_t address_size, address_count;
 	uint32_t family; /* of providers */
 	uint64_t lane, listener;
-	uint8_t addresses[88]; /* of the first control endpoints */
+	uint8_t addresses[64]; /* of the first control endpoints */
+	char host[24];         /* cut short, if need be */
 	uint32_t checksum;     /* of all above */
 	uint64_t dial;         /* 0; connect keeps its place here between calls */
 };
@@ -69,6 +74,7 @@ struct WIRE wire_greeting {
 
 	uint8_t reserved[9];
 	char host[64];
+	struct terms terms;
 	uint8_t addresses[MAX_RAILS * 2 * MAX_ADDRESS]; /* per rail: control, then data */
 };
 

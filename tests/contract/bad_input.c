@@ -209,6 +209,7 @@ static void init_with_bad_setting(const struct peer *parent)
 
 	peer_read(parent, &index, sizeof(index));
 	setting(bad_settings[index].name, bad_settings[index].value);
+	setting("WEFT_FALLBACK", "1");
 	CHECK(net_init(&net) != 0);
 	CHECK_INT(log_take_warnings(bad_settings[index].name), ==, 1);
 	net_close(&net);

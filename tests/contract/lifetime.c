@@ -63,6 +63,7 @@ TEST_CASE(init_without_a_context_can_be_repeated_under_a_connection, ANYWHERE)
 static void fail_init(const char *provider)
 {
 	setting("FI_PROVIDER", provider);
+	setting("WEFT_FALLBACK", "1");
 
 	struct net net = net_load(11);
 	CHECK(net_init(&net) != 0);

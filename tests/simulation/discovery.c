@@ -144,13 +144,25 @@ TEST_CASE(failed_discovery_says_why_and_can_be_repeated, 0)
 {
 	personality_set(VERBS);
 	personality_publish();
-	CHECK_OK(setenv("FI_PROVIDER", "^verbs", 1));
-	expect_init(RESULT_SYSTEM, "no usable NIC");
 	weather.errors[CALL_GETINFO] = -FI_EIO;
 	expect_init(RESULT_SYSTEM, "cannot list its NICs");
 	weather.errors[CALL_GETINFO] = 0;
 	run_discover();
 	carry_messages();
+}
+
+TEST_CASE(absence_of_nics_is_found_and_told_once, 0)
+{
+	struct rank rank;
+
+	personality_set(VERBS);
+	personality_publish();
+	CHECK_OK(setenv("FI_PROVIDER", "^verbs", 1));
+	rank_open(&rank, NEWEST_VERSION);
+	CHECK_INT(log_take_warnings("no usable NIC"), ==, 1);
+	CHECK_INT(net_init(&rank.net), ==, RESULT_SYSTEM);
+	provider_reset();
+	CHECK_INT(machine.blocks, ==, 0);
 }
 
 static void expect_listen_failure(const char *warning)

@@ -195,7 +195,7 @@ TEST_CASE(each_field_of_a_greeting_is_checked, 0)
 		int result;
 		const char *warning;
 	} edits[] = {
-		{ AT(version), 1, WIRE_VERSION + 1, RESULT_REMOTE, control },
+		{ AT(version), 1, WIRE_VERSION + 1, RESULT_INVALID_USAGE, "1 here and 2 there" },
 		{ AT(header.count), 1, 0, RESULT_REMOTE, control },
 		{ AT(header.count), 1, 1, RESULT_REMOTE, control },
 		{ AT(header.count), 1, WIRE_MAX_RAILS + 1, RESULT_REMOTE, control },
@@ -208,6 +208,8 @@ TEST_CASE(each_field_of_a_greeting_is_checked, 0)
 		{ AT(protocol), 1, 2, RESULT_INVALID_USAGE, "same WEFT_PROTOCOL" },
 		{ AT(flags), 1, GREETING_IMMEDIATE_TAKES_RECEIVE, RESULT_INVALID_USAGE,
 		  "unsolicited write receive is on here" },
+		{ AT(terms.buffer), 1, '5', RESULT_INVALID_USAGE,
+		  "4194304 here and 5194304 there" },
 		{ AT(addresses) + 32, 4, 0, RESULT_SYSTEM, "cannot add a peer's address" },
 		{ AT(addresses) + 64, 4, 0, RESULT_SYSTEM, "cannot add a peer's address" },
 	};
@@ -262,6 +264,22 @@ TEST_CASE(listener_refuses_other_terms_and_bad_addresses, 0)
 	}
 }
 
+TEST_CASE(hello_of_another_version_is_named_and_answered, 0)
+{
+	host_is(EFA_DIRECT);
+
+	struct control_message hello = hold_hello_back();
+
+	/* Only the fields that every version keeps may be relied on. */
+	hello.greeting.version++;
+	hello.greeting.header.count = hello.greeting.path = 0xff;
+	hello.length--;
+	CHECK(pair_forge(RECEIVER, &hello));
+	expect_failure(&pair.flow.receiver, RESULT_INVALID_USAGE, "version is 1 here and 2 there");
+	CHECK_INT(pair.latest[WIRE_WELCOME].greeting.version, ==, WIRE_VERSION);
+	pair_end();
+}
+
 TEST_CASE(malformed_hello_does_not_take_the_listener, 0)
 {
 	host_is(EFA_DIRECT);
@@ -286,7 +304,6 @@ TEST_CASE(each_field_of_a_handle_is_checked, 0)
 		const char *warning;
 	} edits[] = {
 		{ IN_HANDLE(magic), 1, RESULT_INVALID_ARGUMENT, "not weft's" },
-		{ IN_HANDLE(version), 2, RESULT_INVALID_USAGE, "wire version" },
 		{ IN_HANDLE(family), 1, RESULT_INVALID_USAGE, "another provider" },
 		{ IN_HANDLE(address_size), 1, RESULT_INVALID_ARGUMENT, "damaged" },
 		{ IN_HANDLE(address_count), 2, RESULT_INVALID_ARGUMENT, "damaged" },
@@ -306,4 +323,25 @@ TEST_CASE(each_field_of_a_handle_is_checked, 0)
 		expect_failure(&pair.flow.sender, edits[i].result, edits[i].warning);
 		pair_end();
 	}
+}
+
+TEST_CASE(handle_of_another_version_is_dialled_if_it_can_be, 0)
+{
+	struct wire_handle *handle = (struct wire_handle *)pair.flow.handle;
+
+	host_is(VERBS);
+	pair_begin(1, NEWEST_VERSION, 1);
+	handle->version++;
+	handle->family++;
+	memset(handle->host, 'h', sizeof(handle->host));
+	handle->checksum = hash_bytes(handle, IN_HANDLE(checksum));
+	expect_failure(&pair.flow.sender, RESULT_INVALID_USAGE, "hhh: weft's wire version");
+	pair_end();
+
+	/* The greetings then decide, and here they agree. */
+	pair_begin(1, NEWEST_VERSION, 1);
+	handle->version++;
+	handle->checksum = hash_bytes(handle, IN_HANDLE(checksum));
+	expect_success();
+	pair_end();
 }

@@ -83,6 +83,7 @@ void personality_publish(void)
 {
 	CHECK_OK(setenv("FI_PROVIDER", personality.provider, 1));
 	CHECK_OK(setenv("WEFT_PROTOCOL", personality.protocol, 1));
+	CHECK_OK(setenv("WEFT_FALLBACK", "1", 1)); /* whatever NICs the real host has */
 	CHECK_OK(setenv("NCCL_PROTO", "simple", 1));
 	publish_number("WEFT_MAX_LANES", personality.max_lanes);
 	publish_number("WEFT_EAGER_MAX", personality.eager_max);

@@ -83,6 +83,7 @@ static void read_environment(void)
 	CHECK_OK(setenv("FI_PROVIDER", rig ? "efa" : "tcp", false));
 	CHECK_OK(setenv("FI_TCP_IFACE", "lo", false));
 	CHECK_OK(unsetenv("NCCL_PROTO"));
+	CHECK_OK(unsetenv("NCCL_BUFFSIZE"));
 
 	bool cxi = is_set_to("FI_PROVIDER", "cxi");
 	bool tagged =

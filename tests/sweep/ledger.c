@@ -167,7 +167,8 @@ void ledger_check_empty(void)
 	if (host) {
 		CHECK_INT(host->devices[0].dials.used, ==, 0);
 		lasting[HELD_BLOCKS] = BLOCKS_OF_HOST + (host->devices[0].dials.entries != NULL);
-		lasting[HELD_BLOCKS] += getenv("NCCL_PROTO") != NULL; /* the environment's copy */
+		/* One copy of the environment, however many variables were set. */
+		lasting[HELD_BLOCKS] += getenv("NCCL_PROTO") || getenv("NCCL_BUFFSIZE");
 		lasting[HELD_INFO_LISTS] = 1;
 	}
 	for (int i = 0; i < HOLDINGS; i++)

@@ -31,8 +31,10 @@ UNIT_TEST(messages_have_their_documented_layout)
 	EXPECT(sizeof(struct wire_header) == 12 && sizeof(struct wire_eager) == 16);
 	EXPECT(sizeof(struct wire_filled) == 20 && sizeof(struct wire_close) == 20);
 	EXPECT(offsetof(struct wire_greeting, host) == 56);
-	EXPECT(offsetof(struct wire_greeting, addresses) == 120);
+	EXPECT(offsetof(struct wire_greeting, terms) == 120);
+	EXPECT(offsetof(struct wire_greeting, addresses) == 280);
 	EXPECT(offsetof(struct wire_handle, addresses) == 28);
+	EXPECT(offsetof(struct wire_handle, host) == 92);
 	EXPECT(offsetof(struct wire_handle, checksum) == 116);
 	EXPECT(hash_bytes("a", 1) == 0xe40c292c);
 }

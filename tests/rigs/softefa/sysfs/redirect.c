@@ -1,6 +1,7 @@
 /*
  * Preloaded: a path under /sys that exists in the tree at SYSFS_PATH is taken from there.
  * That gives a plugin the PCI paths and instance name it would find on the real machine.
+ * The tree holds /dev/infiniband too, as dev/infiniband.
  */
 #undef _FORTIFY_SOURCE
 #include <dirent.h>
@@ -16,6 +17,7 @@
 #include <unistd.h>
 
 #define SYS "/sys"
+#define NODES "/dev/infiniband/"
 #define REAL(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 #define REDIRECTED(path) redirect(path, (char[PATH_MAX]){ 0 })
 
@@ -24,6 +26,9 @@ static const char *redirect(const char *path, char *buffer)
 	const char *root = getenv("SYSFS_PATH");
 	int saved_errno = errno, missing;
 
+	if (root && path && !strncmp(path, NODES, strlen(NODES)) &&
+	    snprintf(buffer, PATH_MAX, "%s%s", root, path) < PATH_MAX)
+		return buffer;
 	if (!root || !path || strncmp(path, SYS "/", sizeof(SYS)) != 0 ||
 	    snprintf(buffer, PATH_MAX, "%s%s", root, path + strlen(SYS)) >= PATH_MAX)
 		return path;

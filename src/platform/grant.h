@@ -1,0 +1,19 @@
+/* Whether this job was given a NIC. A container sees all of the host's in sysfs, granted or not. */
+#ifndef WEFT_PLATFORM_GRANT_H
+#define WEFT_PLATFORM_GRANT_H
+
+#include <stdbool.h>
+
+struct grant {
+	const char *provider; /* "efa" or "cxi"; NULL if the job has neither */
+	char node[64];        /* the first such device, under /dev */
+	int error;            /* why this user may not open it; 0 if nothing stands in the way */
+};
+
+/* Leaves out a provider that FI_PROVIDER excludes. */
+struct grant grant_find(void);
+
+/* Whether FI_PROVIDER asks for efa or cxi. */
+bool grant_is_asked_for(void);
+
+#endif

@@ -1,0 +1,28 @@
+/*
+ * What decides how NCCL cuts and routes a collective. NCCL compares none of it between ranks: with
+ * a difference it connects, and then hangs or corrupts data.
+ */
+#ifndef WEFT_TRANSPORT_TERMS_H
+#define WEFT_TRANSPORT_TERMS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Part of the wire format. Each is text, padded with zeros; an empty one agrees with any other. */
+struct terms {
+	char buffer[12], ll_buffer[12], ll128_buffer[12];
+	char p2p_chunk[12], nvls_chunk[12], nvls_tree_chunk[12];
+	char protocols[32], algorithms[32];
+	char latency[12], tuner[12];
+};
+
+/* Once NCCL's variables are final. `tuner_hash` is 0 if the tuner is idle. */
+void terms_read(struct terms *terms, unsigned int latency_us, unsigned int tuner_hash);
+
+/* Reads again what NCCL reads for each communicator. Empty terms stay empty. */
+void terms_refresh(struct terms *terms);
+
+/* If they differ, says how: "NCCL_BUFFSIZE is 8388608 here and 4194304 there; ...". */
+bool terms_differ(const struct terms *ours, const struct terms *theirs, char *text, size_t size);
+
+#endif
