@@ -9,5 +9,7 @@ libweft_a_SOURCES += \
 	src/memory/register.h \
 	src/memory/release_events.c \
 	src/memory/release_events.h \
+	src/memory/spans.c \
+	src/memory/spans.h \
 	src/memory/stale_keys.c \
 	src/memory/stale_keys.h

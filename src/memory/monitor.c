@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/macros.h"
 
 enum state { STOPPED, RUNNING, REFUSED };
 
@@ -14,9 +15,8 @@ static struct {
 	enum state state;
 	unsigned int forks;
 	bool has_noted_gap;
-	struct list watches;
-} monitor = { .lock = PTHREAD_MUTEX_INITIALIZER,
-	      .watches = { &monitor.watches, &monitor.watches } };
+	struct span_set watches;
+} monitor = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static void lock(void)
 {
@@ -36,7 +36,7 @@ static void unlock_in_child(void)
 	monitor.state = STOPPED;
 	/* The watches themselves are not touched: a child may lack the pages that they lie on. */
 	monitor.forks++;
-	list_init(&monitor.watches);
+	monitor.watches = (struct span_set){ 0 };
 	unlock();
 }
 
@@ -66,18 +66,14 @@ void monitor_release(void)
 	unlock();
 }
 
-static bool overlap(struct span a, struct span b)
-{
-	return a.start < b.end && b.start < a.end;
-}
-
 static void apply_releases(void)
 {
-	for (struct span released; release_events_next(&released);)
-		list_for_each(node, &monitor.watches) {
-			struct watch *watch = owner_of(node, struct watch, link);
+	struct span_node *node;
 
-			watch->was_released |= overlap(watch->span, released);
+	for (struct span released; release_events_next(&released);)
+		while ((node = spans_find_overlap(&monitor.watches, released))) {
+			owner_of(node, struct watch, node)->was_released = true;
+			spans_remove(&monitor.watches, node);
 		}
 }
 
@@ -96,13 +92,14 @@ void watch_begin(struct watch *watch, const void *address, size_t length)
 {
 	uintptr_t page = (uintptr_t)getpagesize(), first = (uintptr_t)address;
 
-	*watch = (struct watch){ .span = { first - first % page, ROUND_UP(first + length, page) } };
+	*watch = (struct watch){ .node.span = { first - first % page,
+						ROUND_UP(first + length, page) } };
 	lock();
 	if (monitor.state == STOPPED)
 		start();
 	if (monitor.state == RUNNING) {
 		apply_releases(); /* They concern this address's earlier owners. */
-		watch->is_active = release_events_subscribe(watch->span);
+		watch->is_active = release_events_subscribe(watch->node.span);
 		watch->forks = monitor.forks;
 		if (!watch->is_active && !monitor.has_noted_gap)
 			log_note("userfaultfd cannot watch some host memory (%m), so it will go "
@@ -110,22 +107,21 @@ void watch_begin(struct watch *watch, const void *address, size_t length)
 		monitor.has_noted_gap |= !watch->is_active;
 	}
 	if (watch->is_active)
-		list_append(&monitor.watches, &watch->link);
+		spans_add(&monitor.watches, &watch->node);
 	unlock();
-}
-
-static bool is_still_wanted(struct span span)
-{
-	list_for_each(node, &monitor.watches)
-		if (overlap(owner_of(node, struct watch, link)->span, span))
-			return true;
-	return false;
 }
 
 /*
  * The kernel counts no subscriptions, and an address that was released may have another library's
  * by now. Pages left subscribed cost only a report when they go.
  */
+static void forget(struct span_node *node)
+{
+	spans_remove(&monitor.watches, node);
+	if (!spans_find_overlap(&monitor.watches, node->span))
+		release_events_unsubscribe(node->span);
+}
+
 void watch_end(struct watch *watch)
 {
 	if (!watch->is_active)
@@ -134,9 +130,8 @@ void watch_end(struct watch *watch)
 	watch->is_active = false;
 	if (watch->forks == monitor.forks) {
 		apply_releases();
-		list_remove(&watch->link);
-		if (!watch->was_released && !is_still_wanted(watch->span))
-			release_events_unsubscribe(watch->span);
+		if (!watch->was_released)
+			forget(&watch->node);
 	}
 	unlock();
 }
@@ -148,7 +143,7 @@ bool watch_is_intact(const struct watch *watch)
 	lock();
 
 	bool intact = watch->forks == monitor.forks && !watch->was_released &&
-		      release_events_are_current(watch->span.start);
+		      release_events_are_current(watch->node.span.start);
 
 	if (intact)
 		apply_releases();

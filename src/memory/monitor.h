@@ -6,14 +6,14 @@
 #ifndef WEFT_MEMORY_MONITOR_H
 #define WEFT_MEMORY_MONITOR_H
 
-#include "base/list.h"
+#include <stddef.h>
+
 #include "memory/release_events.h"
 
 /* Zeroed, it watches nothing. */
 struct watch {
-	struct list link;
-	struct span span;
-	unsigned int forks; /* behind this process when the watch began */
+	struct span_node node; /* in the monitor's set until the memory is released */
+	unsigned int forks;    /* behind this process when the watch began */
 	bool is_active, was_released;
 };
 

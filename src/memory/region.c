@@ -71,7 +71,8 @@ static bool may_be_shared(const struct region_cache *cache, const struct region_
 static enum status create(struct region_cache *cache, const struct region_request *request,
 			  const struct gpu_memory *memory, uint64_t owner, struct region **created)
 {
-	struct region *region = malloc(sizeof(*region));
+	struct region *region =
+		calloc(1, sizeof(*region) + (size_t)cache->rail_count * sizeof(region->on_rail[0]));
 
 	if (!region) {
 		log_warn("cannot register memory: out of memory.");

@@ -29,23 +29,24 @@ struct region_cache {
 };
 
 struct region {
-	char *start;
-	size_t length;
-	uint64_t remote_bias; /* added to an address, gives what a peer calls it */
-	bool on_gpu;
-	struct registration on_rail[MAX_RAILS];
-
-	/* The rest belongs to the cache's lock. */
+	/* These belong to the cache's lock. */
 	struct region_cache *cache;
+	struct watch watch; /* of host memory */
 	struct hash_node node;
-	enum access access;
 	const struct anchor *anchor;
 	uint64_t buffer_id; /* of GPU memory: of its first byte, mixed with that of its last */
-	struct watch watch; /* of host memory */
 	uint64_t owner;     /* the communicator that holds it, or SEVERAL_OWNERS */
+	enum access access;
 	unsigned int references;
 	bool findable;
 	bool exposed;
+
+	/* The rest never changes, and is all that a message needs. */
+	bool on_gpu;
+	char *start;
+	size_t length;
+	uint64_t remote_bias; /* added to an address, gives what a peer calls it */
+	struct registration on_rail[];
 };
 
 struct region_request {

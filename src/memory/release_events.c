@@ -19,6 +19,7 @@ enum { RING_SIZE = 1024, USER_MODE_ONLY = 1 };
 static struct {
 	int events, stop;
 	pthread_t thread;
+	bool knows_continue;
 	/* Odd while a report may have been read but not recorded, and until the thread runs. */
 	atomic_uint phase;
 	atomic_uint written, taken;
@@ -87,11 +88,38 @@ static int open_events(void)
 	return -ENOTSUP;
 }
 
+/*
+ * Neither request changes anything in pages that are pinned, and the kernel refuses both with
+ * EAGAIN during a release and with ENOENT for a page that is not subscribed. The first, from Linux
+ * 5.13 on, is the cheaper, as it walks no page table of private memory.
+ */
+static int ask_by_continuing(uintptr_t page)
+{
+#ifdef UFFDIO_CONTINUE
+	struct uffdio_continue request = { .range = { page, (size_t)getpagesize() },
+					   .mode = UFFDIO_CONTINUE_MODE_DONTWAKE };
+
+	return ioctl(reader.events, UFFDIO_CONTINUE, &request) ? errno : 0;
+#else
+	return EINVAL;
+#endif
+}
+
+static int ask_by_unprotecting(uintptr_t page)
+{
+	struct uffdio_writeprotect request = { .range = { page, (size_t)getpagesize() },
+					       .mode = UFFDIO_WRITEPROTECT_MODE_DONTWAKE };
+
+	return ioctl(reader.events, UFFDIO_WRITEPROTECT, &request) ? errno : 0;
+}
+
 int release_events_start(void)
 {
 	reader.events = open_events();
 	if (reader.events < 0)
 		return reader.events;
+	reader.knows_continue = ask_by_continuing(ROUND_UP((uintptr_t)reader.ring,
+							   (uintptr_t)getpagesize())) == ENOENT;
 	reader.stop = eventfd(0, EFD_CLOEXEC);
 	reader.phase = 1;
 
@@ -142,17 +170,13 @@ void release_events_unsubscribe(struct span span)
 
 /*
  * An unmapping is reported only afterwards, when another thread may have mapped the address again.
- * This request changes nothing, but the kernel refuses it during that time.
+ * Only the kernel knows of one that is under way, so no hit can do without this system call.
  */
 bool release_events_are_current(uintptr_t page)
 {
-	struct uffdio_writeprotect request = {
-		.range = { page, (size_t)getpagesize() },
-		.mode = UFFDIO_WRITEPROTECT_MODE_DONTWAKE,
-	};
+	int answer = reader.knows_continue ? ask_by_continuing(page) : ask_by_unprotecting(page);
 
-	return !ioctl(reader.events, UFFDIO_WRITEPROTECT, &request) ||
-	       (errno != EAGAIN && errno != ENOENT);
+	return answer != EAGAIN && answer != ENOENT;
 }
 
 bool release_events_next(struct span *span)
@@ -160,7 +184,8 @@ bool release_events_next(struct span *span)
 	unsigned int at = reader.taken;
 
 	wait_for_reader();
-	if (atomic_exchange(&reader.has_overflowed, false)) {
+	if (reader.has_overflowed) {
+		reader.has_overflowed = false;
 		*span = (struct span){ 0, UINTPTR_MAX };
 		return true;
 	}

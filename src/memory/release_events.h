@@ -3,18 +3,15 @@
  *
  * A thread inside munmap or free is blocked until its report has been read, perhaps while it holds
  * the allocator's lock. So the reader is a thread of its own that never allocates, frees, logs or
- * locks. It only writes to a fixed ring. The caller serialises all these functions.
+ * locks. It only writes to a fixed ring. The caller serialises all these functions. Spans
+ * are whole pages.
  */
 #ifndef WEFT_MEMORY_RELEASE_EVENTS_H
 #define WEFT_MEMORY_RELEASE_EVENTS_H
 
 #include <stdbool.h>
-#include <stdint.h>
 
-/* Whole pages. */
-struct span {
-	uintptr_t start, end;
-};
+#include "memory/spans.h"
 
 /* Returns 0 or a negative errno. */
 int release_events_start(void);

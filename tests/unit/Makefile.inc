@@ -10,5 +10,6 @@ tests_unit_unit_SOURCES = \
 	tests/unit/main.c \
 	tests/unit/monitor.c \
 	tests/unit/settings.c \
+	tests/unit/spans.c \
 	tests/unit/unit.h \
 	tests/unit/wire.c
