@@ -176,6 +176,21 @@ TEST_CASE(abort_closes_the_regions_of_other_handles_before_the_endpoint, ON_CXI)
 	close_after_abort(&channel);
 }
 
+TEST_CASE(abort_on_a_shared_lane_leaves_the_endpoint_and_its_regions_open, ON_CXI)
+{
+	setting("WEFT_MAX_LANES", "1");
+
+	struct channel mate = channel_open(setup_memory(), SIZE);
+	struct channel channel = channel_open(setup_memory(), SIZE);
+	int64_t regions = spy_get(SPY_LIVE_REGIONS);
+
+	abort_receiver(&channel);
+	CHECK_INT(regions - spy_get(SPY_LIVE_REGIONS), ==, 1);
+	close_after_abort(&channel);
+	transfer_and_flush(&mate);
+	channel_close(&mate);
+}
+
 static atomic_bool stop;
 
 static void *keep_registering(void *end)

@@ -24,12 +24,14 @@ static int close_object(struct fid *object)
 
 static int bind_object(struct fid *object, struct fid *other, uint64_t flags)
 {
-	return CALL("fi_ep_bind", REAL(object->ops)->bind(object, other, flags));
+	return CALL(object->fclass == FI_CLASS_MR ? "fi_mr_bind" : "fi_ep_bind",
+		    REAL(object->ops)->bind(object, other, flags));
 }
 
 static int control_object(struct fid *object, int command, void *argument)
 {
-	return CALL("fi_enable", REAL(object->ops)->control(object, command, argument));
+	return CALL(object->fclass == FI_CLASS_MR ? "fi_mr_enable" : "fi_enable",
+		    REAL(object->ops)->control(object, command, argument));
 }
 
 static void patch_object(void *table)

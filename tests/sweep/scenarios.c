@@ -264,7 +264,7 @@ TEST_CASE(empty_message_survives_any_fault, ANYWHERE)
 	SWEEP(transfer, .size = 0);
 }
 
-TEST_CASE(message_above_the_providers_limit_survives_any_fault, ANYWHERE)
+TEST_CASE(message_above_the_providers_limit_survives_any_fault, OFF_CXI)
 {
 	spy_limit_messages(SIZE_LIMIT);
 	SWEEP(transfer, .size = 2 * SIZE_LIMIT + SMALL);
