@@ -19,6 +19,7 @@ from typing import NoReturn
 
 import evidence
 from cases import Case, all_cases
+from tuner_cases import tuner_cases
 
 HANG_LIMIT_SECONDS = 400
 
@@ -59,7 +60,7 @@ def parse_arguments() -> argparse.Namespace:
     if options.seed < 1:
         parser.error("--seed must be positive; 0 would turn reordering off")
 
-    cases = all_cases(options.libfabric_has_cuda)
+    cases = all_cases(options.libfabric_has_cuda) + tuner_cases()
     for pattern in options.names:
         if not any(fnmatch.fnmatch(case.name, pattern) for case in cases):
             parser.error(f"no case matches '{pattern}'; --list names them")

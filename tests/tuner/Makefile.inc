@@ -6,3 +6,4 @@ tests_unit_unit_SOURCES += \
 	tests/tuner/tables.c
 tests_contract_contract_SOURCES += tests/tuner/interfaces.c tests/tuner/layout.c
 tests_sweep_sweep_SOURCES += tests/tuner/sweep.c
+EXTRA_DIST += tests/stack/contrary.tuner tests/stack/tuner_cases.py
