@@ -10,6 +10,7 @@
 #include "nccl/placeholder.h"
 #include "nccl/variables.h"
 #include "transport/host.h"
+#include "tuner/tuning.h"
 
 static_assert((int)STATUS_SYSTEM == NCCL_SYSTEM_ERROR &&
 		      (int)STATUS_ARGUMENT == NCCL_INVALID_ARGUMENT &&
@@ -38,7 +39,7 @@ static void settle_terms(const struct host *host)
 	static bool are_settled;
 
 	if (!are_settled && host->settings.compare)
-		terms_read(&first_terms, (unsigned int)host->latency_us, 0);
+		terms_read(&first_terms, (unsigned int)host->latency_us, tuning_hash());
 	are_settled = true;
 }
 

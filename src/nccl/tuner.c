@@ -3,6 +3,7 @@
 #include <nccl/tuner.h>
 #include <stdlib.h>
 
+#include "base/environment.h"
 #include "base/log.h"
 #include "nccl/plugin.h"
 #include "tuner/plan.h"
@@ -140,9 +141,8 @@ static enum nccl_result choose_v4(void *context, enum nccl_collective collective
 static bool is_sure_in_v2(uint32_t method, bool has_nvls)
 {
 	int algorithm = method_algorithm(method), protocol = method_protocol(method);
-	const char *protocols = getenv("NCCL_PROTO"); /* if set, then by weft, to "simple" */
 
-	if (protocol == LL128 || (protocol == LL && protocols && *protocols))
+	if (protocol == LL128 || (protocol == LL && environment_get("NCCL_PROTO")))
 		return false;
 	return algorithm == RING || algorithm == TREE || (algorithm == NVLS_TREE && has_nvls);
 }

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "nccl/protocols.h"
 #include "nccl/topology_file.h"
+#include "nccl/tuner_variable.h"
 #include "platform/defaults.h"
 
 /* 0 if that is unknown. Python loads NCCL privately, so only its own handle finds the symbol. */
@@ -32,6 +33,7 @@ static size_t list_for_process(const struct host *host, nccl_logger logger,
 			       const char **assignments)
 {
 	const char *topology = topology_file_assignment(host);
+	const char *tuner = tuner_variable_assignment(nccl_version(logger));
 	size_t count = 0;
 
 	if (host->provider.is_efa) {
@@ -45,13 +47,15 @@ static size_t list_for_process(const struct host *host, nccl_logger logger,
 	}
 	if (topology)
 		assignments[count++] = topology;
+	if (tuner)
+		assignments[count++] = tuner;
 	return count;
 }
 
 enum status variables_publish(const struct host *host, nccl_logger logger)
 {
 	static bool has_published;
-	const char *assignments[MAX_DEFAULTS + 2];
+	const char *assignments[MAX_DEFAULTS + 3];
 	size_t count = has_published ? 0 : list_for_process(host, logger, assignments);
 	const char *protocols = host->disorder ? protocols_assignment(host->disorder) : NULL;
 

@@ -7,7 +7,8 @@ libweft_a_SOURCES += \
 	src/tuner/table_text.h \
 	src/tuner/tuning.c \
 	src/tuner/tuning.h
-libnccl_net_weft_so_SOURCES += src/nccl/tuner.c
+libnccl_net_weft_so_SOURCES += src/nccl/tuner.c src/nccl/tuner_variable.c \
+	src/nccl/tuner_variable.h
 noinst_HEADERS += include/nccl/tuner.h
 nodist_libweft_a_SOURCES = builtin_tables.c
 CLEANFILES += builtin_tables.c

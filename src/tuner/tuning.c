@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/bounds.h"
+#include "base/environment.h"
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/macros.h"
@@ -51,12 +52,8 @@ static uint32_t hash_of(const struct tables *tables)
 
 static const char *first_set(const char *const *variables)
 {
-	for (; *variables; variables++) {
-		const char *value = getenv(*variables);
-
-		if (value && *value)
-			break;
-	}
+	while (*variables && !environment_get(*variables))
+		variables++;
 	return *variables;
 }
 

@@ -99,6 +99,11 @@ TEST_CASE(peer_that_takes_immediates_differently_is_refused, ON_EFA_DIRECT)
 	check_mismatch_is_refused("FI_EFA_USE_UNSOLICITED_WRITE_RECV", "1", "0");
 }
 
+TEST_CASE(peer_with_other_tuner_tables_is_refused, ON_EFA_DIRECT)
+{
+	check_mismatch_is_refused("WEFT_TUNER", "1", "0");
+}
+
 TEST_CASE(device_index_out_of_range_is_refused, ANYWHERE)
 {
 	struct net net = net_open(NEWEST_VERSION);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "nccl/tuner_variable.h"
 #include "tuner/fixture.h"
 #include "unit/unit.h"
 
@@ -108,4 +109,16 @@ UNIT_TEST(users_choice_of_method_or_channels_is_left_alone)
 	EXPECT(fixture_answer(channels, 16, 128, 8 * MIB) == LEAVE_TO_NCCL);
 	EXPECT(fixture_method(ALL_REDUCE, 16, 128, 8 * MIB) == channels.method);
 	unsetenv("NCCL_MAX_CTAS");
+}
+
+UNIT_TEST(tuner_is_named_only_to_releases_that_would_lose_it)
+{
+	hash_on("p5.48xlarge");
+	EXPECT(tuner_variable_assignment(22602) && tuner_variable_assignment(22707));
+	EXPECT(!tuner_variable_assignment(22501) && !tuner_variable_assignment(22803));
+	setenv("NCCL_TUNER_PLUGIN", "own", 1);
+	EXPECT(!tuner_variable_assignment(22602));
+	unsetenv("NCCL_TUNER_PLUGIN");
+	hash_on("p4d.24xlarge");
+	EXPECT(!tuner_variable_assignment(22602));
 }
