@@ -15,6 +15,6 @@ AC_DEFUN([WEFT_SANITIZERS], [
     [""|no], [SANITIZER_FLAGS=],
     [yes], [AC_MSG_ERROR([name the sanitizers: --enable-sanitizer=address,undefined])],
     [SANITIZER_FLAGS="-fsanitize=$enable_sanitizer -fno-sanitize-recover=all"
-     SANITIZER_FLAGS="$SANITIZER_FLAGS -fno-omit-frame-pointer"])
+     SANITIZER_FLAGS="$SANITIZER_FLAGS -fno-omit-frame-pointer -DWEFT_DEBUG"])
   AC_SUBST([SANITIZER_FLAGS])
 ])

@@ -8,6 +8,8 @@ libweft_a_SOURCES += \
 	src/base/hash.c \
 	src/base/hash.h \
 	src/base/list.h \
+	src/base/lock.c \
+	src/base/lock.h \
 	src/base/log.c \
 	src/base/log.h \
 	src/base/macros.h \

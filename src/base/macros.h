@@ -1,6 +1,7 @@
 #ifndef WEFT_BASE_MACROS_H
 #define WEFT_BASE_MACROS_H
 
+#include <assert.h>
 #include <stddef.h>
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
@@ -11,6 +12,17 @@
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* The short ways of the data path stay free of calls, and of what calls would make them save. */
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define NEVER_INLINE __attribute__((noinline))
+
+/* For invariants of the data path, which only the builds with a sanitizer pay for. */
+#ifdef WEFT_DEBUG
+#define debug_assert(condition) assert(condition)
+#else
+#define debug_assert(condition) ((void)0)
+#endif
 
 #define owner_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 

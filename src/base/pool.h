@@ -7,7 +7,6 @@
 #ifndef WEFT_BASE_POOL_H
 #define WEFT_BASE_POOL_H
 
-#include <assert.h>
 #include <stdint.h>
 
 #include "base/macros.h"
@@ -41,7 +40,7 @@ static inline void *pool_take(struct pool *pool)
 {
 	void *entry = pool->free;
 
-	assert(pool->used < pool->capacity);
+	debug_assert(pool->used < pool->capacity);
 	if (likely(entry))
 		pool->free = *(void **)entry;
 	else
@@ -52,7 +51,7 @@ static inline void *pool_take(struct pool *pool)
 
 static inline void pool_return(struct pool *pool, void *entry)
 {
-	assert(pool->used > 0);
+	debug_assert(pool->used > 0);
 	*(void **)entry = pool->free;
 	pool->free = entry;
 	pool->used--;

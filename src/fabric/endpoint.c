@@ -55,13 +55,31 @@ static int create_addresses(struct endpoint *endpoint, struct rail *rail)
 	return error;
 }
 
+static void prepare(struct endpoint *endpoint, const struct provider *provider,
+		    const struct endpoint_shape *shape)
+{
+	struct write_message *write = &endpoint->write;
+
+	*endpoint = (struct endpoint){
+		/* Other providers queue or refuse a post that does not fit. */
+		.max_sends = provider->is_bare ? shape->sends : UINT32_MAX,
+		.immediate_mask = provider->length_in_immediate ? UINT64_MAX : UINT32_MAX,
+		.arrival_flags = provider->is_software ? FI_DELIVERY_COMPLETE : 0,
+	};
+	write->message = (struct fi_msg_rma){
+		.msg_iov = &write->source,
+		.desc = &write->descriptor,
+		.iov_count = 1,
+		.rma_iov = &write->target,
+		.rma_iov_count = 1,
+	};
+}
+
 /* Binds the addresses at once, as rxm 1.17 crashes in closing an endpoint that has none. */
 int endpoint_create(struct endpoint *endpoint, struct rail *rail,
 		    const struct endpoint_shape *shape)
 {
-	/* Other providers queue or refuse a post that does not fit. */
-	*endpoint = (struct endpoint){ .max_sends = rail->provider->is_bare ? shape->sends
-									    : UINT32_MAX };
+	prepare(endpoint, rail->provider, shape);
 
 	int error = create_addresses(endpoint, rail);
 

@@ -3,6 +3,7 @@
 #define WEFT_FABRIC_ENDPOINT_H
 
 #include <rdma/fi_endpoint.h>
+#include <rdma/fi_rma.h>
 
 #include "base/bounds.h"
 #include "fabric/anchor.h"
@@ -16,10 +17,21 @@ struct endpoint_shape {
 	bool reports_not_ready; /* a send fails instead of waiting for the peer's receive */
 };
 
+/* Linked up once, so that a post fills in only what differs. An endpoint therefore never moves. */
+struct write_message {
+	struct fi_msg_rma message;
+	struct iovec source;
+	void *descriptor;
+	struct fi_rma_iov target;
+};
+
 struct endpoint {
 	struct fid_ep *fid;
 	struct fid_av *addresses;
 	uint32_t sends, max_sends; /* in the send queue; its user keeps the count */
+	uint64_t immediate_mask;   /* the bits that an immediate has */
+	uint64_t arrival_flags;    /* where success would otherwise mean "handed to a socket" */
+	struct write_message write;
 	uint8_t address_size;
 	uint8_t address[MAX_ADDRESS];
 	struct anchor anchor; /* open only if the provider binds regions */

@@ -6,7 +6,6 @@
 #ifndef WEFT_FABRIC_POST_H
 #define WEFT_FABRIC_POST_H
 
-#include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 
 #include "fabric/endpoint.h"
@@ -23,12 +22,6 @@ struct remote_buffer {
 	fi_addr_t endpoint;
 	uint64_t address, key;
 };
-
-/* For post_send and post_write, where success would otherwise mean only "handed to a socket". */
-static inline uint64_t post_arrival_flags(const struct provider *provider)
-{
-	return provider->is_software ? FI_DELIVERY_COMPLETE : 0;
-}
 
 static inline int post_send(struct endpoint *endpoint, const struct iovec *parts,
 			    void **descriptors, size_t count, fi_addr_t to, uint64_t flags,
@@ -52,25 +45,22 @@ static inline int post_receive(struct endpoint *endpoint, struct local_buffer bu
 			    buffer.descriptor, FI_ADDR_UNSPEC, context);
 }
 
-/* Without an immediate, the target learns nothing of the write. */
+/* Completes once the bytes have arrived. Without an immediate, the target learns nothing of it. */
 static inline int post_write(struct endpoint *endpoint, struct local_buffer from,
-			     struct remote_buffer to, const uint64_t *immediate, uint64_t flags,
+			     struct remote_buffer to, const uint64_t *immediate,
 			     struct fi_context2 *context)
 {
-	struct fi_rma_iov target = { to.address, from.bytes.iov_len, to.key };
-	struct fi_msg_rma message = {
-		.msg_iov = &from.bytes,
-		.desc = &from.descriptor,
-		.iov_count = 1,
-		.addr = to.endpoint,
-		.rma_iov = &target,
-		.rma_iov_count = 1,
-		.context = context,
-		.data = immediate ? *immediate : 0,
-	};
+	struct write_message *write = &endpoint->write;
 
-	return (int)fi_writemsg(endpoint->fid, &message,
-				flags | FI_COMPLETION | (immediate ? FI_REMOTE_CQ_DATA : 0));
+	write->source = from.bytes;
+	write->descriptor = from.descriptor;
+	write->target = (struct fi_rma_iov){ to.address, from.bytes.iov_len, to.key };
+	write->message.addr = to.endpoint;
+	write->message.context = context;
+	write->message.data = immediate ? *immediate & endpoint->immediate_mask : 0;
+	return (int)fi_writemsg(endpoint->fid, &write->message,
+				endpoint->arrival_flags | FI_COMPLETION |
+					(immediate ? FI_REMOTE_CQ_DATA : 0));
 }
 
 static inline int post_read(struct endpoint *endpoint, struct local_buffer into,

@@ -93,13 +93,11 @@ static enum nccl_result register_v6(void *comm, void *data, int size, int type, 
 static enum nccl_result send_v10(void *comm, void *data, size_t size, int tag, void *mhandle,
 				 void *profile, void **request)
 {
-	const struct buffer buffer = { data, size, (uintptr_t)mhandle, tag };
-	struct request *started = NULL;
-	enum nccl_result result = likely(comm) ? result_of(transport_send(comm, &buffer, &started))
-					       : plugin_refuse("isend", "a connection");
-
-	*request = started;
-	return result;
+	if (likely(comm))
+		return result_of(
+			transport_send(comm, data, size, tag, (uintptr_t)mhandle, request));
+	*request = NULL;
+	return plugin_refuse("isend", "a connection");
 }
 
 static enum nccl_result send_v9(void *comm, void *data, size_t size, int tag, void *mhandle,
@@ -127,28 +125,33 @@ static enum nccl_result refuse_group(const char *call, void **request)
 			     "a connection, or with a number of buffers outside 1 to maxRecvs");
 }
 
-/* NCCL's marker for an optional completion, in *request, is ignored: every receive completes. */
-static enum nccl_result receive_v10(void *comm, int count, void **data, size_t *sizes, int *tags,
-				    void **mhandles, void **profiles, void **request)
+static NEVER_INLINE enum nccl_result receive_group(void *comm, int count, void **data,
+						   const size_t *sizes, const int *tags,
+						   void **mhandles, void **request)
 {
 	struct buffer buffers[MAX_GROUP];
-	struct request *started;
 
 	if (unlikely(!is_group(comm, count)))
 		return refuse_group("irecv", request);
 	for (int i = 0; i < count; i++)
 		buffers[i] = (struct buffer){ data[i], sizes[i], (uintptr_t)mhandles[i], tags[i] };
-
-	enum status status = transport_receive(comm, buffers, count, &started);
-
-	*request = started;
-	return result_of(status);
+	return result_of(transport_receive_group(comm, buffers, count, request));
 }
 
+/* NCCL's marker for an optional completion, in *request, is ignored: every receive completes. */
 static enum nccl_result receive_v9(void *comm, int count, void **data, size_t *sizes, int *tags,
 				   void **mhandles, void **request)
 {
-	return receive_v10(comm, count, data, sizes, tags, mhandles, NULL, request);
+	if (unlikely(count != 1 || !comm))
+		return receive_group(comm, count, data, sizes, tags, mhandles, request);
+	return result_of(
+		transport_receive(comm, *data, *sizes, *tags, (uintptr_t)*mhandles, request));
+}
+
+static enum nccl_result receive_v10(void *comm, int count, void **data, size_t *sizes, int *tags,
+				    void **mhandles, void **profiles, void **request)
+{
+	return receive_v9(comm, count, data, sizes, tags, mhandles, request);
 }
 
 static enum nccl_result receive_v6(void *comm, int count, void **data, int *sizes, int *tags,
@@ -156,8 +159,7 @@ static enum nccl_result receive_v6(void *comm, int count, void **data, int *size
 {
 	if (count != 1)
 		return refuse_group("irecv", request);
-	return receive_v10(comm, 1, data, &(size_t){ (size_t)sizes[0] }, tags, mhandles, NULL,
-			   request);
+	return receive_v9(comm, 1, data, &(size_t){ (size_t)sizes[0] }, tags, mhandles, request);
 }
 
 static enum nccl_result flush(void *comm, int count, void **data, int *sizes, void **mhandles,

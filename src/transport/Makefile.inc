@@ -45,6 +45,7 @@ libweft_a_SOURCES += \
 	src/transport/receive.c \
 	src/transport/request.c \
 	src/transport/request.h \
+	src/transport/retire.c \
 	src/transport/route.c \
 	src/transport/route.h \
 	src/transport/send.c \

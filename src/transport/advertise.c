@@ -6,161 +6,159 @@
 #include "transport/packet.h"
 #include "transport/tagged.h"
 
-enum { NO_KEY_SLOT = WIRE_KEY_SLOTS };
+static bool has_key_slots(const struct receiver *receiver, unsigned int count)
+{
+	unsigned int idle = 0;
 
-/* An eager message may fill a buffer before the sender has seen it, so one place stays free. */
-enum { WINDOW = WIRE_WINDOW - 1 };
+	if (receiver->posted - receiver->arrived + count <= WIRE_KEY_SLOTS)
+		return true;
+	for (int slot = 0; slot < WIRE_KEY_SLOTS; slot++)
+		idle += !receiver->key_slots.buffers[slot];
+	return idle >= count;
+}
 
 static bool has_room(const struct connection *connection, unsigned int count)
 {
 	const struct receiver *receiver = &connection->receiver;
 	const struct lane *lane = connection->lane;
-	/* Half the credit is kept for connections with nothing out, which all else may wait for. */
-	int32_t kept = receiver->advertised != receiver->oldest ? lane->max_credit / 2 : 0;
+	int32_t kept = receiver->posted != receiver->arrived ? lane->kept_credit : 0;
 
-	return receiver->advertised + count - receiver->oldest <= WINDOW &&
-	       receiver->busy_key_slots + count <= WIRE_KEY_SLOTS &&
+	for (unsigned int nth = 1; nth <= count; nth++)
+		if (!advertise_window_takes(receiver, nth))
+			return false;
+	return has_key_slots(receiver, count) &&
 	       (lane->credit - kept >= (int32_t)count * receiver->credit_per_buffer ||
 		lane->credit == lane->max_credit);
 }
 
-static unsigned int take_key_slot(struct receiver *receiver, struct handle *handle)
+static unsigned int choose_key_slot(struct key_slots *slots, struct handle *handle)
 {
-	if (unlikely(receiver->key_slots[handle->key_slot].handle != handle->id)) {
+	if (slots->handle[handle->key_slot] != handle->id) {
 		do
-			receiver->next_key_slot = (receiver->next_key_slot + 1) % WIRE_KEY_SLOTS;
-		while (receiver->key_slots[receiver->next_key_slot].buffers);
-		handle->key_slot = (uint8_t)receiver->next_key_slot;
-		receiver->key_slots[handle->key_slot] = (struct key_slot){ .handle = handle->id };
+			slots->next = (slots->next + 1) % WIRE_KEY_SLOTS;
+		while (slots->buffers[slots->next]);
+		handle->key_slot = slots->next;
+		slots->handle[slots->next] = handle->id;
+		slots->is_confirmed[slots->next] = false;
 	}
-	receiver->busy_key_slots += receiver->key_slots[handle->key_slot].buffers++ == 0;
 	return handle->key_slot;
 }
 
-/* Returns the end of what it wrote. */
-static char *describe_target(struct connection *connection, struct request *part,
-			     struct wire_buffer *buffer)
+static void draft_target(struct lane *lane, struct receiver *receiver, struct request *part)
 {
-	struct receiver *receiver = &connection->receiver;
 	const struct region *region = part->handle->region;
-	char *end = (char *)(buffer + 1);
+	struct draft *draft = &receiver->draft;
+	unsigned int slot = choose_key_slot(&receiver->key_slots, part->handle);
+	struct wire_buffer *buffer = advertise_buffer(lane, receiver, part, slot,
+						      (uintptr_t)part->data + region->remote_bias);
 
-	part->key_slot = (uint8_t)take_key_slot(receiver, part->handle);
-	buffer->address = (uintptr_t)part->data + region->remote_bias;
-	buffer->key_slot = part->key_slot;
-	if (likely(receiver->key_slots[part->key_slot].is_confirmed))
-		return end;
+	if (receiver->key_slots.is_confirmed[slot])
+		return;
 	buffer->key_slot |= BUFFER_KEYS_FOLLOW;
-	for (int rail = 0; rail < connection->lane->port_count; rail++, end += sizeof(uint64_t))
-		memcpy(end, &region->on_rail[rail].key, sizeof(uint64_t));
-	return end;
+	for (int rail = 0; rail < lane->port_count; rail++, draft->length += sizeof(uint64_t))
+		memcpy(&draft->bytes[draft->length], &region->on_rail[rail].key, sizeof(uint64_t));
 }
 
-/* Returns the end of what it wrote. */
-static char *describe_group(struct connection *connection, struct request *group, char *end)
+static void draft_group(struct connection *connection, struct request *group)
 {
 	struct receiver *receiver = &connection->receiver;
 	struct lane *lane = connection->lane;
-	bool writes = lane->provider->protocol == PROTOCOL_WRITE;
 
-	list_remove(&group->queue);
 	for (struct request *part = group; part; part = part->next) {
-		struct wire_buffer *buffer = (struct wire_buffer *)end;
-
-		*buffer = (struct wire_buffer){
-			.size = part->size,
-			.tag = part->tag,
-			.cookie = request_cookie(lane, part),
-		};
-		part->state = REQUEST_ADVERTISED;
-		part->key_slot = NO_KEY_SLOT;
-		end = writes && part->handle ? describe_target(connection, part, buffer)
-					     : end + sizeof(*buffer);
-		receiver->window[receiver->advertised++ % WIRE_WINDOW] = part;
-		lane->credit -= receiver->credit_per_buffer;
+		if (lane->writes && part->handle)
+			draft_target(lane, receiver, part);
+		else
+			advertise_buffer(lane, receiver, part, NO_KEY_SLOT, 0);
 	}
-	if (unlikely(!writes))
-		request_start(group, tagged_post_receive);
-	return end;
+	if (!lane->writes)
+		tagged_start(group, receiver->posted - 1);
+	else if (receiver->early_message)
+		eager_match_early_message(connection);
 }
 
-/* The oldest waiting group, if it can join an advertisement that has this many buffers. */
-static struct request *next_group(const struct connection *connection, unsigned int buffers)
+bool advertise_send_draft(struct connection *connection)
 {
-	const struct list *groups = &connection->receiver.unadvertised;
+	struct receiver *receiver = &connection->receiver;
+	struct draft *draft = &receiver->draft;
 
-	if (list_is_empty(groups))
-		return NULL;
+	/* Even a departed peer may have left an eager message for the buffers, so they do wait. */
+	if (unlikely(connection->is_troubled)) {
+		draft->count = draft->length = 0;
+		return true;
+	}
 
-	struct request *group = owner_of(groups->next, struct request, queue);
+	struct operation *packet = packet_take(connection, WIRE_ADVERT);
 
-	return buffers + group->unfinished <= MAX_GROUP && has_room(connection, group->unfinished)
-		       ? group
-		       : NULL;
-}
-
-static bool advertise(struct connection *connection)
-{
-	struct request *group = next_group(connection, 0);
-	struct operation *packet = group ? packet_take(connection, WIRE_ADVERT) : NULL;
-
-	if (unlikely(!packet))
+	if (unlikely(!packet)) {
+		connection_hinder(connection);
+		connection_stall(connection);
 		return false;
+	}
 
 	struct wire_header *header = (struct wire_header *)packet->body;
-	char *end = packet->body + sizeof(*header);
+	size_t length = draft->length;
 
-	header->number = (uint16_t)group->number;
-	for (; group; group = next_group(connection, header->count)) {
-		header->count += group->unfinished;
-		end = describe_group(connection, group, end);
-	}
-	/* Even a departed peer may have left an eager message for these buffers. */
-	if (unlikely(connection->is_troubled))
-		packet_drop(connection->lane, packet);
-	else
-		packet_send(connection->lane, packet, (size_t)(end - packet->body));
-	if (connection->receiver.early_message)
-		eager_match_early_message(connection);
+	header->count = (uint8_t)draft->count;
+	header->number = (uint16_t)(receiver->posted - draft->count);
+	draft->count = draft->length = 0;
+	memcpy(header + 1, draft->bytes, length);
+	packet_send(connection->lane, packet, sizeof(*header) + length);
 	return true;
 }
 
-bool advertise_pending(struct connection *connection)
+/* Returns whether it has drafted any. */
+static bool draft_waiting_groups(struct connection *connection)
 {
+	struct receiver *receiver = &connection->receiver;
 	bool progressed = false;
 
-	while (!list_is_empty(&connection->receiver.unadvertised)) {
-		if (!advertise(connection)) {
+	while (!list_is_empty(&receiver->unadvertised)) {
+		struct request *group =
+			owner_of(receiver->unadvertised.next, struct request, queue);
+
+		if (receiver->draft.count + group->sizes > MAX_GROUP) {
+			if (!advertise_send_draft(connection))
+				break;
+		} else if (has_room(connection, group->sizes)) {
+			list_remove(&group->queue);
+			draft_group(connection, group);
+			progressed = true;
+		} else {
 			connection_stall(connection);
 			break;
 		}
-		progressed = true;
 	}
 	return progressed;
 }
 
-void advertise_soon(struct connection *connection, struct request *group)
+bool advertise_pending(struct connection *connection)
+{
+	bool progressed = draft_waiting_groups(connection);
+
+	return (connection->receiver.draft.count && advertise_send_draft(connection)) || progressed;
+}
+
+void advertise_group(struct connection *connection, struct request *group)
 {
 	struct receiver *receiver = &connection->receiver;
 
 	list_append(&receiver->unadvertised, &group->queue);
-	if (receiver->posted - receiver->advertised >= receiver->advertised - receiver->oldest ||
-	    receiver->early_message)
-		advertise_pending(connection);
-	else
+	draft_waiting_groups(connection);
+	if (receiver->draft.count && advertise_draft_is_due(receiver))
+		advertise_send_draft(connection);
+	else if (receiver->draft.count)
 		connection_stall(connection);
+	connection->receives_shortly = connection->lane->writes && !connection->is_troubled &&
+				       list_is_empty(&receiver->unadvertised) &&
+				       !receiver->early_message &&
+				       receiver->draft.count < FULL_DRAFT;
 }
 
-void advertise_withdraw(struct request *part)
+void advertise_stop(struct connection *connection)
 {
-	struct connection *connection = part->connection;
 	struct receiver *receiver = &connection->receiver;
 
-	receiver->window[part->number % WIRE_WINDOW] = NULL;
-	while (receiver->oldest != receiver->advertised &&
-	       !receiver->window[receiver->oldest % WIRE_WINDOW])
-		receiver->oldest++;
-	connection->lane->credit += receiver->credit_per_buffer;
-	if (part->key_slot != NO_KEY_SLOT)
-		receiver->busy_key_slots -= --receiver->key_slots[part->key_slot].buffers == 0;
+	while (!list_is_empty(&receiver->unadvertised))
+		list_pop(&receiver->unadvertised);
+	receiver->draft.count = receiver->draft.length = 0;
 }

@@ -25,7 +25,6 @@ static void init_direction(struct connection *connection)
 		sender->oldest = sender->known = WIRE_FIRST_NUMBER;
 	} else {
 		receiver->posted = receiver->arrived = WIRE_FIRST_NUMBER;
-		receiver->advertised = receiver->oldest = WIRE_FIRST_NUMBER;
 		list_init(&receiver->unadvertised);
 	}
 }
@@ -84,10 +83,10 @@ void connection_owe(struct connection *connection, enum wire_type type)
 static void stop(struct connection *connection)
 {
 	connection->has_failed = connection->is_troubled = true;
+	connection_hinder(connection);
 	requests_fail_stalled(connection);
 	if (!connection->is_sender) {
-		while (!list_is_empty(&connection->receiver.unadvertised))
-			list_pop(&connection->receiver.unadvertised);
+		advertise_stop(connection);
 		eager_drop_early_message(connection);
 	}
 }
@@ -125,7 +124,8 @@ void connection_note_departure(struct connection *connection, struct failure fai
 	if (!connection->is_troubled)
 		connection->failure = failure;
 	connection->is_troubled = connection->peer_has_departed = true;
-	connection->departed_at = connection->lane->quiet_polls;
+	connection->departed_at = lane_quiet_polls(connection->lane);
+	connection_hinder(connection);
 }
 
 enum status connection_report(struct connection *connection)

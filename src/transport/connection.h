@@ -5,44 +5,44 @@
 #include "transport/peer.h"
 #include "transport/tenancy.h"
 
-/* An advertised buffer, as the sender remembers it. */
-struct offer {
-	uint64_t address;
-	uint32_t size;
-	int32_t tag;
-	uint32_t cookie;
-	uint8_t key_slot;
-};
-
 /* Buffers are numbered in posting order. Bit n % 64 of a mask stands for buffer n. */
 struct sender {
-	uint64_t started, finished; /* sends */
-	uint64_t oldest;            /* the first buffer that no send has taken */
-	uint64_t known;             /* the first whose advertisement is missing */
-	uint64_t present, taken;
+	uint64_t started, finished;        /* sends */
+	uint64_t oldest;                   /* the first buffer that no send has taken */
+	uint64_t known;                    /* the first whose advertisement is missing */
+	uint64_t taken_early, known_early; /* those beyond the two, out of order */
 	bool eager_is_open; /* an eager message has left, and its buffer is not yet known */
 	int32_t eager_tag;
-	struct offer offers[WIRE_WINDOW];
 	struct remote_keys {
-		uint64_t number; /* of the buffer that brought them */
 		uint64_t of_rail[MAX_RAILS];
 	} keys[WIRE_KEY_SLOTS];
+	uint64_t keys_number[WIRE_KEY_SLOTS]; /* of the buffer that brought them */
+	struct wire_buffer offers[WIRE_WINDOW];
+};
+
+/* Which regions the sender has keys for. One more slot counts the buffers that need none. */
+struct key_slots {
+	uint8_t buffers[WIRE_KEY_SLOTS + 1];   /* advertised under it */
+	bool is_confirmed[WIRE_KEY_SLOTS + 1]; /* the sender has used these keys */
+	uint8_t next;
+	uint64_t handle[WIRE_KEY_SLOTS];
+};
+
+/* The buffers of the next advertisement, as they will go on the wire. */
+struct draft {
+	uint32_t count, length;
+	char bytes[WIRE_MAX_BUFFERS];
 };
 
 struct receiver {
-	uint64_t posted, arrived;
-	uint64_t advertised, oldest;         /* the first not advertised, and not filled */
-	struct request *window[WIRE_WINDOW]; /* those between the two that still wait */
-	struct list unadvertised;            /* groups, oldest first */
+	uint64_t posted,
+		arrived; /* buffers; one is numbered when it is advertised, if it is to be */
 	int32_t credit_per_buffer;
-	struct key_slot {
-		uint64_t handle;
-		uint8_t buffers;   /* advertised under it */
-		bool is_confirmed; /* the sender has used these keys */
-	} key_slots[WIRE_KEY_SLOTS];
-	unsigned int busy_key_slots, next_key_slot;
-	struct operation *early_message; /* an inbox, kept until its receive is posted */
-	uint8_t written_rails;           /* since the last flush */
+	struct key_slots key_slots;
+	struct draft draft;
+	struct request *window[WIRE_WINDOW]; /* the advertised buffers that still wait, by number */
+	struct list unadvertised;            /* groups, oldest first */
+	struct operation *early_message;     /* an inbox, kept until its receive is posted */
 	uint8_t flushing_rails;
 	unsigned int flushes;
 };
@@ -50,41 +50,56 @@ struct receiver {
 struct connection {
 	struct lane *lane;
 	struct peer *peer;
-	struct route *control;
-	uint64_t token, peer_token;
 	uint32_t requests; /* that NCCL has not seen done */
-	uint32_t max_transfer;
-	uint32_t stream;
-	uint16_t eager_limit;
+	/*
+	 * The short ways of send.c and receive.c test these, in place of all that is rare. Whatever
+	 * hinders them calls connection_hinder, and the next call that goes the long way looks
+	 * anew.
+	 */
+	uint32_t short_send_limit; /* bytes */
+	bool receives_shortly;
+	uint8_t written_rails; /* since the last flush */
 	bool is_sender;
 	bool uses_adverts;
 	bool is_established;
 
 	/* Either of the next two. A departed peer may have left messages that are still unread. */
 	bool is_troubled, has_failed, peer_has_departed;
-	bool failure_is_reported, peer_is_quiet;
-	struct failure failure;
-	uint64_t peer_next_number; /* what its CLOSE said, or 0 */
-	uint64_t departed_at;      /* in lane->quiet_polls */
-
 	struct list in_stalled;
-	struct list stalled_requests;
-	unsigned int owed; /* bits, by wire_type, of handshake messages still to send */
-	bool has_said_close;
-	bool is_closed; /* and lingers only until it owes nothing */
-
-	struct tenancy *tenancy;
-	struct list handles;
-	struct dial *dial;     /* while connect is still working on it */
-	bool is_between_calls; /* of connect; under the device's lock */
-	bool has_warned_of_truncation;
-	uint32_t last_complaint;
 
 	union {
 		struct sender sender;
 		struct receiver receiver;
 	};
+
+	struct route *control;
+	uint64_t token, peer_token;
+	struct list stalled_requests;
+	unsigned int owed; /* bits, by wire_type, of handshake messages still to send */
+	uint32_t max_transfer;
+	uint32_t stream;
+	uint16_t eager_limit;
+	bool has_said_close;
+	bool is_closed; /* and lingers only until it owes nothing */
+
+	struct failure failure;
+	uint64_t peer_next_number; /* what its CLOSE said, or 0 */
+	uint64_t departed_at;      /* in lane_quiet_polls */
+	bool failure_is_reported, peer_is_quiet;
+
+	bool is_between_calls; /* of connect; under the device's lock */
+	bool has_warned_of_truncation;
+	uint32_t last_complaint;
+	struct tenancy *tenancy;
+	struct list handles;
+	struct dial *dial; /* while connect is still working on it */
 };
+
+static inline void connection_hinder(struct connection *connection)
+{
+	connection->short_send_limit = 0;
+	connection->receives_shortly = false;
+}
 
 /* Returns NULL after logging why. The caller sets `tenancy` if it is to outlast the lock. */
 struct connection *connection_create(struct lane *lane, struct peer *peer, bool is_sender);

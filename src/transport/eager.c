@@ -61,7 +61,8 @@ static void fill(struct request *part, struct operation *inbox)
 	if (unlikely(size > part->size))
 		connection_note_truncation(connection, part->size);
 	part->moved = MIN(size, part->size);
-	advertise_fill(part);
+	advertise_fill(connection->lane, part);
+	part->state = REQUEST_MOVING;
 	if (part->moved && part->handle->region->on_gpu) {
 		part->rails = (uint8_t)(1u << inbox->route->rail);
 		part->inbox = inbox;
@@ -77,11 +78,12 @@ static void fill(struct request *part, struct operation *inbox)
  */
 static struct request *find_buffer(const struct receiver *receiver, const struct wire_eager *eager)
 {
-	for (uint64_t number = receiver->oldest; number != receiver->advertised; number++) {
-		struct request *part = receiver->window[number % WIRE_WINDOW];
-		bool was_known = (uint16_t)(eager->header.number - number - 1) < WIRE_WINDOW;
+	unsigned int unknown = (uint16_t)(receiver->posted - eager->header.number);
 
-		if (part && !was_known && part->tag == eager->tag)
+	for (unsigned int back = MIN(unknown, WIRE_WINDOW); back; back--) {
+		struct request *part = receiver->window[(receiver->posted - back) % WIRE_WINDOW];
+
+		if (part && part->tag == eager->tag)
 			return part;
 	}
 	return NULL;
@@ -106,6 +108,7 @@ bool eager_receive(struct connection *connection, struct operation *inbox)
 		return false;
 	} else {
 		receiver->early_message = inbox;
+		connection_hinder(connection);
 	}
 	return true;
 }
@@ -122,7 +125,7 @@ void eager_match_early_message(struct connection *connection)
 		fill(part, inbox);
 	} else {
 		/* However long it waits, its short number must not come round again. */
-		eager->header.number = (uint16_t)receiver->advertised;
+		eager->header.number = (uint16_t)receiver->posted;
 	}
 }
 

@@ -47,8 +47,8 @@ static uint8_t rails_to_read(struct connection *connection)
 	struct receiver *receiver = &connection->receiver;
 	unsigned int all = (1u << connection->lane->port_count) - 1;
 
-	receiver->flushing_rails |= receiver->written_rails ? receiver->written_rails : all;
-	receiver->written_rails = 0;
+	receiver->flushing_rails |= connection->written_rails ? connection->written_rails : all;
+	connection->written_rails = 0;
 	return receiver->flushing_rails;
 }
 
@@ -64,7 +64,7 @@ static enum status start(struct connection *connection, const struct buffer *buf
 			 MAX_REQUESTS, connection->lane->device->name);
 		return STATUS_SYSTEM;
 	}
-	*request = request_take(connection, REQUEST_FLUSH, buffer, handle);
+	*request = request_take(connection->lane, connection, REQUEST_FLUSH, buffer, handle);
 	(*request)->rails = rails_to_read(connection);
 	connection->receiver.flushes++;
 	connection->requests++;

@@ -23,17 +23,25 @@ void handles_close_all(struct connection *connection);
 /* Logs why a buffer was refused. */
 void handle_explain_refusal(struct connection *connection, const struct buffer *buffer);
 
-/* Finds the handle of a buffer, and checks its range. An empty buffer has no handle. */
+/* NULL unless the buffer names a handle of this connection, and lies within its range. */
+static inline struct handle *handle_find(const struct lane *lane,
+					 const struct connection *connection,
+					 const struct buffer *buffer)
+{
+	struct handle *handle = slots_find(&lane->handles, buffer->handle);
+
+	return likely(handle && handle->connection == connection && handle->region &&
+		      region_contains(handle->region, buffer->data, buffer->size))
+		       ? handle
+		       : NULL;
+}
+
+/* The same, but it says why it refuses. An empty buffer has no handle. */
 static inline enum status handle_resolve(struct connection *connection, const struct buffer *buffer,
 					 struct handle **found)
 {
-	struct handle *handle =
-		buffer->size ? slots_find(&connection->lane->handles, buffer->handle) : NULL;
-
-	*found = handle;
-	if (likely(handle && handle->connection == connection && handle->region &&
-		   region_contains(handle->region, buffer->data, buffer->size)) ||
-	    !buffer->size)
+	*found = buffer->size ? handle_find(connection->lane, connection, buffer) : NULL;
+	if (likely(*found || !buffer->size))
 		return STATUS_OK;
 	handle_explain_refusal(connection, buffer);
 	return STATUS_ARGUMENT;

@@ -44,8 +44,8 @@ static void visit(struct lane *lane, struct round *round)
 	/* A provider may hold an acknowledgement back until the poll after its owner's last. */
 	bool is_due = lane->was_polled || is_busy(lane);
 
-	lane->was_polled = lane->polled;
-	if (!lane->polled && (is_due || round->idle_visits < IDLE_LANES_PER_ROUND)) {
+	lane->was_polled = lane->polls != lane->polls_at_visit;
+	if (!lane->was_polled && (is_due || round->idle_visits < IDLE_LANES_PER_ROUND)) {
 		for (int i = 0; i < POLLS_PER_VISIT && lane_poll(lane); i++)
 			round->progressed = true;
 		round->has_busy_lane |= is_busy(lane);
@@ -56,7 +56,7 @@ static void visit(struct lane *lane, struct round *round)
 		}
 	}
 	listener_refuse_strays(lane);
-	lane->polled = false;
+	lane->polls_at_visit = lane->polls;
 }
 
 static void make_round(struct round *round)
@@ -66,7 +66,7 @@ static void make_round(struct round *round)
 	list_for_each_safe(node, &keeper.lanes) {
 		struct lane *lane = owner_of(node, struct lane, in_keeper);
 
-		if (!keeper.must_stop && !pthread_mutex_trylock(&lane->lock)) {
+		if (!keeper.must_stop && lock_try(&lane->lock)) {
 			visit(lane, round);
 			lane_unlock(lane);
 		}
@@ -167,13 +167,15 @@ void keeper_dismiss(struct lane *lane)
 }
 
 /* NCCL's threads may poll on until the process is gone. Their calls now fail, and say nothing. */
-static void freeze_lanes(const struct timespec *until)
+static void freeze_lanes(void)
 {
+	uint64_t deadline = clock_ns() + SECOND;
+
 	log_set_sink(NULL);
 	list_for_each(node, &keeper.lanes) {
 		struct lane *lane = owner_of(node, struct lane, in_keeper);
 
-		if (pthread_mutex_timedlock(&lane->lock, until))
+		if (!lock_acquire_until(&lane->lock, deadline))
 			continue;
 		lane->closed = lane->is_abandoned = true;
 		lane_fail(lane, (struct failure){ .cause = CAUSE_FENCED });
@@ -198,7 +200,7 @@ __attribute__((destructor)) static void stop_at_exit(void)
 		sem_post(&keeper.bell);
 		keeper.is_running = pthread_timedjoin_np(keeper.thread, NULL, &until) != 0;
 		if (!keeper.is_running)
-			freeze_lanes(&until);
+			freeze_lanes();
 	}
 	pthread_mutex_unlock(&keeper.life);
 }

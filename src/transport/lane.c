@@ -38,7 +38,6 @@ static void lane_free(struct lane *lane)
 	slots_destroy(&lane->listeners);
 	monitor_release();
 	pthread_mutex_destroy(&lane->closing);
-	pthread_mutex_destroy(&lane->lock);
 	free(lane);
 }
 
@@ -50,11 +49,12 @@ static struct lane *lane_allocate(struct device *device, enum traffic_class traf
 	if (!lane)
 		return NULL;
 	monitor_hold();
-	pthread_mutex_init(&lane->lock, NULL);
 	pthread_mutex_init(&lane->closing, NULL);
 	lane->device = device;
 	lane->provider = device->provider;
+	lane->writes = device->provider->protocol == PROTOCOL_WRITE;
 	lane->port_count = device->rail_count;
+	lane->ports_end = lane->ports + lane->port_count;
 	lane->traffic_class = traffic_class;
 	lane->id = random_bits();
 	lane->next_stream = (uint32_t)random_bits();
@@ -85,6 +85,7 @@ static enum status open_ports(struct lane *lane)
 			return lane_report(lane);
 	}
 	lane->credit = lane->max_credit;
+	lane->kept_credit = lane->max_credit / 2;
 	return STATUS_OK;
 }
 

@@ -6,6 +6,7 @@
 #ifndef WEFT_TRANSPORT_LANE_H
 #define WEFT_TRANSPORT_LANE_H
 
+#include "base/lock.h"
 #include "transport/device.h"
 #include "transport/failure.h"
 #include "transport/port.h"
@@ -13,18 +14,20 @@
 enum { MAX_REQUESTS = 1 << 16, MAX_OPERATIONS = 1 << 16 };
 
 struct lane {
-	pthread_mutex_t lock;
+	struct lock lock;
 	const struct provider *provider;
+	struct port *ports_end;
 	int port_count;
-	bool closed;          /* its endpoints are, or are being; nothing may touch them */
-	bool polled;          /* since the keeper last looked */
-	uint64_t quiet_polls; /* polls that found every queue empty */
-	struct list stalled;  /* connections with something that they could not post */
-	struct list retries;  /* operations to post again */
+	bool closed; /* its endpoints are, or are being; nothing may touch them */
+	bool writes; /* it uses the write protocol */
+	uint64_t polls, fruitful_polls; /* the others found every queue empty */
+	struct list stalled;            /* connections with something that they could not post */
+	struct list retries;            /* operations to post again */
 	struct pool requests, operations;
 	struct slots connections, handles;
 	/* Immediates that may be advertised for. No number of peers can overrun a queue. */
 	int32_t credit, max_credit;
+	int32_t kept_credit; /* for connections with nothing out, which all else may wait for */
 
 	struct device *device;
 	uint64_t id; /* random; what peers know this lane by */
@@ -34,7 +37,6 @@ struct lane {
 	uint32_t next_stream;
 	unsigned int next_path;
 
-	uint32_t polls;
 	uint64_t suspects_deadline; /* 0 if no operation is suspect */
 	struct failure suspicion;
 
@@ -49,7 +51,8 @@ struct lane {
 	int tenants; /* changed under the device's lock as well */
 	enum traffic_class traffic_class;
 	struct list in_device; /* under the device's lock */
-	struct list in_keeper; /* these two under the keeper's */
+	struct list in_keeper; /* these three under the keeper's */
+	uint64_t polls_at_visit;
 	bool was_polled;
 
 	struct port ports[];
@@ -65,14 +68,19 @@ void lane_fail(struct lane *lane, struct failure failure);
 /* Logs the lane's failure, for a call that has no connection to blame. */
 enum status lane_report(const struct lane *lane);
 
+static inline uint64_t lane_quiet_polls(const struct lane *lane)
+{
+	return lane->polls - lane->fruitful_polls;
+}
+
 static inline void lane_lock(struct lane *lane)
 {
-	pthread_mutex_lock(&lane->lock);
+	lock_acquire(&lane->lock);
 }
 
 static inline void lane_unlock(struct lane *lane)
 {
-	pthread_mutex_unlock(&lane->lock);
+	lock_release(&lane->lock);
 }
 
 #endif

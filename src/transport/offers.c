@@ -2,16 +2,46 @@
 
 #include <string.h>
 
+static uint64_t bit_of(uint64_t number)
+{
+	return UINT64_C(1) << number % WIRE_WINDOW;
+}
+
+static void take(struct sender *sender, uint64_t number)
+{
+	sender->taken_early |= bit_of(number);
+	for (uint64_t bit; sender->taken_early & (bit = bit_of(sender->oldest)); sender->oldest++)
+		sender->taken_early &= ~bit;
+}
+
+const struct wire_buffer *offers_take_for(struct sender *sender, int32_t tag)
+{
+	const struct wire_buffer *offer = offers_next_for(sender, tag);
+
+	if (offer) {
+		offers_take_next(sender);
+		return offer;
+	}
+	for (uint64_t number = sender->oldest; number != sender->known; number++) {
+		offer = &sender->offers[number % WIRE_WINDOW];
+		if (offer->tag == tag && !(sender->taken_early & bit_of(number))) {
+			take(sender, number);
+			return offer;
+		}
+	}
+	return NULL;
+}
+
 /* A slot may have been given to another region by a later advertisement, which overtook this. */
 static void learn_keys(struct connection *connection, unsigned int slot, uint64_t number,
 		       const char *keys)
 {
-	struct remote_keys *known = &connection->sender.keys[slot];
+	struct sender *sender = &connection->sender;
 
-	if (number <= known->number)
+	if (number <= sender->keys_number[slot])
 		return;
-	known->number = number;
-	memcpy(known->of_rail, keys, connection->peer->rails * sizeof(uint64_t));
+	sender->keys_number[slot] = number;
+	memcpy(sender->keys[slot].of_rail, keys, connection->peer->rails * sizeof(uint64_t));
 }
 
 /* Returns how many bytes the buffer takes up, or 0 if it is malformed. */
@@ -30,35 +60,35 @@ static size_t read_buffer(struct connection *connection, uint16_t short_number, 
 		sizeof(*buffer) + (has_keys ? connection->peer->rails * sizeof(uint64_t) : 0);
 	int ahead = (int16_t)(short_number - (uint16_t)sender->oldest);
 	uint64_t number = sender->oldest + (uint64_t)ahead;
+	struct wire_buffer *offer = &sender->offers[number % WIRE_WINDOW];
 
 	if (unlikely(available < length || slot >= WIRE_KEY_SLOTS || ahead >= WIRE_WINDOW))
 		return 0;
-	if (unlikely(ahead < 0 || (sender->present & offer_bit(number))))
+	if (unlikely(number < sender->known || (sender->known_early & bit_of(number))))
 		return length; /* A repetition. */
-	if (unlikely(has_keys))
+	if (has_keys)
 		learn_keys(connection, slot, number, bytes + sizeof(*buffer));
-	sender->offers[number % WIRE_WINDOW] = (struct offer){
-		buffer->address, buffer->size, buffer->tag, buffer->cookie, (uint8_t)slot,
-	};
-	sender->present |= offer_bit(number);
+	*offer = *buffer;
+	offer->key_slot = slot;
+	sender->known_early |= bit_of(number);
 	return length;
 }
 
 static void advance_known(struct sender *sender)
 {
-	while (sender->known - sender->oldest < WIRE_WINDOW &&
-	       (sender->present & offer_bit(sender->known))) {
+	for (uint64_t bit; sender->known_early & (bit = bit_of(sender->known));) {
 		uint64_t number = sender->known++;
 
+		sender->known_early &= ~bit;
 		if (sender->eager_is_open &&
 		    sender->offers[number % WIRE_WINDOW].tag == sender->eager_tag) {
 			sender->eager_is_open = false;
-			offers_take(sender, number);
+			take(sender, number);
 		}
 	}
 }
 
-void offers_receive(struct connection *connection, const char *message, size_t length)
+static NEVER_INLINE void read_any(struct connection *connection, const char *message, size_t length)
 {
 	const struct wire_header *header = (const struct wire_header *)message;
 	bool valid =
@@ -76,4 +106,32 @@ void offers_receive(struct connection *connection, const char *message, size_t l
 		advance_known(&connection->sender);
 	else
 		connection_fail_violation(connection, "a malformed advertisement");
+}
+
+/* The usual advertisement is the next in order, and has no keys. False if this is another. */
+static bool read_usual(struct sender *sender, const char *message, size_t length)
+{
+	const struct wire_header *header = (const struct wire_header *)message;
+	const struct wire_buffer *buffer = (const struct wire_buffer *)(header + 1);
+	uint64_t number = sender->known, end = number + header->count;
+
+	if (header->number != (uint16_t)number || sender->known_early || sender->eager_is_open ||
+	    length != sizeof(*header) + header->count * sizeof(*buffer) ||
+	    end - sender->oldest > WIRE_WINDOW)
+		return false;
+	for (; number != end; number++, buffer++) {
+		if (unlikely(buffer->key_slot >= WIRE_KEY_SLOTS))
+			return false;
+		sender->offers[number % WIRE_WINDOW] = *buffer;
+	}
+	sender->known = end;
+	return true;
+}
+
+void offers_receive(struct connection *connection, const char *message, size_t length)
+{
+	/* Only an established sender that uses advertisements has a limit. */
+	if (unlikely(!connection->short_send_limit ||
+		     !read_usual(&connection->sender, message, length)))
+		read_any(connection, message, length);
 }

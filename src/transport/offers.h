@@ -9,33 +9,23 @@
 
 void offers_receive(struct connection *connection, const char *message, size_t length);
 
-static inline uint64_t offer_bit(uint64_t number)
+/* NULL if the buffer for the next send with this tag is not known yet. Lasts until the next poll.
+ */
+const struct wire_buffer *offers_take_for(struct sender *sender, int32_t tag);
+
+/* The same where that is the oldest offer and all is in order, but it takes nothing. Else NULL. */
+static inline const struct wire_buffer *offers_next_for(const struct sender *sender, int32_t tag)
 {
-	return UINT64_C(1) << number % WIRE_WINDOW;
+	const struct wire_buffer *offer = &sender->offers[sender->oldest % WIRE_WINDOW];
+
+	return likely(sender->oldest != sender->known && offer->tag == tag && !sender->taken_early)
+		       ? offer
+		       : NULL;
 }
 
-/* The offer's contents last until the next poll. */
-static inline void offers_take(struct sender *sender, uint64_t number)
+static inline void offers_take_next(struct sender *sender)
 {
-	sender->taken |= offer_bit(number);
-	for (uint64_t bit; sender->taken & (bit = offer_bit(sender->oldest)); sender->oldest++) {
-		sender->taken &= ~bit;
-		sender->present &= ~bit;
-	}
-}
-
-/* NULL if the buffer for the next send with this tag is not known yet. */
-static inline const struct offer *offers_take_for(struct sender *sender, int32_t tag)
-{
-	for (uint64_t number = sender->oldest; number != sender->known; number++) {
-		const struct offer *offer = &sender->offers[number % WIRE_WINDOW];
-
-		if (offer->tag == tag && !(sender->taken & offer_bit(number))) {
-			offers_take(sender, number);
-			return offer;
-		}
-	}
-	return NULL;
+	sender->oldest++;
 }
 
 #endif

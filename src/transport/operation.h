@@ -27,8 +27,8 @@ struct operation {
 	uint64_t token;          /* of a packet: its connection, which may be gone by now */
 	uint32_t length;         /* of the body */
 	uint8_t kind;
-	uint8_t weight; /* of a transfer, in route->operations */
-	bool suspect;   /* was in flight when the provider reported an error of no operation */
+	bool suspect;    /* was in flight when the provider reported an error of no operation */
+	uint16_t weight; /* of a transfer, in route->operations */
 	/* Only packets and inboxes have one. They lie in registered memory. */
 	_Alignas(CACHE_LINE) char body[];
 };

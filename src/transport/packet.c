@@ -69,7 +69,7 @@ static void give_up(struct lane *lane, struct operation *packet, struct fabric_e
 	packet_return(lane, packet);
 }
 
-static int post(struct lane *lane, struct operation *packet)
+static int post(struct operation *packet)
 {
 	struct route *route = packet->route;
 	const struct request *request = packet->request;
@@ -89,7 +89,7 @@ static int post(struct lane *lane, struct operation *packet)
 	}
 	/* After these the process may exit, which can discard what is still in a socket. */
 	return post_send(route->endpoint, parts, descriptors, count, route->address,
-			 request || type == WIRE_CLOSE ? post_arrival_flags(lane->provider) : 0,
+			 request || type == WIRE_CLOSE ? route->endpoint->arrival_flags : 0,
 			 &packet->context);
 }
 
@@ -97,7 +97,7 @@ static int post(struct lane *lane, struct operation *packet)
 static bool submit(struct lane *lane, struct operation *packet)
 {
 	struct route *route = packet->route;
-	int error = post(lane, packet);
+	int error = post(packet);
 
 	if (likely(!error)) {
 		route->endpoint->sends++;

@@ -69,7 +69,9 @@ int peer_meet(struct lane *lane, struct peer *peer, const struct wire_greeting *
 		if (error)
 			return error;
 		peer->data[path].remote_rail = (uint8_t)(path % rails);
+		peer->data[path].next = &peer->data[(path + 1) % paths];
 	}
+	peer->next_data = peer->data;
 	peer->rails = rails;
 	peer->paths = paths;
 	return 0;

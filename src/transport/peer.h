@@ -15,8 +15,8 @@ struct peer {
 	struct hash_node node;
 	unsigned int paths; /* 0 until it has been met; until then only control[0] leads anywhere */
 	unsigned int rails;
-	unsigned int next_path;
-	struct route control[MAX_RAILS], data[MAX_RAILS];
+	struct route *next_data; /* where the next message starts */
+	struct route data[MAX_RAILS], control[MAX_RAILS];
 	char name[96]; /* for messages */
 };
 

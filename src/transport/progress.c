@@ -9,35 +9,41 @@
 
 enum { COMPLETIONS_PER_READ = 32, RETRIES_PER_POLL = 16, POLLS_PER_EVENT_CHECK = 256 };
 
-static void complete(struct lane *lane, unsigned int rail, const struct fi_cq_data_entry *entry)
+static NEVER_INLINE void complete_other(struct lane *lane, struct operation *operation,
+					size_t length)
 {
-	struct operation *operation = entry->op_context;
-
-	if (completion_is_immediate(entry)) {
-		/* Before the write returns its credit, so that the next one finds a receive. */
-		if (operation && lane->provider->is_bare)
-			inbox_post(lane, operation);
-		write_receive_immediate(lane, rail, entry->data, entry->len);
-		return;
-	}
-	switch (operation ? operation->kind : OPERATION_FREE) {
-	case OPERATION_TRANSFER:
-		transfer_complete(lane, operation);
-		break;
+	switch (operation->kind) {
 	case OPERATION_PACKET:
 		packet_complete(lane, operation);
 		break;
 	case OPERATION_INBOX:
-		inbox_deliver(lane, operation, entry->len);
+		inbox_deliver(lane, operation, length);
 		break;
 	case OPERATION_TAGGED_RECEIVE:
-		tagged_complete_receive(lane, operation, entry->len, false);
+		tagged_complete_receive(lane, operation, length, false);
 		break;
 	case OPERATION_SPARE_RECEIVE:
 		inbox_post(lane, operation);
 		break;
 	default:
 		break;
+	}
+}
+
+static ALWAYS_INLINE void complete(struct lane *lane, uint8_t rail_bit,
+				   const struct fi_cq_data_entry *entry)
+{
+	struct operation *operation = entry->op_context;
+
+	if (completion_is_immediate(entry)) {
+		/* Before the write returns its credit, so that the next one finds a receive. */
+		if (unlikely(operation) && lane->provider->is_bare)
+			inbox_post(lane, operation);
+		write_receive_immediate(lane, rail_bit, entry->data, entry->len);
+	} else if (likely(operation && operation->kind == OPERATION_TRANSFER)) {
+		transfer_complete(lane, operation);
+	} else if (operation) {
+		complete_other(lane, operation, entry->len);
 	}
 }
 
@@ -80,18 +86,16 @@ static bool read_failure(struct lane *lane, struct port *port, int result)
 	return !result;
 }
 
-static bool poll_port(struct lane *lane, unsigned int rail)
+/* Acts on what a read of a queue returned. True unless that turns out to be nothing. */
+static NEVER_INLINE bool act(struct lane *lane, struct port *port,
+			     const struct fi_cq_data_entry *entry, int count)
 {
-	struct fi_cq_data_entry entries[COMPLETIONS_PER_READ];
-	struct port *port = &lane->ports[rail];
-	int count = queue_read(&port->queue, entries, COMPLETIONS_PER_READ);
+	uint8_t rail_bit = (uint8_t)(1u << port->self.rail);
 
-	if (likely(count == QUEUE_EMPTY))
-		return false;
 	if (unlikely(count <= 0))
 		return read_failure(lane, port, count);
-	for (int i = 0; i < count; i++)
-		complete(lane, rail, &entries[i]);
+	for (const struct fi_cq_data_entry *end = entry + count; entry != end; entry++)
+		complete(lane, rail_bit, entry);
 	return true;
 }
 
@@ -113,35 +117,44 @@ static bool retry_operations(struct lane *lane)
 	return progressed;
 }
 
+/* One that stalls again goes behind the marker, and waits for the next poll. */
 static bool resume_connections(struct lane *lane)
 {
-	bool progressed = false, was_last = false;
+	struct list end_of_turn;
+	bool progressed = false;
 
-	for (int i = 0; i < RETRIES_PER_POLL && !was_last && !list_is_empty(&lane->stalled); i++) {
+	list_append(&lane->stalled, &end_of_turn);
+	for (int stuck = 0; stuck < RETRIES_PER_POLL && lane->stalled.next != &end_of_turn;) {
 		struct list *node = list_pop(&lane->stalled);
 
-		was_last = list_is_empty(&lane->stalled);
 		progressed |= connection_resume(owner_of(node, struct connection, in_stalled));
+		stuck += lane->stalled.previous == node;
 	}
+	list_remove(&end_of_turn);
 	return progressed;
 }
 
 bool lane_poll(struct lane *lane)
 {
+	struct fi_cq_data_entry entries[COMPLETIONS_PER_READ];
+	struct port *port = lane->ports;
 	bool found = false;
 
 	if (unlikely(lane->closed))
 		return false;
-	for (unsigned int rail = 0; rail < (unsigned int)lane->port_count; rail++)
-		found |= poll_port(lane, rail);
-	lane->polled = true;
-	lane->quiet_polls += !found;
+	do {
+		int count = queue_read(&port->queue, entries, COMPLETIONS_PER_READ);
+
+		if (count != QUEUE_EMPTY)
+			found |= act(lane, port, entries, count);
+	} while (++port != lane->ports_end);
+	lane->fruitful_polls += found;
+	if (unlikely(++lane->polls % POLLS_PER_EVENT_CHECK == 0))
+		unclaimed_check(lane);
 	if (unlikely(!list_is_empty(&lane->retries)))
 		found |= retry_operations(lane);
 	if (unlikely(!list_is_empty(&lane->stalled)))
 		found |= resume_connections(lane);
-	if (unlikely(++lane->polls % POLLS_PER_EVENT_CHECK == 0))
-		unclaimed_check(lane);
 	return found;
 }
 

@@ -5,24 +5,17 @@
 #include "transport/inbox.h"
 #include "transport/progress.h"
 
-void requests_note_limit(struct lane *lane, uint32_t limit)
+void requests_make_room(struct connection *connection, uint32_t limit)
 {
-	if (!lane->has_warned_of_limit)
+	struct lane *lane = connection->lane;
+
+	if (connection->requests < MAX_REQUESTS_PER_CONNECTION && !lane->has_warned_of_limit) {
 		log_warn("the limit of %u open requests on %s is reached, so more must wait until "
 			 "some finish. If communicators share this lane, raise WEFT_MAX_LANES.",
 			 limit, lane->device->name);
-	lane->has_warned_of_limit = true;
-}
-
-static void drop_handle(struct request *request)
-{
-	struct handle *handle = request->handle;
-
-	if (!handle)
-		return;
-	request->handle = NULL;
-	handle->requests--;
-	handle_free_if_unused(handle);
+		lane->has_warned_of_limit = true;
+	}
+	lane_poll(lane);
 }
 
 static void drop_inbox(struct lane *lane, struct request *request)
@@ -34,25 +27,17 @@ static void drop_inbox(struct lane *lane, struct request *request)
 		inbox_post(lane, inbox);
 }
 
-/* Leaves `operations`, `post` and `inbox` empty, as request_take expects. */
-static void request_return(struct lane *lane, struct request *request)
+static void finish(struct request *request)
 {
-	assert(!request->operations && !request->post && !request->inbox && !request->handle);
-	request->state = REQUEST_FREE;
-	pool_return(&lane->requests, request);
-}
+	struct receiver *receiver = &request->connection->receiver;
 
-void request_finish(struct request *request)
-{
-	struct connection *connection = request->connection;
-
-	request->state = REQUEST_DONE;
-	request->first->unfinished--;
-	drop_handle(request);
-	if (request->kind == REQUEST_SEND)
-		connection->sender.finished++;
-	else if (request->kind == REQUEST_FLUSH && --connection->receiver.flushes == 0)
-		connection->receiver.flushing_rails = 0;
+	if (request->kind == REQUEST_SEND) {
+		request_finish_send(request);
+		return;
+	}
+	if (request->kind == REQUEST_FLUSH && --receiver->flushes == 0)
+		receiver->flushing_rails = 0;
+	request_finish(request);
 }
 
 static void mark_failed(struct request *request)
@@ -77,9 +62,9 @@ void request_settle(struct lane *lane, struct request *request)
 		return;
 	drop_inbox(lane, request);
 	if (likely(request->state == REQUEST_MOVING)) {
-		request_finish(request);
+		finish(request);
 	} else if (request->state == REQUEST_ORPHANED) {
-		drop_handle(request);
+		request_drop_handle(request);
 		request_return(lane, request);
 	}
 }
@@ -87,11 +72,21 @@ void request_settle(struct lane *lane, struct request *request)
 /* Returns whether the request needs no further try. */
 static bool try_to_post(struct request *request)
 {
-	assert(request->post);
+	debug_assert(request->post);
 	if (request->post(request) == POST_REFUSED)
 		return false;
 	request->post = NULL;
 	return true;
+}
+
+void request_stall(struct request *request, request_poster post)
+{
+	struct connection *connection = request->connection;
+
+	request->post = post;
+	list_append(&connection->stalled_requests, &request->queue);
+	connection_hinder(connection);
+	connection_stall(connection);
 }
 
 void request_start(struct request *request, request_poster post)
@@ -103,8 +98,7 @@ void request_start(struct request *request, request_poster post)
 		mark_failed(request);
 	} else if (unlikely(!list_is_empty(&connection->stalled_requests) ||
 			    !try_to_post(request))) {
-		list_append(&connection->stalled_requests, &request->queue);
-		connection_stall(connection);
+		request_stall(request, post);
 	}
 }
 
@@ -156,89 +150,14 @@ void requests_abandon(struct connection *connection)
 		bool may_be_named_later = !lane->closed && advertise_invites_write(request);
 
 		if (request->state == REQUEST_ADVERTISED)
-			advertise_withdraw(request);
+			advertise_withdraw(lane, request);
 		request->state = REQUEST_ORPHANED;
 		request->connection = NULL;
 		if (may_be_named_later) {
-			drop_handle(request);
+			request_drop_handle(request);
 			lane->quarantined++;
 		} else {
 			request_settle(lane, request);
 		}
 	}
-}
-
-static bool waits_for_message(const struct request *request)
-{
-	for (; request; request = request->next)
-		if (request->state == REQUEST_WAITING || request->state == REQUEST_ADVERTISED)
-			return true;
-	return false;
-}
-
-/* A peer's last messages may still be in a queue, behind the news that it has gone. */
-static bool waits_in_vain(const struct request *request)
-{
-	const struct connection *connection = request->connection;
-
-	if (connection->departed_at == connection->lane->quiet_polls)
-		return false;
-	if (connection->is_sender)
-		return connection->sender.started > connection->peer_next_number;
-
-	/* An early message that an advertised group did not take is for another. */
-	bool has_other = connection->receiver.early_message && request->state != REQUEST_WAITING;
-
-	/* The count of a sender that left with sends unfinished does not say which are missing. */
-	bool more_is_due = connection->peer_is_quiet &&
-			   connection->receiver.arrived + has_other < connection->peer_next_number;
-
-	return !more_is_due && waits_for_message(request);
-}
-
-static enum status judge(const struct request *request)
-{
-	struct connection *connection = request->connection;
-
-	if (connection->failure_is_reported ||
-	    (request->unfinished && (connection->has_failed || waits_in_vain(request))))
-		return connection_report(connection);
-	return STATUS_OK;
-}
-
-static void retire(struct lane *lane, struct request *request, int *sizes)
-{
-	struct connection *connection = request->connection;
-
-	connection->requests--;
-	if (request->kind != REQUEST_RECEIVE) {
-		if (sizes && request->kind == REQUEST_SEND)
-			*sizes = (int)request->size;
-		request_return(lane, request);
-		return;
-	}
-	for (struct request *part = request; part; part = part->next) {
-		if (sizes)
-			*sizes++ = (int)part->moved;
-		connection->receiver.written_rails |= part->rails;
-		request_return(lane, part);
-	}
-}
-
-enum status transport_test(struct request *request, int *done, int *sizes)
-{
-	struct connection *connection = request->connection;
-	struct lane *lane = connection->lane;
-	enum status status = STATUS_OK;
-
-	lane_lock(lane);
-	if (request->unfinished)
-		lane_poll(lane);
-	if (unlikely(connection->is_troubled))
-		status = judge(request);
-	*done = !status && !request->unfinished;
-	if (*done)
-		retire(lane, request, sizes);
-	lane_unlock(lane);
-	return status;
 }

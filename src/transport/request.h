@@ -33,69 +33,122 @@ struct request {
 	void *pool_link;
 	struct connection *connection;
 	struct handle *handle; /* counts this request until it is finished; NULL if it is empty */
-	char *data;
-	uint32_t size;  /* of the message; of a receive, of its buffer */
-	uint32_t moved; /* bytes posted; of a receive, bytes that have arrived */
-	uint32_t operations;
-	uint8_t kind, state;
-	uint8_t generation; /* outlasts its time in the pool */
+	struct request *first;
 	uint8_t unfinished; /* of a first part: parts of the chain */
-	struct request *first, *next;
+	uint8_t sizes;      /* of a first part: how many test reports */
+	uint8_t kind, state;
+	uint8_t stripes, seen_stripes, next_stripe;
+	uint8_t rails;       /* that wrote it; of a flush, that are still to read */
+	uint32_t size;       /* of the message; of a receive, of its buffer */
+	uint32_t moved;      /* bytes posted or arrived. Once it is done, the size to report */
 	request_poster post; /* NULL once all is posted */
+	uint32_t operations;
+	uint8_t generation; /* outlasts its time in the pool */
+	uint8_t key_slot;
+	uint8_t place; /* in the receiver's window */
 
+	/* A send that goes the short way touches nothing from here on. */
+	char *data;
+	struct request *next;
 	struct list queue; /* among its connection's stalled requests or unadvertised groups */
-	uint64_t number;
 	int32_t tag;
-	uint32_t segment;
-	uint8_t key_slot, stripes;
-	uint8_t seen_stripes;
-	uint8_t rails; /* that wrote it; of a flush, that are still to read */
-	uint8_t next_stripe, next_path;
 	uint32_t remote_cookie;
 	uint64_t remote_address;
+	union {
+		struct route *route; /* of a send in the write protocol: for its next piece */
+		struct {             /* in the tagged protocol */
+			uint32_t number, segment;
+		};
+	};
 	struct operation *inbox; /* that an eager message is being copied from */
 };
 
-/* Warns, once for each lane. */
-void requests_note_limit(struct lane *lane, uint32_t limit);
+static_assert(sizeof(struct request) == 2 * CACHE_LINE, "a cookie becomes an address by a shift");
 
-static inline bool requests_have_room(struct lane *lane, uint32_t count, uint32_t limit)
+/* For when there is no room. Polls, as NCCL may make no other call, and warns once for a lane. */
+void requests_make_room(struct connection *connection, uint32_t limit);
+
+static inline bool requests_have_room(const struct lane *lane, const struct connection *connection,
+				      uint32_t count, uint32_t limit)
 {
-	if (likely(lane->requests.used + count <= limit))
-		return true;
-	requests_note_limit(lane, limit);
-	return false;
+	return likely(connection->requests < MAX_REQUESTS_PER_CONNECTION &&
+		      lane->requests.used <= limit - count);
 }
 
-/* The caller has seen that there is room. */
-static inline struct request *request_take(struct connection *connection, enum request_kind kind,
-					   const struct buffer *buffer, struct handle *handle)
+/* Sets only the first cache line. The caller has seen that there is room. */
+static inline struct request *request_take_bare(struct lane *lane, struct connection *connection,
+						enum request_kind kind, uint32_t size,
+						struct handle *handle)
 {
-	struct request *request = pool_take(&connection->lane->requests);
+	struct request *request = pool_take(&lane->requests);
 
 	request->connection = connection;
 	request->handle = handle;
-	request->data = buffer->data;
-	request->size = (uint32_t)MIN(buffer->size, MAX_MESSAGE);
-	request->tag = buffer->tag;
+	request->first = request;
+	request->unfinished = 1;
+	request->sizes = kind != REQUEST_FLUSH;
 	request->kind = kind;
 	request->state = kind == REQUEST_RECEIVE ? REQUEST_WAITING : REQUEST_MOVING;
-	request->generation++;
-	request->unfinished = 1;
-	request->first = request;
-	request->next = NULL;
-	request->moved = request->segment = 0;
-	request->stripes = request->seen_stripes = request->rails = request->next_stripe = 0;
+	request->stripes = request->seen_stripes = request->next_stripe = request->rails = 0;
+	request->size = size;
+	request->moved = 0;
 	if (handle)
 		handle->requests++;
 	return request;
 }
 
+static inline struct request *request_take(struct lane *lane, struct connection *connection,
+					   enum request_kind kind, const struct buffer *buffer,
+					   struct handle *handle)
+{
+	struct request *request = request_take_bare(
+		lane, connection, kind, (uint32_t)MIN(buffer->size, MAX_MESSAGE), handle);
+
+	request->data = buffer->data;
+	request->next = NULL;
+	request->tag = buffer->tag;
+	return request;
+}
+
+/* Leaves `operations`, `post` and `inbox` empty, as request_take expects. */
+static inline void request_return(struct lane *lane, struct request *request)
+{
+	debug_assert(!request->operations && !request->post && !request->inbox && !request->handle);
+	request->state = REQUEST_FREE;
+	pool_return(&lane->requests, request);
+}
+
+static inline void request_drop_handle(struct request *request)
+{
+	struct handle *handle = request->handle;
+
+	if (unlikely(!handle))
+		return;
+	request->handle = NULL;
+	handle->requests--;
+	handle_free_if_unused(handle);
+}
+
+static inline void request_finish(struct request *request)
+{
+	request->state = REQUEST_DONE;
+	request->first->unfinished--;
+	request_drop_handle(request);
+}
+
+static inline void request_finish_send(struct request *request)
+{
+	request->moved = request->size;
+	request->connection->sender.finished++;
+	request_finish(request);
+}
+
 /* What a peer calls a receive buffer: its place in the pool, and which use of that place it is. */
 static inline uint32_t request_cookie(const struct lane *lane, const struct request *request)
 {
-	return (uint32_t)(request - (const struct request *)lane->requests.memory) << 8 |
-	       request->generation;
+	uint32_t offset = (uint32_t)((const char *)request - lane->requests.memory);
+
+	return offset * (256 / sizeof(*request)) + request->generation;
 }
 
 /* NULL unless the cookie, which a peer sent, names a buffer that is advertised now. */
@@ -121,7 +174,10 @@ static inline struct local_buffer request_buffer(const struct request *request, 
 
 /* Posts it now, or as soon as there is room. */
 void request_start(struct request *request, request_poster post);
-void request_finish(struct request *request);
+
+/* For one whose post was just refused. */
+void request_stall(struct request *request, request_poster post);
+
 void request_fail(struct request *request, struct failure failure);
 
 /* One of its operations has ended, and is back in its pool. */

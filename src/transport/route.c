@@ -16,10 +16,11 @@ int route_note_refusal(struct route *route, uint64_t patience)
 
 	uint64_t now = clock_ns();
 
-	if (!route->refused_since || route->endpoint->sends >= SHORT_QUEUE)
+	route->has_carried |= route->refused_since == ROUTE_IS_CARRYING;
+	if (route->refused_since <= ROUTE_IS_CARRYING || route->endpoint->sends >= SHORT_QUEUE)
 		route->refused_since = now;
 	if (now - route->refused_since <= (route->has_carried ? patience : FIRST_CONTACT_PATIENCE))
 		return POST_REFUSED;
-	route->refused_since = 0;
+	route->refused_since = ROUTE_IS_IDLE;
 	return -FI_ETIMEDOUT;
 }

@@ -7,20 +7,22 @@
 
 struct port;
 
+enum { ROUTE_IS_IDLE, ROUTE_IS_CARRYING };
+
 struct route {
 	struct port *port;
 	struct endpoint *endpoint;
 	fi_addr_t address;
 	uint32_t operations, max_operations; /* so that one peer cannot take all */
 	uint8_t rail, remote_rail;
-	bool has_carried;
-	uint64_t refused_since; /* 0 unless the latest post was refused */
+	bool has_carried;       /* as of the latest refusal */
+	uint64_t refused_since; /* or one of the values below */
+	struct route *next;     /* of a peer's data routes, which form a ring */
 };
 
 static inline void route_note_post(struct route *route)
 {
-	route->has_carried = true;
-	route->refused_since = 0;
+	route->refused_since = ROUTE_IS_CARRYING;
 }
 
 #define ROUTE_PATIENCE (5 * SECOND)

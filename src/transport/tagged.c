@@ -24,11 +24,11 @@ static void weigh(struct operation *operation, size_t length)
 
 	if (length <= PACKET || length > LONGEST_UNASKED)
 		return;
-	operation->weight = (uint8_t)DIV_ROUND_UP(length, PACKET);
+	operation->weight = (uint16_t)DIV_ROUND_UP(length, PACKET);
 	operation->route->operations += operation->weight - 1;
 }
 
-int tagged_post_send(struct request *request)
+static int post_segments(struct request *request)
 {
 	struct connection *connection = request->connection;
 	struct route *route = &connection->peer->data[0];
@@ -51,7 +51,7 @@ int tagged_post_send(struct request *request)
 	}
 }
 
-int tagged_post_receive(struct request *request)
+static int post_next_receive(struct request *request)
 {
 	struct port *port = &request->connection->lane->ports[0];
 	struct local_buffer segment = next_segment(request, port);
@@ -64,6 +64,13 @@ int tagged_post_receive(struct request *request)
 	return transfer_posted(
 		operation,
 		post_tagged_receive(port->data, segment, next_tag(request), &operation->context));
+}
+
+void tagged_start(struct request *request, uint64_t number)
+{
+	request->number = (uint32_t)number;
+	request->segment = 0;
+	request_start(request, request->kind == REQUEST_SEND ? post_segments : post_next_receive);
 }
 
 void tagged_complete_receive(struct lane *lane, struct operation *operation, size_t length,
@@ -83,11 +90,11 @@ void tagged_complete_receive(struct lane *lane, struct operation *operation, siz
 		connection_note_truncation(connection, request->size);
 	} else if (unlikely(length == connection->max_transfer)) {
 		request->segment++;
-		request_start(request, tagged_post_receive);
+		request_start(request, post_next_receive);
 		return;
 	}
 	if (request->state == REQUEST_ADVERTISED)
-		advertise_withdraw(request);
+		advertise_withdraw(lane, request);
 	connection->receiver.arrived++;
 	request->rails = 1;
 	request_finish(request);

@@ -7,8 +7,8 @@
 
 #include "transport/request.h"
 
-int tagged_post_send(struct request *request);
-int tagged_post_receive(struct request *request);
+/* Posts a send or a receive, now or as soon as there is room. */
+void tagged_start(struct request *request, uint64_t number);
 
 void tagged_complete_receive(struct lane *lane, struct operation *operation, size_t length,
 			     bool truncated);

@@ -4,31 +4,40 @@
 
 #include "transport/request.h"
 
+static inline bool transfer_has_room(const struct lane *lane, const struct route *route)
+{
+	return likely(route->endpoint->sends != route->endpoint->max_sends &&
+		      route->operations < route->max_operations &&
+		      lane->operations.used != MAX_OPERATIONS);
+}
+
+/* The caller has seen that there is room. */
+static inline struct operation *transfer_begin(struct lane *lane, struct request *request,
+					       struct route *route, enum operation_kind kind)
+{
+	struct operation *operation = pool_take(&lane->operations);
+
+	route->endpoint->sends += kind == OPERATION_TRANSFER;
+	route->operations++;
+	request->operations++;
+	operation->route = route;
+	operation->request = request;
+	operation->kind = kind;
+	operation->suspect = false;
+	operation->weight = 1;
+	return operation;
+}
+
 /* NULL if there is no room now. */
 static inline struct operation *transfer_take(struct request *request, struct route *route,
 					      enum operation_kind kind)
 {
-	struct pool *pool = &request->connection->lane->operations;
-	struct endpoint *endpoint = route->endpoint;
+	struct lane *lane = request->connection->lane;
 
-	if (unlikely(endpoint->sends == endpoint->max_sends ||
-		     route->operations >= route->max_operations || !pool_available(pool)))
-		return NULL;
-
-	struct operation *operation = pool_take(pool);
-
-	operation->kind = kind;
-	operation->route = route;
-	operation->request = request;
-	operation->weight = 1;
-	operation->suspect = false;
-	endpoint->sends += kind == OPERATION_TRANSFER;
-	route->operations++;
-	request->operations++;
-	return operation;
+	return transfer_has_room(lane, route) ? transfer_begin(lane, request, route, kind) : NULL;
 }
 
-/* Undoes transfer_take. */
+/* Undoes transfer_begin. */
 static inline void transfer_return(struct lane *lane, struct operation *operation)
 {
 	struct route *route = operation->route;
@@ -56,7 +65,13 @@ static inline void transfer_complete(struct lane *lane, struct operation *operat
 	struct request *request = operation->request;
 
 	transfer_return(lane, operation);
-	request_settle(lane, request);
+	if (request->operations)
+		return;
+	if (likely(request->kind == REQUEST_SEND && request->state == REQUEST_MOVING &&
+		   !request->post))
+		request_finish_send(request);
+	else
+		request_settle(lane, request);
 }
 
 void transfer_fail(struct lane *lane, struct operation *operation, struct failure failure);

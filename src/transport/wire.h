@@ -115,15 +115,14 @@ struct WIRE wire_close {
 
 enum {
 	WIRE_MAX_CONTROL = sizeof(struct wire_greeting),
+	WIRE_MAX_BUFFERS = MAX_GROUP * (sizeof(struct wire_buffer) + MAX_RAILS * sizeof(uint64_t)),
 	WIRE_MAX_MESSAGE = sizeof(struct wire_eager) + MAX_EAGER,
 };
 
 static_assert(sizeof(struct wire_handle) == 128, "NCCL's handle");
 static_assert(sizeof(struct wire_header) + sizeof(struct wire_buffer) == 32,
 	      "EFA inlines 32 bytes");
-static_assert(sizeof(struct wire_header) +
-			      MAX_GROUP * (sizeof(struct wire_buffer) + MAX_RAILS * 8) <=
-		      WIRE_MAX_CONTROL,
+static_assert(sizeof(struct wire_header) + WIRE_MAX_BUFFERS <= WIRE_MAX_CONTROL,
 	      "the largest advertisement");
 
 /*

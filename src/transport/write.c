@@ -1,42 +1,29 @@
 #include "transport/write.h"
 
-#include "transport/advertise.h"
 #include "transport/packet.h"
-#include "transport/transfer.h"
 
-static unsigned int path_after(const struct peer *peer, unsigned int path, unsigned int steps)
+/* Writes the next `length` bytes, on the next route. */
+static ALWAYS_INLINE int post_piece(struct lane *lane, struct request *request, uint32_t length,
+				    const uint64_t *immediate)
 {
-	path += steps;
-	return path >= peer->paths ? path - peer->paths : path;
-}
+	struct route *route = request->route;
 
-/* Writes the next `length` bytes, on the next path. */
-static inline int post_piece(struct request *request, uint32_t length, const uint64_t *immediate)
-{
-	struct connection *connection = request->connection;
-	struct route *route = &connection->peer->data[request->next_path];
-	struct operation *operation = transfer_take(request, route, OPERATION_TRANSFER);
-
-	if (unlikely(!operation))
+	if (!transfer_has_room(lane, route))
 		return POST_REFUSED;
 
-	struct remote_buffer target = {
-		.endpoint = route->address,
-		.address = request->remote_address + request->moved,
-		.key = connection->sender.keys[request->key_slot].of_rail[route->remote_rail],
-	};
-	int error = transfer_posted(
-		operation,
-		post_write(route->endpoint,
-			   request_buffer(request, route->rail, request->moved, length), target,
-			   immediate, post_arrival_flags(connection->lane->provider),
-			   &operation->context));
+	struct operation *operation = transfer_begin(lane, request, route, OPERATION_TRANSFER);
+	struct remote_buffer target = write_target(request->connection, route, request->key_slot,
+						   request->remote_address + request->moved);
+	int error = post_write(route->endpoint,
+			       request_buffer(request, route->rail, request->moved, length), target,
+			       immediate, &operation->context);
 
-	if (likely(!error)) {
-		request->moved += length;
-		request->next_path = (uint8_t)path_after(connection->peer, request->next_path, 1);
-	}
-	return error;
+	if (unlikely(error))
+		return transfer_not_posted(operation, error);
+	route_note_post(route);
+	request->moved += length;
+	request->route = route->next;
+	return 0;
 }
 
 /* An even share of the lines that are left, so that no stripe is empty or splits one. */
@@ -50,16 +37,17 @@ static uint32_t next_stripe_length(const struct request *request)
 
 static int post_stripes(struct request *request)
 {
+	struct lane *lane = request->connection->lane;
+
 	for (; request->next_stripe < request->stripes; request->next_stripe++) {
 		uint32_t length = next_stripe_length(request);
-		bool has_room = request->connection->lane->provider->length_in_immediate;
 		uint64_t immediate = immediate_pack((struct immediate){
 			.cookie = request->remote_cookie,
 			.stripe = request->next_stripe,
 			.stripes = request->stripes,
-			.length = has_room ? length : 0,
+			.length = length,
 		});
-		int error = post_piece(request, length, &immediate);
+		int error = post_piece(lane, request, length, &immediate);
 
 		if (unlikely(error))
 			return error;
@@ -74,8 +62,8 @@ static int post_unstriped(struct request *request)
 
 	while (request->moved < request->size) {
 		int error = post_piece(
-			request, MIN(request->size - request->moved, connection->max_transfer),
-			NULL);
+			connection->lane, request,
+			MIN(request->size - request->moved, connection->max_transfer), NULL);
 
 		if (error)
 			return error;
@@ -96,44 +84,61 @@ static int post_unstriped(struct request *request)
 	return 0;
 }
 
-void write_start(struct request *request, const struct offer *offer)
+static void aim(struct request *request, const struct wire_buffer *offer, struct route *route,
+		uint32_t stripes)
 {
-	struct connection *connection = request->connection;
-	struct peer *peer = connection->peer;
-	uint32_t stripe_min = (uint32_t)connection->lane->device->settings->stripe_min;
-	uint32_t stripes =
-		request->size < 2 * stripe_min ? 1 : MIN(request->size / stripe_min, peer->paths);
-	bool fits = request->size && request->size <= (uint64_t)stripes * connection->max_transfer;
-
 	request->remote_address = offer->address;
 	request->remote_cookie = offer->cookie;
 	request->key_slot = offer->key_slot;
 	request->stripes = (uint8_t)stripes;
-	request->next_path = (uint8_t)peer->next_path;
-	peer->next_path = path_after(peer, peer->next_path, stripes);
+	request->route = route;
+}
+
+void write_start(struct request *request, const struct wire_buffer *offer)
+{
+	struct connection *connection = request->connection;
+	struct peer *peer = connection->peer;
+	uint32_t stripe_min = (uint32_t)connection->lane->device->settings->stripe_min;
+	uint32_t stripes = MIN(MAX(request->size / stripe_min, 1), peer->paths);
+	bool fits = request->size && request->size <= (uint64_t)stripes * connection->max_transfer;
+
+	aim(request, offer, peer->next_data, stripes);
+	for (uint32_t i = stripes == peer->paths ? 0 : stripes; i; i--)
+		peer->next_data = peer->next_data->next;
 	request_start(request, likely(fits) ? post_stripes : post_unstriped);
 }
 
-static void finish(struct request *part)
+uint32_t write_longest_whole(const struct connection *connection)
 {
-	if (part->moved)
-		part->connection->receiver.key_slots[part->key_slot].is_confirmed = true;
-	advertise_fill(part);
-	request_finish(part);
+	uint64_t unstriped = connection->peer->paths == 1
+				     ? MAX_MESSAGE
+				     : 2 * connection->lane->device->settings->stripe_min - 1;
+
+	return (uint32_t)MIN(MIN(unstriped, MAX_MESSAGE), connection->max_transfer);
 }
 
-void write_receive_immediate(struct lane *lane, unsigned int rail, uint64_t bits, size_t length)
+/* The endpoint still holds what was to be written. */
+void write_retry_whole(struct operation *operation, int error)
+{
+	struct request *request = operation->request;
+	struct route *route = operation->route;
+	const struct sender *sender = &request->connection->sender;
+
+	request->data = route->endpoint->write.source.iov_base;
+	aim(request, &sender->offers[(sender->oldest - 1) % WIRE_WINDOW], route, 1);
+	if (transfer_not_posted(operation, error) == POST_REFUSED)
+		request_stall(request, post_stripes);
+}
+
+void write_receive_stripe(struct lane *lane, uint8_t rail_bit, uint64_t bits, size_t length)
 {
 	struct immediate immediate = immediate_unpack(bits);
 	struct request *part = request_of_cookie(lane, immediate.cookie);
 	unsigned int stripe = 1u << immediate.stripe;
 
 	/* Late or repeated. */
-	if (unlikely(!part || immediate.epoch || (part->seen_stripes & stripe) ||
-		     lane->provider->protocol != PROTOCOL_WRITE))
+	if (unlikely(!part || immediate.epoch || (part->seen_stripes & stripe) || !lane->writes))
 		return;
-	if (lane->provider->length_in_immediate)
-		length = immediate.length;
 	if (unlikely(immediate.stripe >= immediate.stripes || length > part->size - part->moved ||
 		     (part->stripes && part->stripes != immediate.stripes))) {
 		connection_fail_violation(part->connection, "a write that does not fit its buffer");
@@ -141,10 +146,10 @@ void write_receive_immediate(struct lane *lane, unsigned int rail, uint64_t bits
 	}
 	part->stripes = (uint8_t)immediate.stripes;
 	part->seen_stripes |= stripe;
-	part->rails |= 1u << rail;
+	part->rails |= rail_bit;
 	part->moved += (uint32_t)length;
 	if (part->seen_stripes == (1u << immediate.stripes) - 1)
-		finish(part);
+		write_finish_receive(lane, part);
 }
 
 void write_receive_filled(struct connection *connection, const void *message, size_t length)
@@ -152,7 +157,7 @@ void write_receive_filled(struct connection *connection, const void *message, si
 	const struct wire_filled *filled = message;
 	struct lane *lane = connection->lane;
 
-	if (length != sizeof(*filled) || lane->provider->protocol != PROTOCOL_WRITE) {
+	if (length != sizeof(*filled) || !lane->writes) {
 		connection_fail_violation(connection, "a malformed notice of arrival");
 		return;
 	}
@@ -167,5 +172,5 @@ void write_receive_filled(struct connection *connection, const void *message, si
 	}
 	part->moved = filled->size;
 	part->rails = filled->size ? (uint8_t)((1u << lane->port_count) - 1) : 0;
-	finish(part);
+	write_finish_receive(lane, part);
 }

@@ -2,11 +2,84 @@
 #ifndef WEFT_TRANSPORT_WRITE_H
 #define WEFT_TRANSPORT_WRITE_H
 
-#include "transport/request.h"
+#include "transport/advertise.h"
+#include "transport/transfer.h"
 
-void write_start(struct request *request, const struct offer *offer);
+/* For a message of any size. */
+void write_start(struct request *request, const struct wire_buffer *offer);
 
-void write_receive_immediate(struct lane *lane, unsigned int rail, uint64_t bits, size_t length);
+/* The longest message that goes as one write. */
+uint32_t write_longest_whole(const struct connection *connection);
+
+static inline struct remote_buffer write_target(const struct connection *connection,
+						const struct route *route, unsigned int key_slot,
+						uint64_t address)
+{
+	return (struct remote_buffer){
+		route->address, address,
+		connection->sender.keys[key_slot].of_rail[route->remote_rail]
+	};
+}
+
+void write_retry_whole(struct operation *operation, int error);
+
+/*
+ * For a message that goes as one write, to the offer just before the oldest. The caller has seen
+ * that the peer's next route has room. The request needs only its first cache line.
+ */
+static ALWAYS_INLINE void write_whole(struct lane *lane, struct connection *connection,
+				      struct request *request, const struct region *region,
+				      const struct buffer *buffer, const struct wire_buffer *offer)
+{
+	struct route *route = connection->peer->next_data;
+	struct endpoint *endpoint = route->endpoint;
+	struct operation *operation = transfer_begin(lane, request, route, OPERATION_TRANSFER);
+	struct local_buffer source = { { buffer->data, buffer->size },
+				       region->on_rail[route->rail].descriptor };
+	uint64_t immediate = immediate_pack((struct immediate){
+		.cookie = offer->cookie, .stripes = 1, .length = (uint32_t)buffer->size });
+
+	connection->peer->next_data = route->next;
+
+	int error = post_write(endpoint, source,
+			       write_target(connection, route, offer->key_slot, offer->address),
+			       &immediate, &operation->context);
+
+	if (likely(!error))
+		route_note_post(operation->route);
+	else
+		write_retry_whole(operation, error);
+}
+
+static ALWAYS_INLINE void write_finish_receive(struct lane *lane, struct request *part)
+{
+	if (likely(part->moved))
+		part->connection->receiver.key_slots.is_confirmed[part->key_slot] = true;
+	advertise_fill(lane, part);
+	request_finish(part);
+}
+
+/* For any immediate. */
+void write_receive_stripe(struct lane *lane, uint8_t rail_bit, uint64_t bits, size_t length);
+
+/* `length` is the completion's, which counts only where the immediate has none. */
+static ALWAYS_INLINE void write_receive_immediate(struct lane *lane, uint8_t rail_bit,
+						  uint64_t bits, size_t length)
+{
+	/* Only the immediate of a message in one stripe has nothing above its cookie. */
+	struct request *part = request_of_cookie(lane, (uint32_t)bits);
+
+	if (lane->provider->length_in_immediate)
+		length = immediate_unpack(bits).length;
+	if (unlikely(!part || part->stripes || length > part->size || !lane->writes)) {
+		write_receive_stripe(lane, rail_bit, bits, length);
+		return;
+	}
+	part->rails = rail_bit;
+	part->moved = (uint32_t)length;
+	write_finish_receive(lane, part);
+}
+
 void write_receive_filled(struct connection *connection, const void *message, size_t length);
 
 #endif
