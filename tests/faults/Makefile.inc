@@ -5,6 +5,7 @@ tests_faults_faults_LDFLAGS = $(SUPPORT_LINK_FLAGS)
 tests_faults_faults_LDADD = $(SUPPORT_LIBS)
 tests_faults_faults_DEPENDENCIES = tests/support/libsupport.a
 tests_faults_faults_SOURCES = \
+	src/base/lock.c \
 	tests/contract/main.c \
 	tests/faults/abort.c \
 	tests/faults/crowds.c \
