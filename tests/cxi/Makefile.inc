@@ -1,6 +1,5 @@
 # docs/slingshot.md describes these. Both run through tests/contract/matrix.
 check_PROGRAMS += tests/cxi/cxi tests/cxi/libcxi-wrapper.so
-EXTRA_DIST += tests/cxi/with-wrapper
 
 tests_cxi_cxi_CPPFLAGS = $(SUPPORT_INCLUDES)
 tests_cxi_cxi_LDFLAGS = $(SUPPORT_LINK_FLAGS)
