@@ -169,6 +169,7 @@ void ledger_check_empty(void)
 		lasting[HELD_BLOCKS] = BLOCKS_OF_HOST + (host->devices[0].dials.entries != NULL);
 		/* One copy of the environment, however many variables were set. */
 		lasting[HELD_BLOCKS] += getenv("NCCL_PROTO") || getenv("NCCL_BUFFSIZE");
+		lasting[HELD_BLOCKS] += host->nccl_topology != NULL;
 		lasting[HELD_INFO_LISTS] = 1;
 	}
 	for (int i = 0; i < HOLDINGS; i++)
