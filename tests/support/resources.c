@@ -51,6 +51,12 @@ int resources_descriptors(const char *text)
 	return count_entries("/proc/self/fd", text);
 }
 
+/* NCCL reads its topology for each communicator, so one such file lasts for the process. */
+static int count_descriptors(void)
+{
+	return resources_descriptors("") - (resources_descriptors("memfd:weft-topology") > 0);
+}
+
 static int count_threads(void)
 {
 	return count_entries("/proc/self/task", "");
@@ -77,7 +83,7 @@ static void run_first_thread(void)
 void resources_mark(void)
 {
 	run_first_thread();
-	marked_descriptors = resources_descriptors("");
+	marked_descriptors = count_descriptors();
 	marked_threads = count_threads();
 }
 
@@ -87,7 +93,7 @@ struct resources resources_since_mark(void)
 
 	for (int i = RESOURCE_PDS; i < RESOURCES && rig_is_present(); i++)
 		held.count[i] = rig_count(names[i]);
-	held.count[RESOURCE_DESCRIPTORS] = resources_descriptors("") - marked_descriptors;
+	held.count[RESOURCE_DESCRIPTORS] = count_descriptors() - marked_descriptors;
 	held.count[RESOURCE_THREADS] = count_threads() - marked_threads;
 	held.count[RESOURCE_FABRIC_OBJECTS] = spy_get(SPY_LIVE_OBJECTS);
 	held.count[RESOURCE_GPU_ALLOCATIONS] = gpu_live_allocations();

@@ -4,7 +4,7 @@ EXTRA_DIST += tests/sweep/README.md tests/sweep/run
 SWEEP_WRAPPED = malloc calloc realloc free mmap munmap pthread_create pthread_join open eventfd \
 	syscall ioctl realpath dlopen dlsym hwloc_topology_init hwloc_topology_load \
 	hwloc_topology_destroy fi_getinfo fi_dupinfo fi_freeinfo fi_fabric clock_gettime nanosleep \
-	sem_clockwait
+	sem_clockwait memfd_create
 
 # The harness is compiled again: without the spy's hooks, and without two names that weft has too.
 tests_sweep_sweep_CPPFLAGS = $(SUPPORT_INCLUDES) -Dgpu_enter=stand_in_enter -Dgpu_free=stand_in_free

@@ -24,6 +24,7 @@ WRAPPED(mmap);
 WRAPPED(munmap);
 WRAPPED(open);
 WRAPPED(eventfd);
+WRAPPED(memfd_create);
 WRAPPED(syscall);
 WRAPPED(ioctl);
 WRAPPED(realpath);
@@ -105,7 +106,7 @@ static bool is_pretended(const char *path)
 
 static int open_speed(void)
 {
-	int fd = memfd_create("speed", 0);
+	int fd = __real_memfd_create("speed", 0);
 
 	CHECK(dprintf(fd, "%s\n", pretence.card_speed) > 0 && lseek(fd, 0, SEEK_SET) == 0);
 	return fd;
@@ -138,6 +139,11 @@ int __wrap_open(const char *path, int flags, ...)
 int __wrap_eventfd(unsigned int count, int flags)
 {
 	return lacks_descriptors("eventfd") ? -1 : __real_eventfd(count, flags);
+}
+
+int __wrap_memfd_create(const char *name, unsigned int flags)
+{
+	return lacks_descriptors("memfd_create") ? -1 : __real_memfd_create(name, flags);
 }
 
 long __wrap_syscall(long number, ...)

@@ -168,7 +168,8 @@ void ledger_check_empty(void)
 		CHECK_INT(host->devices[0].dials.used, ==, 0);
 		lasting[HELD_BLOCKS] = BLOCKS_OF_HOST + (host->devices[0].dials.entries != NULL);
 		/* One copy of the environment, however many variables were set. */
-		lasting[HELD_BLOCKS] += getenv("NCCL_PROTO") || getenv("NCCL_BUFFSIZE");
+		lasting[HELD_BLOCKS] +=
+			getenv("NCCL_PROTO") || getenv("NCCL_BUFFSIZE") || getenv("NCCL_TOPO_FILE");
 		lasting[HELD_BLOCKS] += host->nccl_topology != NULL;
 		lasting[HELD_INFO_LISTS] = 1;
 	}
