@@ -168,16 +168,33 @@ enum status settings_load(struct settings *settings)
 	return status;
 }
 
+/* Words are often swapped or left out, so each whole word of the setting counts for it too. */
+static long remoteness(const char *name, const char *setting)
+{
+	long score = (long)text_distance(name, setting);
+
+	for (const char *word = setting + strlen(PREFIX); *word; word += *word == '_') {
+		size_t length = strcspn(word, "_");
+
+		if (memmem(name, strlen(name), word, length))
+			score -= 2 * (long)length;
+		word += length;
+	}
+	return score;
+}
+
 static void review_own(const char *name)
 {
 	const struct setting *nearest = table;
 
-	for (size_t i = 0; i < LENGTH(table); i++)
-		if (text_distance(name, table[i].name) < text_distance(name, nearest->name))
+	for (size_t i = 0; i < LENGTH(table); i++) {
+		if (!strcmp(name, table[i].name))
+			return;
+		if (remoteness(name, table[i].name) < remoteness(name, nearest->name))
 			nearest = &table[i];
-	if (strcmp(name, nearest->name) != 0)
-		log_warn("%s is not a setting, and has no effect. The nearest one is %s.", name,
-			 nearest->name);
+	}
+	log_warn("%s is not a setting, and has no effect. The nearest one is %s.", name,
+		 nearest->name);
 }
 
 static void review_ofi(const char *name)

@@ -20,7 +20,13 @@ static_assert((int)STATUS_SYSTEM == NCCL_SYSTEM_ERROR &&
 
 static _Atomic(nccl_logger) current_logger;
 static atomic_uint_fast64_t last_communicator;
-static struct terms first_terms; /* constant once an init has succeeded */
+static atomic_bool is_usable;
+static struct terms first_terms; /* constant from then on */
+
+static uint64_t new_communicator_id(void)
+{
+	return atomic_fetch_add(&last_communicator, 1) + 1;
+}
 
 /* NCCL_DEBUG_SUBSYS lacks NET by default, so that flag alone would show nothing. */
 static void log_to_nccl(enum log_level level, const char *file, int line, const char *text)
@@ -34,24 +40,46 @@ static void log_to_nccl(enum log_level level, const char *file, int line, const 
 		       file, line, "NET/weft: %s", text);
 }
 
-static void settle_terms(const struct host *host)
+/*
+ * Discovery opens no queue and registers no host memory, so a low limit on locked memory shows only
+ * at the first connection. That is too late for a job that would rather fall back.
+ */
+static enum status try_listening(struct device *device)
 {
-	static bool are_settled;
+	const struct communicator communicator = { .id = new_communicator_id() };
+	struct listener *listener;
+	char handle[NCCL_HANDLE_SIZE];
+	enum status status = listener_open(&communicator, device, &handle, &listener);
 
-	if (!are_settled && host->settings.compare)
+	if (!status)
+		listener_close(listener);
+	return status;
+}
+
+static enum status prepare(const struct host *host, nccl_logger logger)
+{
+	bool is_first = !atomic_load(&is_usable);
+	enum status status = STATUS_OK;
+
+	if (is_first && host->settings.fallback)
+		status = try_listening(&host->devices[0]);
+	/* Older releases initialise a plugin even when NCCL_NET rules it out. */
+	if (!status && network_name_is_wanted())
+		status = variables_publish(host, logger);
+	if (status)
+		return status;
+	if (is_first && host->settings.compare)
 		terms_read(&first_terms, (unsigned int)host->latency_us, tuning_hash());
-	are_settled = true;
+	atomic_store(&is_usable, true);
+	return STATUS_OK;
 }
 
 static enum status start(nccl_logger logger)
 {
 	enum status status = host_discover();
 
-	/* Older releases initialise a plugin even when NCCL_NET rules it out. */
-	if (!status && network_name_is_wanted())
-		status = variables_publish(host_get(), logger);
 	if (!status)
-		settle_terms(host_get());
+		status = prepare(host_get(), logger);
 	if (!status || !host_must_not_fall_back())
 		return status;
 	placeholder_install(status);
@@ -76,7 +104,7 @@ enum nccl_result plugin_init(nccl_logger logger)
 
 bool plugin_is_the_network(void)
 {
-	return host_get() && !placeholder_device() && network_name_is_wanted();
+	return atomic_load(&is_usable) && !placeholder_device() && network_name_is_wanted();
 }
 
 /* For calls whose failure NCCL has no way around. */
@@ -145,7 +173,7 @@ struct communicator plugin_communicator_of_thread(int version,
 	static _Thread_local uint64_t id; /* Unlike a thread's own id, never used again. */
 
 	if (!id)
-		id = atomic_fetch_add(&last_communicator, 1) + 1;
+		id = new_communicator_id();
 	/* NCCL 2.20 to 2.23 resume after a send that its receive cut short. */
 	return (struct communicator){
 		.id = id,
@@ -164,7 +192,7 @@ enum nccl_result plugin_open_context(void **context, const struct nccl_comm_conf
 		return NCCL_SYSTEM_ERROR;
 	}
 	*communicator = (struct communicator){
-		.id = atomic_fetch_add(&last_communicator, 1) + 1,
+		.id = new_communicator_id(),
 		.traffic_class = traffic_class_of(config),
 		.ends_explicitly = true,
 		.terms = first_terms,

@@ -10,8 +10,8 @@
 #include "base/macros.h"
 #include "base/parse.h"
 
-#define P5_AND_LATER "p5.48xlarge|p5e.*|p5en.*|p6*|g7e.*"
-#define P4_AND_LATER "p4d.*|p4de.*|" P5_AND_LATER
+#define P5_AND_LATER "p5.48xlarge|p5e.*|p5en.*|p6*"
+#define P4_AND_LATER "p4d.*|p4de.*|g7e.*|" P5_AND_LATER
 
 struct nccl_default {
 	const char *name, *assignment;

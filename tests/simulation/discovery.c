@@ -67,6 +67,13 @@ TEST_CASE(tcp_uses_each_interface_of_the_best_kind_once, 0)
 	carry_messages();
 }
 
+TEST_CASE(tcp_passes_over_the_interfaces_that_the_user_excludes, 0)
+{
+	CHECK_OK(setenv("OFI_NCCL_EXCLUDE_TCP_IF", "lo,docker0,sim2", 1));
+	discover_with(TCP_WRITE, 9, list_every_interface);
+	CHECK(log_has_info("device 0 (sim1)") && !log_has_info("device 1"));
+}
+
 static void describe_nics_badly(struct fi_info *list)
 {
 	list->nic->device_attr = NULL;

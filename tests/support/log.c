@@ -1,5 +1,6 @@
 #include "support/log.h"
 
+#include <fnmatch.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -51,18 +52,38 @@ void log_capture(int level, unsigned long flags, const char *file, int line, con
 	CHECK(!strncmp(text, PREFIX, strlen(PREFIX)));
 }
 
-int log_take_warnings(const char *text)
+static bool contains(const char *line, const char *text)
+{
+	return strcasestr(line, text);
+}
+
+static bool matches(const char *line, const char *pattern)
+{
+	return !fnmatch(pattern, line, 0);
+}
+
+static int take(bool (*is_wanted)(const char *line, const char *text), const char *text)
 {
 	int kept = 0;
 
 	pthread_mutex_lock(&lock);
 	for (int i = 0; i < warnings.count; i++)
-		if (!strcasestr(warnings.text[i], text))
+		if (!is_wanted(warnings.text[i], text))
 			memmove(warnings.text[kept++], warnings.text[i], LINE_BYTES);
 	int taken = warnings.count - kept;
 	warnings.count = kept;
 	pthread_mutex_unlock(&lock);
 	return taken;
+}
+
+int log_take_warnings(const char *text)
+{
+	return take(contains, text);
+}
+
+int log_take_warnings_like(const char *pattern)
+{
+	return take(matches, pattern);
 }
 
 bool log_has_info(const char *text)

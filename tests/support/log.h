@@ -10,6 +10,9 @@ void log_capture(int level, unsigned long flags, const char *file, int line, con
 /* Takes the warnings so far that contain `text`, in any case, and counts them. "" takes all. */
 int log_take_warnings(const char *text);
 
+/* The same for a pattern of the whole line, in which * stands for any text. */
+int log_take_warnings_like(const char *pattern);
+
 /* Whether such a line is shown at NCCL_DEBUG=INFO with NCCL's default subsystems. */
 bool log_has_info(const char *text);
 

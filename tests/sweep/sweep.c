@@ -170,7 +170,6 @@ int main(int argc, char **argv)
 {
 	outcome = share(sizeof(*outcome));
 	totals = share(sizeof(*totals));
-	setting("WEFT_FALLBACK", "1"); /* So that init itself returns its errors. */
 	if (setup_detect())
 		start_libfabric();
 

@@ -1,6 +1,7 @@
 #include "sweep/trial.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "support/suite.h"
@@ -97,6 +98,10 @@ void trial_init(enum side side, int version)
 	party->end = (struct end){ .net = net_in_library(NULL, version), .sends = side == SENDER };
 	party->is_initialized = true; /* Some releases finalize after a failed init. */
 	require(side, AS(side, net_init(&party->end.net)));
+	/* Where the job has a NIC, init keeps its error for the first connection. */
+	if (!strcmp(properties_of(&party->end.net, 0).name, "unusable"))
+		require(side,
+			AS(side, net_listen(&party->end.net, 0, trial.handle, &trial.listener)));
 }
 
 void trial_listen(void)

@@ -1,15 +1,18 @@
 check_PROGRAMS += tests/unit/unit
 TESTS += tests/unit/unit
 
-tests_unit_unit_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
+tests_unit_unit_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests -DDOCS='"$(abs_srcdir)/docs"'
 tests_unit_unit_LDADD = libweft.a $(FABRIC_LIBS) $(HWLOC_LIBS)
 tests_unit_unit_SOURCES = \
 	src/nccl/protocols.c \
 	tests/unit/containers.c \
+	tests/unit/defaults.c \
 	tests/unit/groups.c \
 	tests/unit/main.c \
 	tests/unit/monitor.c \
+	tests/unit/ofi_variables.c \
 	tests/unit/settings.c \
 	tests/unit/spans.c \
+	tests/unit/terms.c \
 	tests/unit/unit.h \
 	tests/unit/wire.c

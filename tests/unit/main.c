@@ -5,7 +5,7 @@
 
 static struct unit_test *tests, **last_link = &tests;
 static int test_count, failed_expectations;
-static char warning[1024];
+static char warning[1024], note[1024];
 static const char *skip_reason;
 
 void unit_add(struct unit_test *test)
@@ -31,21 +31,25 @@ const char *unit_warning(void)
 	return warning;
 }
 
-static void keep_warning(enum log_level level, const char *file, int line, const char *text)
+const char *unit_note(void)
 {
-	if (level == LOG_WARNING)
-		snprintf(warning, sizeof(warning), "%s", text);
+	return note;
+}
+
+static void keep(enum log_level level, const char *file, int line, const char *text)
+{
+	snprintf(level == LOG_WARNING ? warning : note, sizeof(warning), "%s", text);
 }
 
 int main(void)
 {
 	int number = 0, failures = 0;
 
-	log_set_sink(keep_warning);
+	log_set_sink(keep);
 	printf("1..%d\n", test_count);
 	for (const struct unit_test *test = tests; test; test = test->next) {
 		failed_expectations = 0;
-		warning[0] = '\0';
+		warning[0] = note[0] = '\0';
 		skip_reason = NULL;
 		test->run();
 		failures += failed_expectations != 0;

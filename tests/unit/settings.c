@@ -58,6 +58,64 @@ UNIT_TEST(bad_setting_is_named_with_what_is_accepted)
 	EXPECT(strstr(unit_warning(), "WEFT_MAX_RAILS=\"9\"") && strstr(unit_warning(), "1 to 8"));
 }
 
+UNIT_TEST(text_and_times_are_read_as_people_type_them)
+{
+	struct settings settings;
+
+	EXPECT(!load_with("WEFT_TUNER_FILE", " /my tables/a.txt\r", &settings));
+	EXPECT(settings.tuner_file && !strcmp(settings.tuner_file, "/my tables/a.txt"));
+	EXPECT(!load_with("WEFT_TUNER_FILE", " ", &settings) && !settings.tuner_file);
+	EXPECT(!load_with("WEFT_LATENCY", "35.5 US", &settings) && settings.latency_us == 35);
+	EXPECT(!load_with("WEFT_LATENCY", "Auto", &settings) &&
+	       settings.latency_us == SETTING_AUTO);
+	EXPECT(load_with("WEFT_LATENCY", "35 ms", &settings));
+	EXPECT(load_with("WEFT_LATENCY", "18446744073709551615", &settings));
+	EXPECT(parse_lists("lo, Docker*", "docker0") && !parse_lists("lo,,docker*", "lom1"));
+}
+
+UNIT_TEST(bad_setting_leaves_its_default_and_spoils_no_other)
+{
+	struct settings settings;
+
+	setenv("WEFT_FALLBACK", "yes", 1);
+	EXPECT(load_with("WEFT_MAX_RAILS", "99", &settings) == STATUS_USAGE);
+	EXPECT(settings.max_rails == 8 && settings.fallback);
+	unsetenv("WEFT_FALLBACK");
+}
+
+UNIT_TEST(misspelt_name_gets_the_nearest_real_one)
+{
+	static const char *const names[][2] = {
+		{ "WEFT_PROTOCL", "is WEFT_PROTOCOL." },
+		{ "WEFT_FALL_BACK", "is WEFT_FALLBACK." },
+		{ "WEFT_TUNNER", "is WEFT_TUNER." },
+		{ "WEFT_RAILS", "is WEFT_MAX_RAILS." },
+		{ "WEFT_MAX_EAGER", "is WEFT_EAGER_MAX." },
+		{ "WEFT_MIN_STRIPE_SIZE", "is WEFT_STRIPE_MIN." },
+		{ "WEFT_ABORT_ON_ERROR", "is WEFT_EXIT_ON_ERROR." },
+		{ "weft_dmabuf", "is WEFT_DMABUF." },
+	};
+	char long_name[500] = "WEFT_";
+
+	setenv("WEFT_TUNER", "1", 1);
+	settings_review_names();
+	unsetenv("WEFT_TUNER");
+	EXPECT(!unit_warning()[0]);
+	for (size_t i = 0; i < LENGTH(names); i++) {
+		setenv(names[i][0], "1", 1);
+		settings_review_names();
+		unsetenv(names[i][0]);
+		unit_expect(strstr(unit_warning(), names[i][0]) &&
+				    strstr(unit_warning(), names[i][1]),
+			    names[i][0], __FILE__, __LINE__);
+	}
+	memset(long_name + 5, 'X', sizeof(long_name) - 6);
+	setenv(long_name, "1", 1);
+	settings_review_names();
+	unsetenv(long_name);
+	EXPECT(strstr(unit_warning(), "XXX is not a setting"));
+}
+
 UNIT_TEST(quoted_text_cannot_forge_a_log_line)
 {
 	struct settings settings;

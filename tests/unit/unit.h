@@ -28,7 +28,8 @@ void unit_expect(bool holds, const char *text, const char *file, int line);
 /* The test goes on, but does not count as a pass. */
 void unit_skip(const char *reason);
 
-/* The latest warning of this test, or "". */
+/* The latest warning of this test, or ""; and the latest note. */
 const char *unit_warning(void);
+const char *unit_note(void);
 
 #endif

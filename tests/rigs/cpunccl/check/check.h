@@ -17,6 +17,7 @@ struct options {
 	const char *operations; /* comma-separated; NULL for all */
 	bool register_buffers;
 	const char *expected_route;
+	char *last_hosts_setting;
 	int timeout_seconds;
 	const char *log_directory;
 };

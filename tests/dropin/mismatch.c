@@ -1,0 +1,147 @@
+/* Ranks that would hang in their first collective are told so when they connect. */
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "dropin/pretence.h"
+#include "support/suite.h"
+
+enum side { DIALS, LISTENS };
+
+static const char *const hosts[] = { "host-a", "host-b" };
+
+static struct difference {
+	const char *name, *values[2]; /* "" is unset */
+	const char *term, *shown[2];  /* no term if the two agree */
+	int version;
+} given;
+
+static struct net open_as(enum side side)
+{
+	pretence.host_name = hosts[side];
+	setting(given.name, given.values[side]);
+	return net_open(given.version ? given.version : NEWEST_VERSION);
+}
+
+static void check_outcome(enum side side, int result)
+{
+	char text[256];
+
+	CHECK_INT(result, ==, given.term ? RESULT_INVALID_USAGE : 0);
+	if (!given.term)
+		return;
+	snprintf(text, sizeof(text),
+		 "*%s (process *) cannot work with %s (process *): *%s is %s here and %s there*",
+		 hosts[side], hosts[!side], given.term, given.shown[side], given.shown[!side]);
+	CHECK_INT(log_take_warnings_like(text), ==, 1);
+}
+
+static void listen_once(const struct peer *parent)
+{
+	struct net net = open_as(LISTENS);
+	char handle[HANDLE_BYTES];
+	void *listener, *comm;
+	int result;
+
+	CHECK_OK(net_listen(&net, 0, handle, &listener));
+	peer_write(parent, handle, sizeof(handle));
+	while (!(result = net_accept(&net, listener, &comm)) && !comm)
+		sched_yield();
+	check_outcome(LISTENS, result);
+	peer_meet(parent); /* As NCCL, it makes no further call that would help the other side. */
+	case_end_with_leftovers();
+}
+
+static void dial_once(int unused)
+{
+	struct peer peer = peer_start(listen_once);
+	struct net net = open_as(DIALS);
+	char handle[HANDLE_BYTES];
+	void *comm;
+	int result;
+
+	peer_read(&peer, handle, sizeof(handle));
+	while (!(result = net_connect(&net, 0, handle, &comm)) && !comm)
+		sched_yield();
+	check_outcome(DIALS, result);
+	peer_meet(&peer);
+	peer_join(&peer);
+}
+
+static void check(struct difference difference)
+{
+	given = difference;
+	in_fresh_process(dial_once, 0);
+}
+
+#define CHECK_PAIR(...) check((struct difference){ .name = __VA_ARGS__ })
+
+TEST_CASE(other_sizes_are_shown_on_both_sides_with_both_hosts, ANYWHERE)
+{
+	CHECK_PAIR("NCCL_BUFFSIZE", { "1048576", "0x200000" }, "NCCL_BUFFSIZE",
+		   { "1048576", "2097152" }, .version = 8);
+}
+
+TEST_CASE(other_protocols_algorithms_and_latencies_are_refused, ON_TCP)
+{
+	CHECK_PAIR("NCCL_PROTO", { "", "Simple" }, "NCCL_PROTO", { "unset", "simple" }, 0);
+	CHECK_PAIR("NCCL_ALGO", { "Ring", "Tree" }, "NCCL_ALGO", { "ring", "tree" }, 0);
+	CHECK_PAIR("OFI_NCCL_NET_LATENCY", { "5", "" }, "WEFT_LATENCY", { "5", "0" }, 0);
+	CHECK_PAIR("WEFT_PROTOCOL", { "write", "tagged" }, "protocol", { "write", "tagged" }, 0);
+}
+
+/* As when two releases of rdma-core answer the ordering probe differently. */
+TEST_CASE(protocol_that_only_one_host_was_kept_to_is_refused, ON_EFA_DIRECT | WITH_ORDER_PROBE)
+{
+	CHECK_PAIR("SOFTEFA_CAPS", { "read,write", "read,write,inorder128" }, "NCCL_PROTO",
+		   { "simple", "unset" }, 0);
+}
+
+TEST_CASE(defaults_of_another_instance_type_are_refused, ON_RIG)
+{
+	CHECK_PAIR("WEFT_INSTANCE", { "p5.48xlarge", "p5.4xlarge" }, "NCCL_BUFFSIZE",
+		   { "8388608", "4194304" }, 0);
+}
+
+TEST_CASE(another_table_of_the_tuner_is_refused, ON_RIG)
+{
+	setting("WEFT_INSTANCE", "p5.48xlarge");
+	CHECK_PAIR("OFI_NCCL_TUNER_TYPE", { "", "Internal" }, "WEFT_TUNER_FILE)",
+		   { "????????", "unused" }, 0);
+}
+
+TEST_CASE(one_value_in_two_spellings_agrees, ON_TCP)
+{
+	CHECK_PAIR("NCCL_BUFFSIZE", { "", "0x400000" }, .term = NULL);
+	CHECK_PAIR("NCCL_PROTO", { "SIMPLE", "simple" }, .term = NULL);
+}
+
+TEST_CASE(comparison_can_be_turned_off, ON_TCP)
+{
+	setting("WEFT_COMPARE", "0");
+	CHECK_PAIR("NCCL_ALGO", { "Ring", "Tree" }, .term = NULL);
+}
+
+/* NCCL reads the algorithm for each communicator, but a size only once. */
+TEST_CASE(each_communicator_is_compared_by_what_nccl_reads_for_it, ON_TCP)
+{
+	struct net first = net_open(NEWEST_VERSION);
+
+	setting("NCCL_BUFFSIZE", "1048576");
+
+	struct net second = net_open(NEWEST_VERSION);
+	struct link link = link_connect(&first, &second);
+
+	link_disconnect(&link);
+	setting("NCCL_ALGO", "Tree");
+
+	struct net third = net_open(NEWEST_VERSION);
+	struct handshake handshake = handshake_begin(&first, &third);
+	void *comm;
+
+	while (!net_accept(&third, handshake.listener, &comm))
+		CHECK(!handshake_connect(&handshake));
+	CHECK_INT(log_take_warnings("NCCL_ALGO is tree here and unset there"), ==, 1);
+	handshake_drop_handle(&handshake);
+	case_end_with_leftovers();
+}

@@ -1,0 +1,70 @@
+#include "dropin/pretence.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <hwloc.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "support/case.h"
+#include "support/process.h"
+
+#define INTERPOSED __attribute__((visibility("default")))
+#define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
+
+struct pretence pretence;
+
+INTERPOSED int gethostname(char *name, size_t len)
+{
+	if (!pretence.host_name)
+		return NEXT(gethostname)(name, len);
+	snprintf(name, len, "%s", pretence.host_name);
+	return 0;
+}
+
+INTERPOSED int uname(struct utsname *name)
+{
+	int result = NEXT(uname)(name);
+
+	if (pretence.kernel_release)
+		snprintf(name->release, sizeof(name->release), "%s", pretence.kernel_release);
+	return result;
+}
+
+INTERPOSED int access(const char *name, int type)
+{
+	if (!pretence.node_error || !strstr(name, "/dev/infiniband/"))
+		return NEXT(access)(name, type);
+	errno = pretence.node_error;
+	return -1;
+}
+
+/* Only the plugin links to hwloc, and it is loaded privately. */
+INTERPOSED int hwloc_topology_load(hwloc_topology_t topology)
+{
+	void *plugin = dlopen("libnccl-net-weft.so", RTLD_NOW | RTLD_NOLOAD);
+
+	CHECK(plugin);
+
+	__typeof__(&hwloc_topology_load) load = dlsym(plugin, "hwloc_topology_load");
+
+	CHECK(load && load != hwloc_topology_load);
+	pretence.topology_scans++;
+	CHECK_OK(dlclose(plugin));
+	return load(topology);
+}
+
+void in_fresh_process(void (*run)(int index), int index)
+{
+	pid_t child = process_fork();
+
+	if (!child) {
+		case_begin();
+		run(index);
+		case_end_with_leftovers();
+	}
+	if (process_wait(child))
+		FAIL("row %d failed", index);
+}

@@ -1,0 +1,148 @@
+/* A job whose NICs are unusable must stop, and not go on over sockets. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "dropin/pretence.h"
+#include "support/suite.h"
+
+static void check_job_stops(int version, const char *cause)
+{
+	struct net net = net_open(version);
+	struct properties properties = properties_of(&net, 0);
+	char handle[HANDLE_BYTES] = "";
+	void *comm;
+
+	/* With either, NCCL might prefer it to shared memory, and one node would fail too. */
+	CHECK(!properties.pci_path && properties.memories == MEMORY_HOST);
+	log_take_warnings(cause);
+	CHECK(net_connect(&net, 0, handle, &comm));
+	CHECK_INT(log_take_warnings(cause), ==, 1);
+	CHECK(net_listen(&net, 0, handle, &comm));
+	CHECK_INT(log_take_warnings("WEFT_FALLBACK=1"), ==, 1);
+	CHECK(!getenv("NCCL_BUFFSIZE") && !getenv("NCCL_PROTO"));
+	net_close(&net);
+}
+
+static void check_init_fails(const char *cause, int warnings)
+{
+	for (int i = 0; i < 3; i++) {
+		struct net net = net_load(NEWEST_VERSION);
+
+		CHECK(net_init(&net));
+		net_close(&net);
+	}
+	CHECK_INT(log_take_warnings(cause), ==, warnings);
+}
+
+static void hide_nics_from_libfabric(void)
+{
+	CHECK_OK(unsetenv("FI_PROVIDER"));
+	setting("FI_EFA_IFACE", "none");
+}
+
+TEST_CASE(granted_nic_that_libfabric_lacks_stops_the_job_in_every_version, ON_RIG)
+{
+	hide_nics_from_libfabric();
+	for (int version = 6; version <= NEWEST_VERSION; version++)
+		check_job_stops(version, "this job has /dev/infiniband/uverbs");
+	CHECK_INT(pretence.topology_scans, ==, 1);
+}
+
+static int refuse_opening(struct spy_call call)
+{
+	return call.kind == CALL_OPEN ? -EIO : 0;
+}
+
+TEST_CASE(granted_nic_that_does_not_open_stops_the_job, ON_RIG)
+{
+	CHECK_OK(unsetenv("FI_PROVIDER"));
+	spy_intercept(refuse_opening);
+	check_job_stops(NEWEST_VERSION, "cannot open rdmap");
+}
+
+TEST_CASE(granted_nic_with_the_wrong_permissions_stops_the_job, ON_RIG)
+{
+	hide_nics_from_libfabric();
+	pretence.node_error = EACCES;
+	check_job_stops(NEWEST_VERSION, "may not open it");
+}
+
+TEST_CASE(bad_setting_stops_a_job_that_has_a_nic, ON_RIG)
+{
+	CHECK_OK(unsetenv("FI_PROVIDER"));
+	setting("OFI_NCCL_PROTOCOL", "RDAM");
+	check_job_stops(NEWEST_VERSION, "set it to RDMA or SENDRECV");
+}
+
+TEST_CASE(misspelt_provider_stops_a_job_that_has_a_nic, ON_RIG)
+{
+	setting("FI_PROVIDER", "eaf");
+	check_job_stops(NEWEST_VERSION, "FI_PROVIDER=\"eaf\"");
+}
+
+TEST_CASE(asking_for_a_provider_that_is_absent_stops_the_job, ON_TCP)
+{
+	setting("FI_PROVIDER", "cxi");
+	setting("FI_CXI_DEVICE_NAME", "none");
+	check_job_stops(NEWEST_VERSION, "FI_PROVIDER=\"cxi\"");
+}
+
+TEST_CASE(fallback_lets_nccl_go_on_after_one_warning, ON_RIG)
+{
+	hide_nics_from_libfabric();
+	setting("WEFT_FALLBACK", "ON");
+	check_init_fails("this job has /dev/infiniband/uverbs", 1);
+}
+
+static int refuse_host_memory(struct spy_call call)
+{
+	return call.kind == CALL_REGISTER ? -ENOMEM : 0;
+}
+
+TEST_CASE(fallback_covers_a_nic_that_cannot_lock_memory, ON_RIG)
+{
+	setting("WEFT_FALLBACK", "1");
+	spy_intercept(refuse_host_memory);
+	check_init_fails("cannot register", 3);
+	CHECK(!getenv("NCCL_BUFFSIZE") && !getenv("NCCL_PROTO"));
+}
+
+TEST_CASE(fallback_leaves_a_working_nic_in_use, ANYWHERE)
+{
+	setting("WEFT_FALLBACK", "1");
+
+	struct link link = link_open(NEWEST_VERSION);
+
+	link_check(link);
+	link_close(&link);
+}
+
+TEST_CASE(excluding_the_provider_lets_nccl_go_on, ON_RIG)
+{
+	setting("FI_PROVIDER", "^efa");
+	check_init_fails("FI_PROVIDER=\"^efa\"", 1);
+}
+
+static void check_card_is_not_granted(int error)
+{
+	hide_nics_from_libfabric();
+	pretence.node_error = error;
+	check_init_fails("--device /dev/infiniband", 1);
+	CHECK_INT(pretence.topology_scans, ==, 1);
+}
+
+TEST_CASE(card_that_is_visible_but_not_granted_gets_one_warning, ON_RIG)
+{
+	in_fresh_process(check_card_is_not_granted, ENOENT);
+	in_fresh_process(check_card_is_not_granted, EPERM);
+}
+
+TEST_CASE(host_without_hardware_gets_no_warning, ON_TCP)
+{
+	hide_nics_from_libfabric();
+	pretence.node_error = ENOENT;
+	setting("HWLOC_SYNTHETIC", "pu:1");
+	setting("WEFT_EXIT_ON_ERROR", "1");
+	check_init_fails("", 0);
+	CHECK_INT(pretence.topology_scans, ==, 1);
+}

@@ -1,0 +1,258 @@
+"""Installs weft under aws-ofi-nccl's names, and runs real NCCL as existing jobs do. Prints TAP.
+
+LD_LIBRARY_PATH chooses libfabric, and NCCL too if it holds one.
+"""
+
+import argparse
+import functools
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import evidence
+import runner
+from evidence import Evidence
+
+COMPAT_NAMES = {
+    "libnccl-net.so",
+    "libnccl-net-ofi.so",
+    "libnccl-net-aws-ofi.so",
+    "libnccl-tuner-ofi.so",
+    "libnccl-tuner-aws-ofi.so",
+    "libnccl-ofi-tuner.so",
+}
+P5 = {"SOFTEFA_MODEL": "p5", "SOFTEFA_NICS": "4", "SOFTEFA_HMEM": "1"}
+BROKEN_P5 = P5 | {"SOFTEFA_FAULTS": "alloc_pd"}
+ONE_ALL_REDUCE = "-b 64K -e 64K -o allreduce-int"
+
+
+@dataclass(frozen=True)
+class Job(Evidence):
+    status: int
+    output: str
+
+    def passed(self) -> Iterator[str]:
+        if self.status:
+            yield f"the job ended with status {self.status}:\n{self.output}"
+
+    def stopped(self) -> Iterator[str]:
+        if not re.search(r"rank \d+ exited with status 1", self.output):
+            yield f"no rank ended with an error:\n{self.output}"
+
+    def used(self, network: str) -> Iterator[str]:
+        if (names := set(self.find(r"Using network (.*)"))) != {network}:
+            yield f"the network should be {network}, but is {sorted(names)}"
+
+    def shows(self, pattern: str) -> Iterator[str]:
+        if not self.find(pattern):
+            yield f"no rank logged '{pattern}'"
+
+
+@dataclass(frozen=True)
+class Site:
+    options: argparse.Namespace
+    root: Path
+
+    def make(self, target: str, prefix: str, *variables: str) -> subprocess.CompletedProcess[str]:
+        """Stages it, so that a libdir given to configure cannot lead outside the root."""
+        command = ["make", "-s", "-C", str(self.options.build), target]
+        command += [f"DESTDIR={self.root / prefix}", "libdir=/lib", *variables]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    def install(self, target: str, prefix: str) -> Path:
+        if not (self.root / prefix).exists():
+            self.make(target, prefix).check_returncode()
+        return self.root / prefix / "lib"
+
+    @property
+    def compat(self) -> Path:
+        return self.install("install-compat", "ofi-nccl")
+
+    def run(self, arguments: str, settings: dict[str, str]) -> Job:
+        logs = Path(tempfile.mkdtemp(dir=self.root))
+        environment = runner.common_environment(argparse.Namespace(build=self.compat))
+        del environment["NCCL_NET_PLUGIN"]
+        command = [str(self.options.softefa / "softefa-run")] if "SOFTEFA_MODEL" in settings else []
+        command += [*runner.nccl_check(self.options), "-l", str(logs), *arguments.split()]
+        result = subprocess.run(
+            command,
+            env=environment | settings,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        )
+        found = [runner.read_if_present(log) for log in sorted(logs.glob("rank*.log"))]
+        return Job(found, {}, result.returncode, result.stdout)
+
+
+def libraries_in(directory: Path) -> set[str]:
+    return {path.name for path in directory.glob("*.so")}
+
+
+def plain_install_shadows_no_other_plugin(site: Site) -> Iterator[str]:
+    if (names := libraries_in(site.install("install", "plain"))) != {"libnccl-net-weft.so"}:
+        yield f"it installed {sorted(names)}"
+
+
+def ldconfig_lists_every_old_name(site: Site) -> Iterator[str]:
+    ldconfig = shutil.which("ldconfig", path=f"{os.defpath}:/sbin:/usr/sbin") or "ldconfig"
+    listing = subprocess.check_output([ldconfig, "-n", "-X", "-v", site.compat], text=True)
+    if missing := COMPAT_NAMES - set(re.findall(r"(\S+) -> \1\b", listing)):
+        yield f"{sorted(missing)} are missing from:\n{listing}"
+
+
+def another_plugins_file_is_neither_replaced_nor_removed(site: Site) -> Iterator[str]:
+    directory = site.install("install-compat", "taken")
+    if site.make("install-compat", "taken").returncode:
+        yield "it would not replace its own files"
+    theirs = directory / "libnccl-net-ofi.so"
+    theirs.write_text("another plugin")
+    result = site.make("install-compat", "taken")
+    if not result.returncode or str(theirs) not in result.stderr:
+        yield f"it did not refuse, naming the file: {result.stderr}"
+    site.make("uninstall", "taken").check_returncode()
+    if libraries_in(directory) != {theirs.name} or theirs.read_text() != "another plugin":
+        yield f"uninstalling left {sorted(libraries_in(directory))}"
+
+
+def typical_p5_script_runs_unchanged(site: Site) -> Iterator[str]:
+    script = {
+        "FI_PROVIDER": "efa",
+        "FI_EFA_USE_DEVICE_RDMA": "1",
+        "FI_EFA_FORK_SAFE": "1",
+        "FI_EFA_USE_HUGE_PAGE": "0",
+        "FI_EFA_SET_CUDA_SYNC_MEMOPS": "0",
+        "NCCL_NET": "AWS Libfabric",
+        "NCCL_NET_PLUGIN": "ofi",
+        "NCCL_TUNER_PLUGIN": str(site.compat / "libnccl-ofi-tuner.so"),
+        "NCCL_P2P_NET_CHUNKSIZE": "262144",
+        "OFI_NCCL_PROTOCOL": "RDMA",
+        "OFI_NCCL_DISABLE_GDR_REQUIRED_CHECK": "1",
+    }
+    job = site.run("-n 3 -e 4M -f 128 -x GDRDMA", P5 | script)
+    yield from job.passed()
+    yield from job.used("AWS Libfabric")
+    yield from evidence.no_warnings(job)
+    yield from job.shows("Selected Provider is efa")
+    yield from job.shows("protocol write, 4 rails")
+    yield from job.shows("(?i)TUNER/Plugin: Using (tuner plugin )?weft")
+    yield from job.shows("NCCL_BUFFSIZE set by environment to 8388608")
+    yield from job.shows("NCCL_P2P_NET_CHUNKSIZE set by environment to 262144")
+    if (notes := len(job.find("GDR_REQUIRED_CHECK has no effect"))) != 3:
+        yield f"three ranks noted the idle variable {notes} times"
+
+
+def script_that_names_nothing_keeps_weft_for_a_second_communicator(site: Site) -> Iterator[str]:
+    job = site.run("-e 64K again", P5 | {"NCCL_PROTO": "simple"})
+    yield from job.passed()
+    yield from evidence.communicators(2)(job)
+    yield from evidence.no_warnings(job)
+    if (scans := len(job.find("Selected Provider"))) != 2:
+        yield f"two ranks looked for their NICs {scans} times"
+
+
+def unusable_nic_stops_the_job_with_the_cause(site: Site) -> Iterator[str]:
+    job = site.run(ONE_ALL_REDUCE, BROKEN_P5)
+    yield from job.stopped()
+    yield from job.used("weft")
+    yield from job.shows("WARN .*this job needs the network.*(rdmap|uverbs).*WEFT_FALLBACK=1")
+
+
+def unusable_nic_on_one_host_stops_the_job(site: Site) -> Iterator[str]:
+    job = site.run(ONE_ALL_REDUCE, P5 | {"SOFTEFA_FAULTS": "alloc_pd:host=1"})
+    yield from job.stopped()
+    yield from job.shows("WARN .*this job needs the network")
+
+
+def fallback_goes_on_over_sockets(site: Site) -> Iterator[str]:
+    """Of all faults, one that only opening an endpoint shows."""
+    job = site.run(ONE_ALL_REDUCE, P5 | {"SOFTEFA_FAULTS": "create_qp", "WEFT_FALLBACK": "1"})
+    yield from job.passed()
+    yield from job.used("Socket")
+    yield from job.shows("WARN NET/weft: .*rdmap")
+
+
+def one_node_runs_with_an_unusable_nic(site: Site) -> Iterator[str]:
+    job = site.run(f"-n 2 -g 2 {ONE_ALL_REDUCE}", BROKEN_P5 | {"SOFTEFA_GPUS": "2"})
+    yield from job.passed()
+    yield from job.shows("no NIC is usable")
+
+
+def host_without_hardware_gets_no_warning(site: Site) -> Iterator[str]:
+    job = site.run(ONE_ALL_REDUCE, P5 | {"SOFTEFA_NICS": "0"})
+    yield from job.passed()
+    yield from job.used("Socket")
+    yield from job.shows("NET/weft: no EFA")
+    yield from evidence.no_warnings(job)
+
+
+def host_with_another_buffer_size_stops_the_job(site: Site) -> Iterator[str]:
+    job = site.run(f"-s NCCL_BUFFSIZE=1048576 {ONE_ALL_REDUCE}", P5)
+    yield from job.stopped()
+    yield from job.shows("cannot work with .*NCCL_BUFFSIZE is (8388608|1048576) here and")
+
+
+CASES: list[Callable[[Site], Iterator[str]]] = [
+    plain_install_shadows_no_other_plugin,
+    ldconfig_lists_every_old_name,
+    another_plugins_file_is_neither_replaced_nor_removed,
+    typical_p5_script_runs_unchanged,
+    script_that_names_nothing_keeps_weft_for_a_second_communicator,
+    unusable_nic_stops_the_job_with_the_cause,
+    unusable_nic_on_one_host_stops_the_job,
+    fallback_goes_on_over_sockets,
+    one_node_runs_with_an_unusable_nic,
+    host_without_hardware_gets_no_warning,
+    host_with_another_buffer_size_stops_the_job,
+]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="tests/stack/dropin", description=__doc__)
+    for option, name in (
+        ("--build", "libnccl-net-weft.so"),
+        ("--cpunccl", "nccl-check"),
+        ("--softefa", "softefa-run"),
+    ):
+        parser.add_argument(
+            option,
+            type=functools.partial(runner.directory_with, name),
+            required=True,
+            metavar="DIR",
+            help=f"the directory that holds {name}",
+        )
+    parser.add_argument("word", nargs="?", default="", help="run the cases whose names hold it")
+    options = parser.parse_args()
+    options.cases = [case for case in CASES if options.word in case.__name__]
+    if not options.cases:
+        parser.error(f"no case has '{options.word}' in its name")
+    return options
+
+
+def main() -> int:
+    options = parse_arguments()
+    runner.nccl_release(options)
+    site = Site(options, Path(tempfile.mkdtemp(prefix="weft-dropin.")))
+    print(f"1..{len(options.cases)}", flush=True)
+    failed = False
+    for number, case in enumerate(options.cases, 1):
+        problems = "\n".join(case(site)).splitlines()
+        failed |= bool(problems)
+        print(f"{'not ok' if problems else 'ok'} {number} - {case.__name__}")
+        print("".join(f"# {line}\n" for line in problems), end="", flush=True)
+    if failed:
+        print(f"# logs: {site.root}")
+    else:
+        shutil.rmtree(site.root)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

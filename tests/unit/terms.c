@@ -1,0 +1,71 @@
+#include "transport/terms.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "unit/unit.h"
+
+static char difference[600];
+
+static struct terms terms_with(const char *name, const char *value)
+{
+	struct terms terms;
+
+	setenv(name, value, 1);
+	terms_read(&terms, 75, 0);
+	unsetenv(name);
+	return terms;
+}
+
+static bool differ(const char *name, const char *here, const char *there)
+{
+	struct terms ours = terms_with(name, here), theirs = terms_with(name, there);
+
+	return terms_differ(&ours, &theirs, difference, sizeof(difference));
+}
+
+UNIT_TEST(each_size_is_compared_as_nccl_reads_it)
+{
+	static const char *const names[] = {
+		"NCCL_BUFFSIZE",          "NCCL_LL_BUFFSIZE",    "NCCL_LL128_BUFFSIZE",
+		"NCCL_P2P_NET_CHUNKSIZE", "NCCL_NVLS_CHUNKSIZE", "NCCL_NVLSTREE_MAX_CHUNKSIZE",
+	};
+
+	for (size_t i = 0; i < LENGTH(names); i++) {
+		EXPECT(differ(names[i], "4096", "") && strstr(difference, names[i]));
+		EXPECT(!differ(names[i], "4096", " 0x1000\r") && !differ(names[i], "", "large"));
+		EXPECT(differ(names[i], "9000000000000000001", "9000000000000000002"));
+	}
+}
+
+UNIT_TEST(long_lists_that_differ_only_at_the_end_differ)
+{
+	const char *list = "allreduce:tree;allgather:ring;reducescatter:ring";
+
+	EXPECT(differ("NCCL_ALGO", list, "allreduce:tree;allgather:ring;reducescatter:pat"));
+	EXPECT(strstr(difference, "NCCL_ALGO is allreduce:tree;allgath~"));
+	EXPECT(!differ("NCCL_ALGO", list, "AllReduce:Tree;AllGather:Ring;ReduceScatter:Ring"));
+}
+
+UNIT_TEST(every_difference_is_listed)
+{
+	struct terms ours, theirs;
+
+	terms_read(&ours, 75, 0xabc);
+	terms_read(&theirs, 35, 0);
+	EXPECT(terms_differ(&ours, &theirs, difference, sizeof(difference)));
+	EXPECT(strstr(difference, "WEFT_LATENCY is 75 here and 35 there; the tuner's table"));
+	EXPECT(strstr(difference, "is 00000abc here and unused there"));
+}
+
+UNIT_TEST(peers_terms_need_no_terminator_and_overrun_nothing)
+{
+	struct terms ours = terms_with("NCCL_ALGO", "ring"), theirs;
+	char small[40];
+
+	memset(&theirs, 'x', sizeof(theirs));
+	EXPECT(terms_differ(&ours, &theirs, difference, sizeof(difference)));
+	EXPECT(strstr(difference, "4194304 here and xxxxxxxxxxxx there"));
+	EXPECT(terms_differ(&ours, &theirs, small, sizeof(small)) && strlen(small) == 39);
+}
