@@ -22,7 +22,7 @@ enum {
 	NODES_PER_GPU = 7,     /* pci, gpu, a switch, and the links to four NVSwitches */
 	MAX_NODE_TEXT = 256,
 	MAX_INDENT = 16,
-	PCIE_3_SPEED = 126000, /* Mbit/s on 16 lanes, which each generation doubles */
+	PCIE_3_SPEED = 126031, /* Mbit/s on 16 lanes, which each generation doubles */
 };
 
 /* All zero leaves the link to NCCL. */
