@@ -15,6 +15,7 @@ class Machine:
     rails: int = 1
     efa_model: str | None = None  # None: tcp on loopback
     gpu_direct: bool = False
+    tree: str | None = None  # a whole machine of tests/topo/machines.py, of which ranks use a part
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ FEWEST_FLUSHES = 8
 class Evidence:
     logs: list[str]  # by rank
     counters: dict[str, dict[str, int]]  # by NIC; holds only those that were used
+    topology: str = ""  # as rank 0 dumped them, on a whole machine
+    graphs: str = ""
 
     def find(self, pattern: str) -> list[str]:
         return [match for log in self.logs for match in re.findall(pattern, log)]

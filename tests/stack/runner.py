@@ -19,9 +19,11 @@ from typing import NoReturn
 
 import evidence
 from cases import Case, all_cases
+from topology_cases import topology_cases, whole_machine_cases
 from tuner_cases import tuner_cases
 
 HANG_LIMIT_SECONDS = 400
+MACHINES = Path(__file__).resolve().parents[1] / "topo/machines.py"
 
 # The caller's settings must not change what a case tests.
 SETTINGS = ("NCCL_", "WEFT_", "FI_", "SOFTEFA_", "SOFTCUDA_", "CPUCUDA_")
@@ -53,6 +55,11 @@ def parse_arguments() -> argparse.Namespace:
         action="store_true",
         help="use libfabric's own support for GPU memory, which adds GPUDirect on p4d",
     )
+    parser.add_argument(
+        "--whole-machines",
+        action="store_true",
+        help="add the slow cases that run a rank on every GPU of two hosts",
+    )
     parser.add_argument("--seed", type=int, default=7, help="of the device's reordering")
     parser.add_argument("--list", action="store_true", help="print the names of the cases")
     parser.add_argument("names", nargs="*", metavar="CASE", help="a name or pattern, as 'p5-*'")
@@ -61,6 +68,9 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--seed must be positive; 0 would turn reordering off")
 
     cases = all_cases(options.libfabric_has_cuda) + tuner_cases()
+    cases += topology_cases(options.libfabric_has_cuda)
+    if options.whole_machines:
+        cases += whole_machine_cases(options.libfabric_has_cuda)
     for pattern in options.names:
         if not any(fnmatch.fnmatch(case.name, pattern) for case in cases):
             parser.error(f"no case matches '{pattern}'; --list names them")
@@ -98,6 +108,16 @@ def machine_environment(case: Case, options: argparse.Namespace, logs: Path) -> 
     }
 
 
+def tree_environment(tree: str, logs: Path) -> dict[str, str]:
+    with (logs / "machine.xml").open("w") as file:
+        subprocess.run([sys.executable, "-B", MACHINES, tree], stdout=file, check=True)
+    return {
+        "SOFTEFA_TOPOLOGY": file.name,
+        "NCCL_TOPO_DUMP_FILE": str(logs / "topology.xml"),
+        "NCCL_GRAPH_DUMP_FILE": str(logs / "graphs.xml"),
+    }
+
+
 def nccl_check(options: argparse.Namespace) -> list[str]:
     return [str(options.cpunccl / "with-cpucuda"), str(options.cpunccl / "nccl-check")]
 
@@ -120,6 +140,8 @@ def checks_for(case: Case) -> list[evidence.Check]:
         evidence.no_warnings,
         evidence.devices_are(provider, machine.protocol, machine.rails),
     ]
+    if machine.tree:  # Its own checks say which NICs are used.
+        return [*checks, *case.checks]
     if machine.efa_model:
         checks.append(evidence.sound_nics(case.ranks * machine.rails))
     if machine.gpu_direct:
@@ -135,6 +157,8 @@ def run_case(case: Case, options: argparse.Namespace) -> list[str]:
     """Returns what went wrong, and keeps the logs if anything did."""
     logs = Path(tempfile.mkdtemp(prefix=f"weft-{case.name}."))
     settings = machine_environment(case, options, logs) | case.environment
+    if case.machine.tree:
+        settings |= tree_environment(case.machine.tree, logs)
     command = command_for(case, options, logs)
     result = subprocess.run(
         command,
@@ -147,6 +171,8 @@ def run_case(case: Case, options: argparse.Namespace) -> list[str]:
     found = evidence.Evidence(
         [read_if_present(logs / f"rank{rank}.log") for rank in range(case.ranks)],
         evidence.parse_counters(read_if_present(logs / "counters")),
+        read_if_present(logs / "topology.xml"),
+        read_if_present(logs / "graphs.xml"),
     )
     problems = [f"nccl-check ended with status {result.returncode}"] if result.returncode else []
     problems += [problem for check in checks_for(case) for problem in check(found)]

@@ -247,7 +247,9 @@ def check_subset(weft: Weft, rng: random.Random) -> None:
 
     report, warnings = weft.survey(text, only(usable))
     assert sorted(name for rails in rails_of(report) for name in rails) == sorted(names(usable))
-    assert weft.survey(text, only(rng.sample(usable, len(usable))))[0]["devices"] == report["devices"]
+    assert (
+        weft.survey(text, only(rng.sample(usable, len(usable))))[0]["devices"] == report["devices"]
+    )
     assert len(warnings) <= 1
     if any(device["missing_rails"] for device in report["devices"]):
         assert "has only" in warnings[0]
@@ -258,7 +260,9 @@ def check_subset(weft: Weft, rng: random.Random) -> None:
             assert device["gpus"] == [a for a in addresses(home[name].gpus) if a not in detached]
     if report["makes_nccl_topology"]:
         visible = set(addresses(usable + gpus_of(machine))) - detached
-        leaves = {a for a, node in listed(weft.nccl_file(text, only(usable))).items() if not len(node)}
+        leaves = {
+            a for a, node in listed(weft.nccl_file(text, only(usable))).items() if not len(node)
+        }
         assert leaves and leaves <= visible, leaves - visible
 
 

@@ -5,6 +5,7 @@ tests_unit_unit_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests -DDOCS='"$(abs_srcdi
 tests_unit_unit_LDADD = libweft.a $(FABRIC_LIBS) $(HWLOC_LIBS)
 tests_unit_unit_SOURCES = \
 	src/nccl/protocols.c \
+	src/nccl/topology_file.c \
 	tests/unit/containers.c \
 	tests/unit/defaults.c \
 	tests/unit/groups.c \
@@ -14,5 +15,6 @@ tests_unit_unit_SOURCES = \
 	tests/unit/settings.c \
 	tests/unit/spans.c \
 	tests/unit/terms.c \
+	tests/unit/topology_file.c \
 	tests/unit/unit.h \
 	tests/unit/wire.c
