@@ -1,7 +1,3 @@
-check_PROGRAMS += bench/lockstep
-bench_lockstep_SOURCES = bench/lockstep.c
-bench_lockstep_LDADD = libcli.a libweft.a
-
 check_PROGRAMS += bench/driver/lockstep
 bench_driver_lockstep_SOURCES = bench/driver/main.c \
 	bench/driver/batch.c bench/driver/batch.h \
@@ -12,11 +8,26 @@ bench_driver_lockstep_SOURCES = bench/driver/main.c \
 	bench/driver/phase.c bench/driver/phase.h
 bench_driver_lockstep_LDADD = libcli.a libweft.a
 
-EXTRA_DIST += bench/compare bench/profile \
+check_PROGRAMS += bench/floor/libfloor.so
+bench_floor_libfloor_so_SOURCES = bench/floor/floor.c bench/floor/port.c bench/floor/port.h
+bench_floor_libfloor_so_LDFLAGS = -shared
+bench_floor_libfloor_so_LDADD = $(FABRIC_LIBS)
+
+EXTRA_DIST += bench/budget bench/budgets.txt bench/compare bench/profile \
+	bench/measures/budgets.py \
 	bench/measures/callgrind.py \
+	bench/measures/collectives.py \
+	bench/measures/comparison.py \
+	bench/measures/counts.py \
+	bench/measures/floor.py \
 	bench/measures/hotspots.py \
 	bench/measures/lockstep.py \
-	bench/measures/rig.py
+	bench/measures/plot.py \
+	bench/measures/rig.py \
+	bench/measures/runs.py \
+	bench/measures/scale.py \
+	bench/measures/table.py \
+	bench/measures/times.py
 
 # Built with the tests, and run by hand: see docs/guarantees.md.
 check_PROGRAMS += bench/soak

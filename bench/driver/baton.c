@@ -1,16 +1,25 @@
 #include "baton.h"
 
-void baton_init(struct baton *baton, bool spins)
+#include "base/clock.h"
+
+void baton_init(struct baton *baton)
 {
-	*baton = (struct baton){ .spins = spins };
+	*baton = (struct baton){ 0 };
 	sem_init(&baton->turn[ROLE_CLIENT], true, 0);
 	sem_init(&baton->turn[ROLE_SERVER], true, 0);
 }
 
-static void await_turn(struct baton *baton, enum role own)
+enum { GIVE = 1, AWAIT = 2 };
+
+static void hand_over(struct baton *baton, enum role own, int steps)
 {
-	while (baton->spins ? sem_trywait(&baton->turn[own]) : sem_wait(&baton->turn[own]))
+	uint64_t start = clock_ns();
+
+	if (steps & GIVE)
+		sem_post(&baton->turn[!own]);
+	while (steps & AWAIT && sem_wait(&baton->turn[own]))
 		;
+	baton->idle_nanoseconds[own] += clock_ns() - start;
 }
 
 int baton_exchange(struct baton *baton, enum role own, enum role first, turn_function turn,
@@ -20,7 +29,7 @@ int baton_exchange(struct baton *baton, enum role own, enum role first, turn_fun
 	bool finished = false;
 
 	if (own != first)
-		await_turn(baton, own);
+		hand_over(baton, own, AWAIT);
 	while (!finished || baton->finished[!own] < exchange) {
 		enum turn_result result = finished ? TURN_FINISHED : turn(argument);
 
@@ -29,14 +38,11 @@ int baton_exchange(struct baton *baton, enum role own, enum role first, turn_fun
 		finished = result == TURN_FINISHED;
 		if (finished)
 			baton->finished[own] = exchange;
-
-		/* Read before the other end may move. */
-		bool is_last = finished && baton->finished[!own] >= exchange;
-
-		sem_post(&baton->turn[!own]);
-		if (is_last)
+		if (finished && baton->finished[!own] >= exchange) {
+			hand_over(baton, own, GIVE);
 			break;
-		await_turn(baton, own);
+		}
+		hand_over(baton, own, GIVE | AWAIT);
 	}
 	return 0;
 }

@@ -11,7 +11,7 @@
 struct baton {
 	sem_t turn[2];
 	_Atomic uint64_t finished[2]; /* exchanges */
-	bool spins;                   /* For timing, with a core for each end. */
+	uint64_t idle_nanoseconds[2]; /* spent handing over and waiting */
 };
 
 enum turn_result { TURN_FAILED = -1, TURN_UNFINISHED, TURN_FINISHED };
@@ -19,7 +19,7 @@ enum turn_result { TURN_FAILED = -1, TURN_UNFINISHED, TURN_FINISHED };
 /* Does what it can without the other end. It complains before it fails. */
 typedef enum turn_result (*turn_function)(void *argument);
 
-void baton_init(struct baton *baton, bool spins);
+void baton_init(struct baton *baton);
 
 /* Both ends call this with the same `first`, and it returns when both have finished. 0 or -1. */
 int baton_exchange(struct baton *baton, enum role own, enum role first, turn_function turn,

@@ -97,6 +97,12 @@ static int read_resident_bytes(int64_t *bytes)
 	return 0;
 }
 
+/* Stands still while it is the other end's turn. */
+static uint64_t busy_clock(const struct player *player)
+{
+	return clock_ns() - player->baton->idle_nanoseconds[player->link.role];
+}
+
 /* The first connection also opens the NICs, so it is not in the cost. */
 static int connect_all(struct crowd *crowd, void *shared_handle)
 {
@@ -107,13 +113,13 @@ static int connect_all(struct crowd *crowd, void *shared_handle)
 		return -1;
 	baton_barrier(crowd->player.baton, crowd->player.link.role);
 
-	uint64_t start = clock_ns();
+	uint64_t start = busy_clock(&crowd->player);
 
 	for (uint64_t i = 1; i < crowd->shape.connections; i++) {
 		if (add_connection(crowd, i, shared_handle))
 			return -1;
 	}
-	crowd->cost.nanoseconds = clock_ns() - start;
+	crowd->cost.nanoseconds = busy_clock(&crowd->player) - start;
 	if (read_resident_bytes(&after))
 		return -1;
 	crowd->cost.resident_bytes = after - before;

@@ -16,7 +16,7 @@ struct crowd_shape {
 
 /* What the connections after the first cost this end, each with a region and one message. */
 struct crowd_cost {
-	uint64_t nanoseconds;
+	uint64_t nanoseconds; /* in its own turns */
 	int64_t resident_bytes;
 };
 

@@ -4,6 +4,7 @@
  * server receives. It prints JSON, for bench/measures/lockstep.py.
  */
 #include <getopt.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -27,7 +28,6 @@ struct plan {
 	const char *plugin;
 	struct crowd_shape shape;
 	uint64_t threads;
-	bool spins;
 	struct phase phases[MAX_PHASES];
 	int phase_count;
 	struct shared *shared;
@@ -35,14 +35,30 @@ struct plan {
 
 static const char *const end_names[] = { [ROLE_CLIENT] = "sender", [ROLE_SERVER] = "receiver" };
 
+static void *do_nothing(void *unused)
+{
+	return NULL;
+}
+
+/* Until a process has had a second thread, as any under NCCL has, libc's locks use no atomics. */
+static int become_threaded(void)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, do_nothing, NULL))
+		return fail("cannot start a thread");
+	pthread_join(thread, NULL);
+	return 0;
+}
+
 static int work(const struct worker *worker, const void *argument)
 {
 	const struct plan *plan = argument;
 	struct shared *shared = plan->shared;
 	struct team team = { .batons = shared->batons, .threads = plan->threads };
 
-	if (crowd_open(&team.crowd, worker, plan->plugin, &plan->shape, shared->batons,
-		       shared->handle))
+	if (become_threaded() || crowd_open(&team.crowd, worker, plan->plugin, &plan->shape,
+					    shared->batons, shared->handle))
 		return -1;
 	shared->costs[worker->role] = team.crowd.cost;
 	keeper_gate_close();
@@ -88,9 +104,6 @@ static bool take_option(struct plan *plan, int letter)
 	case 'g':
 		plan->shape.memory = MEMORY_CUDA;
 		return true;
-	case 's':
-		plan->spins = true;
-		return true;
 	case 't':
 		return take_count(MAX_THREADS, &plan->threads);
 	case 'm':
@@ -109,7 +122,7 @@ static bool parse(struct plan *plan, int argc, char **argv)
 	struct crowd_shape *shape = &plan->shape;
 
 	*plan = (struct plan){ .threads = 1, .shape.largest_size = 8 };
-	for (int letter; (letter = getopt(argc, argv, "gst:m:c:r:")) != -1;) {
+	for (int letter; (letter = getopt(argc, argv, "gt:m:c:r:")) != -1;) {
 		if (!take_option(plan, letter))
 			return false;
 	}
@@ -138,7 +151,6 @@ int main(int argc, char **argv)
 		fputs("usage: lockstep [OPTION...] PLUGIN [KIND,SIZE,DEPTH,REPEATS...]\n"
 		      "  KIND  receiver-first, sender-first, empty-test or register-again\n"
 		      "  -g    use GPU memory\n"
-		      "  -s    spin between turns, for timing\n"
 		      "  -t N  threads; -m N communicators; -c N connections; -r N regions.\n"
 		      "        Each is at least the one before it.\n",
 		      stderr);
@@ -148,7 +160,7 @@ int main(int argc, char **argv)
 	if (!plan.shared)
 		return EXIT_FAILURE;
 	for (uint64_t i = 0; i < plan.threads; i++)
-		baton_init(&plan.shared->batons[i], plan.spins);
+		baton_init(&plan.shared->batons[i]);
 	if (worker_run_both(work, &plan, TIMEOUT_SECONDS))
 		return EXIT_FAILURE;
 	report(&plan);

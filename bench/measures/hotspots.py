@@ -9,7 +9,7 @@ from collections import Counter
 
 import lockstep
 from callgrind import Cost
-from lockstep import ENDS, KINDS, Crowd, Phase, Reading, Tool
+from lockstep import ENDS, KINDS, Crowd, Job, Phase, Reading
 from rig import (
     Machine,
     MeasurementError,
@@ -76,7 +76,7 @@ def main() -> None:
     crowd = Crowd(*counts, on_gpu=not options.host_memory)
     phase = Phase(options.kind, options.size, options.depth, options.repeats)
     try:
-        outcome = lockstep.run(rig, plugin, machine, crowd, [phase], Tool.CALLGRIND)
+        outcome = lockstep.run(rig, plugin, Job(machine, crowd, (phase,)))
     except MeasurementError as error:
         sys.exit(f"profile: {error}")
     show(outcome.readings[phase], options.lines)

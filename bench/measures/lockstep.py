@@ -3,7 +3,7 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -50,6 +50,17 @@ class Crowd:
         counts = {"t": self.threads, "m": self.communicators}
         counts |= {"c": self.connections, "r": self.regions}
         return [f"-{letter}{count}" for letter, count in counts.items()] + ["-g"] * self.on_gpu
+
+
+@dataclass(frozen=True)
+class Job:
+    """What one run of the driver does."""
+
+    machine: Machine
+    crowd: Crowd
+    phases: tuple[Phase, ...]
+    tool: Tool = Tool.CALLGRIND
+    runs: int = 2  # enough to show that counts repeat
 
 
 @dataclass
@@ -99,7 +110,7 @@ class Reading:
 @dataclass
 class Outcome:
     readings: dict[Phase, Reading]
-    setup_seconds: float  # of all connections but the first
+    setup_seconds: float  # of all connections but the first, at both ends together
     setup_bytes: dict[str, int]  # likewise, for each end
 
 
@@ -112,14 +123,13 @@ def read_profiles(rig: Rig, plugin: Plugin, directory: Path) -> dict[str, list[C
     }
 
 
-def run(
-    rig: Rig, plugin: Plugin, machine: Machine, crowd: Crowd, phases: Sequence[Phase], tool: Tool
-) -> Outcome:
+def run(rig: Rig, plugin: Plugin, job: Job) -> Outcome:
+    machine, crowd, phases, tool = job.machine, job.crowd, job.phases, job.tool
     if tool.value and not shutil.which("valgrind"):
         raise MeasurementError("counting instructions needs valgrind: install it")
     with tempfile.TemporaryDirectory(prefix="weft-bench.") as directory:
         command = [*tool.value, f"--callgrind-out-file={directory}/%p"] if tool.value else []
-        command += [str(rig.driver), *crowd.options(), *["-s"] * machine.is_timed, str(plugin.file)]
+        command += [str(rig.driver), *crowd.options(), str(plugin.file)]
         command += [f"{p.kind},{p.size},{p.depth},{p.repeats}" for p in phases]
         report = json.loads(rig.run(machine, machine.settings(plugin), command))
         profiles = read_profiles(rig, plugin, Path(directory))
@@ -134,5 +144,5 @@ def run(
                 f"callgrind counted nothing in {plugin.file}. If {rig.driver} was built before "
                 "valgrind was installed, delete its object files and build it again"
             )
-    seconds = max(report[end]["setup_nanoseconds"] for end in ENDS) / 1e9
+    seconds = sum(report[end]["setup_nanoseconds"] for end in ENDS) / 1e9
     return Outcome(readings, seconds, {end: report[end]["setup_bytes"] for end in ENDS})

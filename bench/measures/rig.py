@@ -5,7 +5,7 @@ import os
 import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 # The caller's settings must not change what is measured.
@@ -38,10 +38,7 @@ class Machine:
     rails: int = 1
     delay_us: int = 0
     eager: bool = True
-    is_timed: bool = False
-
-    def timed(self) -> "Machine":
-        return replace(self, is_timed=True)
+    spins: bool = False  # An empty poll keeps the core.
 
     def settings(self, plugin: Plugin) -> dict[str, str]:
         if not self.rails:
@@ -51,7 +48,7 @@ class Machine:
             "SOFTEFA_MODEL": "p5en",
             "SOFTEFA_NICS": str(self.rails),
             "SOFTEFA_DELAY_US": str(self.delay_us),
-            "SOFTEFA_YIELD": str(int(not self.is_timed)),
+            "SOFTEFA_YIELD": str(int(not self.spins)),
             **({} if self.eager else plugin.eager_off),
         }
 
@@ -72,25 +69,35 @@ class Rig:
 
     @property
     def floor(self) -> Plugin:
-        return Plugin("floor", self.build / "bench/libfloor.so")
+        return Plugin("floor", self.build / "bench/floor/libfloor.so")
 
     @property
     def driver(self) -> Path:
         return self.build / "bench/driver/lockstep"
 
     def run(
-        self, machine: Machine, settings: Mapping[str, str], command: Sequence[str | Path]
+        self,
+        machine: Machine,
+        settings: Mapping[str, str],
+        command: Sequence[str | Path],
+        libraries: Sequence[Path] = (),
     ) -> str:
-        """Returns the command's output."""
+        """Returns the command's output. `libraries` are directories to search first."""
         words = [str(word) for word in command]
         if machine.rails:
             words.insert(0, str(self.softefa / "softefa-run"))
             settings = {"SOFTEFA_HMEM": str(int(not self.libfabric_has_cuda)), **settings}
+        else:
+            # A plugin that was built for CUDA may not start without a driver.
+            libraries = (*libraries, self.softefa / "cuda")
         inherited = {
             name: value
             for name, value in os.environ.items()
             if not name.startswith(SETTINGS) or name in HARMLESS_SETTINGS
         }
+        inherited["LD_LIBRARY_PATH"] = ":".join(
+            filter(None, [*map(str, libraries), os.environ.get("LD_LIBRARY_PATH")])
+        )
         result = subprocess.run(
             words,
             env={**inherited, **settings},

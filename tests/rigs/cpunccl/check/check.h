@@ -19,6 +19,7 @@ struct options {
 	const char *expected_route;
 	char *last_hosts_setting;
 	int timeout_seconds;
+	int timed_iterations;
 	const char *log_directory;
 };
 
@@ -77,6 +78,8 @@ struct operation {
 extern const struct operation operations[]; /* ends with a NULL name */
 const struct operation *find_operation(const char *name);
 ncclResult_t start_operation(struct rank *rank, const struct operation *operation, size_t bytes);
+/* Starts it again on the same input, which must not be in place. */
+ncclResult_t repeat_operation(struct rank *rank, const struct operation *operation, size_t bytes);
 void verify_operation(const struct rank *rank, const struct operation *operation, size_t bytes);
 
 /* nccl_log.c */

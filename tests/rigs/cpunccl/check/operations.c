@@ -209,6 +209,11 @@ ncclResult_t start_operation(struct rank *rank, const struct operation *operatio
 	return operation->start(rank, input, words);
 }
 
+ncclResult_t repeat_operation(struct rank *rank, const struct operation *operation, size_t bytes)
+{
+	return operation->start(rank, rank->input, word_count(rank, operation, bytes));
+}
+
 void verify_operation(const struct rank *rank, const struct operation *operation, size_t bytes)
 {
 	size_t words = word_count(rank, operation, bytes);

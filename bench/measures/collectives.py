@@ -1,0 +1,48 @@
+"""Times collectives of the real NCCL, on the CPU stand-in for CUDA."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from rig import Machine, MeasurementError, Plugin
+from runs import Runs
+from table import Row, size_text
+from times import FEW_RUNS
+
+RANKS = 3
+MACHINE = Machine(rails=2)
+OPERATIONS = {"allreduce-float": "All-reduce", "sendrecv": "All-to-all"}
+SMALLEST, FACTOR, LARGEST = 1 << 10, 64, 4 << 20
+ITERATIONS = 20
+
+SOCKETS = Plugin("sockets", Path())
+
+
+def time_collectives(runs: Runs, cpunccl: Path, plugin: Plugin) -> dict[tuple[str, int], float]:
+    """nccl-check fails if a value is wrong, or if NCCL took another network."""
+    command = [str(cpunccl / "with-cpucuda"), str(cpunccl / "nccl-check"), f"-n{RANKS}"]
+    command += [f"-b{SMALLEST}", f"-f{FACTOR}", f"-e{LARGEST}", f"-i{ITERATIONS}"]
+    command += ["-o", ",".join(OPERATIONS), "-x", "Socket" if plugin == SOCKETS else "GDRDMA"]
+    with tempfile.TemporaryDirectory(prefix="weft-bench.") as directory:
+        # Some releases of NCCL take a plugin only by name.
+        Path(directory, "libnccl-net-measured.so").symlink_to(plugin.file)
+        settings = MACHINE.settings(plugin) | {
+            "NCCL_NET_PLUGIN": "none" if plugin == SOCKETS else "measured"
+        }
+        output = runs.rig.run(MACHINE, settings, command, libraries=[Path(directory)])
+    found = re.findall(r"^(\S+) +(\d+) bytes: ([\d.]+) us$", output, re.MULTILINE)
+    if not found:
+        raise MeasurementError(f"nccl-check printed no times:\n{output}")
+    return {(name, int(size)): float(time) for name, size, time in found}
+
+
+def collective_rows(runs: Runs) -> Iterator[Row]:
+    cpunccl = runs.cpunccl
+    assert cpunccl
+    plugins = (*runs.plugins, SOCKETS)
+    ours, *others = runs.in_turn(plugins, lambda p: time_collectives(runs, cpunccl, p), FEW_RUNS)
+    for other, theirs in zip(("the peer", "NCCL's sockets"), others, strict=True):
+        for key in next(iter(ours + theirs), {}):
+            name = f"{OPERATIONS[key[0]]} of {size_text(key[1])}, µs, against {other}"
+            yield Row(name, [run[key] for run in ours], [run[key] for run in theirs])

@@ -1,0 +1,130 @@
+"""Measures weft beside another NCCL plugin, the peer, on the stand-ins, and prints Markdown.
+
+First run `make check TESTS=` in the build directory. LD_LIBRARY_PATH chooses libfabric. Times
+need two idle cores. A missed target is shown in its row; only a failed run makes the status 1.
+docs/performance.md explains the figures.
+"""
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import counts
+import scale
+import times
+from collectives import collective_rows
+from floor import floor_rows
+from plot import plot
+from rig import add_directory, add_rig_options, existing_file, peer_plugin, positive, rig_of
+from runs import Runs
+from table import Row, markdown
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    rows: Callable[[Runs], Iterable[Row]]
+    is_timed: bool = False
+    other: str = "Peer"
+
+
+# Times come first, so that the load which they report is not the counting's.
+SECTIONS = {
+    "speed": Section("Speed, with no delay", lambda runs: times.efa_rows(runs, 0), True),
+    "delay": Section("Speed, with a delay of 20 µs", lambda runs: times.efa_rows(runs, 20), True),
+    "tcp": Section("The tagged protocol on tcp", times.tcp_rows, True),
+    "trips": Section("One-way trips, under a delay of 5 ms", times.trip_rows, True),
+    "setup": Section("Connections and registrations", scale.setup_rows, True),
+    "nccl": Section("Real NCCL", collective_rows, True, "Other"),
+    "floor": Section("The floor", floor_rows, True, "Floor"),
+    "instructions": Section("Instructions per message", counts.instruction_rows),
+    "device": Section("The device's counters, per message", counts.device_rows),
+    "hidden": Section("Atomics, locks and cache lines, at 8 B", counts.hidden_rows),
+    "flatness": Section("Cost per message at scale", scale.flatness_rows),
+}
+PLOT = "plot"
+
+
+def place_of(name: str) -> re.Pattern[str]:
+    return re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+
+
+def parse_arguments() -> argparse.Namespace:
+    names = [*SECTIONS, PLOT]
+    parser = argparse.ArgumentParser(prog="bench/compare", description=__doc__)
+    parser.add_argument("peer", type=existing_file, help="the other plugin's file")
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(names)}")
+    add_rig_options(parser, "weft", "bench/floor/libfloor.so")
+    add_directory(parser, "--cpunccl", "nccl-check", required=False)
+    parser.add_argument(
+        "--repeat", type=positive, default=5, metavar="N", help="most runs of each (default: 5)"
+    )
+    parser.add_argument(
+        "--update",
+        type=existing_file,
+        metavar="PAGE",
+        help="also put each table into this page, between <!-- SECTION --> and <!-- end -->",
+    )
+    parser.add_argument(
+        "--plot",
+        type=Path,
+        metavar="FILE",
+        help="where the plot goes (default: PAGE with the ending .svg, or BUILD/performance.svg)",
+    )
+    options = parser.parse_intermixed_args()
+
+    for name in set(options.sections) - set(names):
+        parser.error(f"there is no section '{name}': choose from {', '.join(names)}")
+    options.sections = [name for name in names if name in (options.sections or names)]
+    if "nccl" in options.sections and not options.cpunccl:
+        parser.error("the section nccl needs --cpunccl: give it, or name the other sections")
+    for name in options.sections if options.update else ():
+        if name != PLOT and not place_of(name).search(options.update.read_text("utf-8")):
+            parser.error(f"{options.update} lacks the lines <!-- {name} --> and <!-- end -->")
+    options.plot = options.plot or (options.update or options.build / "performance").with_suffix(
+        ".svg"
+    )
+    if not options.plot.parent.is_dir():
+        parser.error(f"there is no directory {options.plot.parent} for the plot")
+    return options
+
+
+def describe_machine() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    cores = f"{len(os.sched_getaffinity(0))} cores{f' of an {model[1]}' if model else ''}"
+    return f"Timed on {cores}, from a load average of {os.getloadavg()[0]:.1f}.\n"
+
+
+def report(name: str, runs: Runs, page: Path | None) -> None:
+    section, failures = SECTIONS[name], runs.failures
+    conditions = f"\n{describe_machine()}" if section.is_timed else ""
+    table = markdown(section.rows(runs), section.other) + conditions
+    print(f"## {section.title}\n\n{table}", flush=True)
+    if page and runs.failures == failures:
+        text = place_of(name).sub(lambda _: f"\n{table}\n", page.read_text("utf-8"))
+        page.write_text(text, "utf-8")
+
+
+def main() -> None:
+    options = parse_arguments()
+    runs = Runs(rig_of(options), peer_plugin(options.peer), options.cpunccl, options.repeat)
+    print("Figures from stand-ins, not hardware: medians, with (max - min) / median in brackets.\n")
+    try:
+        for name in options.sections:
+            if name == PLOT:
+                options.plot.write_text(plot(runs))
+                print(f"The plot is in {options.plot}.")
+            else:
+                report(name, runs, options.update)
+    finally:
+        runs.pool.shutdown(cancel_futures=True)
+    if runs.failures:
+        sys.exit(f"compare: {runs.failures} runs failed; their tables were not put into any page")
+
+
+if __name__ == "__main__":
+    main()
