@@ -44,7 +44,7 @@ SECTIONS = {
     "instructions": Section("Instructions per message", counts.instruction_rows),
     "device": Section("The device's counters, per message", counts.device_rows),
     "hidden": Section("Atomics, locks and cache lines, at 8 B", counts.hidden_rows),
-    "flatness": Section("Cost per message at scale", scale.flatness_rows),
+    "flatness": Section("Instructions per 8 B message, at scale", scale.flatness_rows),
 }
 PLOT = "plot"
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from lockstep import Crowd, Job, Phase, Reading, Tool
 from rig import Machine
 from runs import Runs
-from table import FEWER, NO_MORE, Row, Target, at_most, counted, size_text
+from table import FEWER, NO_MORE, Row, Target, at_most, counted, ratio, size_text
 
 SMALL = Phase()
 SMALL_EARLY = Phase("sender-first")
@@ -44,7 +44,7 @@ def instruction_rows(runs: Runs) -> Iterator[Row]:
 
 def imbalance(reading: Reading) -> float:
     sent: list[int] = reading.meters["sender"]["tx_bytes"][:4]
-    return 100 * max(abs(len(sent) * each / sum(sent) - 1) for each in sent)
+    return ratio(max(sent), min(sent))
 
 
 def control_bytes(reading: Reading) -> float:
@@ -70,8 +70,8 @@ def device_rows(runs: Runs) -> Iterator[Row]:
     for name, phase in (("8 in flight", SMALL), ("one at a time", SINGLE)):
         yield runs.count_row(f"Control bytes: {name}", ONE_RAIL, phase, control_bytes, at_most(36))
     for phase in balance.phases:
-        name = f"Worst of 4 rails, % off an even share: {size_text(phase.size)}"
-        yield runs.count_row(name, balance, phase, imbalance, at_most(5))
+        name = f"Bytes on the busiest of 4 rails over the idlest: {size_text(phase.size)}"
+        yield runs.count_row(name, balance, phase, imbalance, at_most(1.05))
 
 
 def data_lines(reading: Reading) -> float:

@@ -9,7 +9,7 @@ from xml.sax.saxutils import escape
 from lockstep import Crowd, Job, Phase, Reading
 from rig import Machine, Plugin
 from runs import Runs
-from scale import ROAMING, crowded
+from scale import ROAMING, crowded, plugins_for
 from table import size_text
 
 SIZES = (8, 128, 2 << 10, 32 << 10, 128 << 10, 256 << 10, 512 << 10, 4 << 20)
@@ -76,7 +76,11 @@ def draw(panels: Sequence[Panel]) -> str:
 
 def plot(runs: Runs) -> str:
     def curve(plugin: Plugin, points: dict[int, tuple[Job, Phase]]) -> dict[int, float]:
-        samples = {x: runs.counts(plugin, *at, Reading.instructions) for x, at in points.items()}
+        samples = {
+            x: runs.counts(plugin, job, phase, Reading.instructions)
+            for x, (job, phase) in points.items()
+            if (plugin, job) in runs.started
+        }
         return {x: statistics.median(sample) for x, sample in samples.items() if sample}
 
     phases = tuple(Phase(size=size, repeats=16) for size in SIZES)
@@ -84,7 +88,8 @@ def plot(runs: Runs) -> str:
     sizes = {phase.size: (sweep, phase) for phase in phases}
     crowds = {count: (crowded(Crowd(connections=count)), ROAMING) for count in CONNECTIONS}
     with_floor = (*runs.plugins, runs.rig.floor)
-    runs.start([job for job, _ in crowds.values()], runs.plugins)
+    for job, _ in crowds.values():
+        runs.start([job], plugins_for(runs, job))
     runs.start([sweep], with_floor)
     by_size = Panel(
         "Instructions per message, 4 rails",

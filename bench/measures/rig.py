@@ -26,9 +26,9 @@ class Plugin:
 
 
 def peer_plugin(file: Path) -> Plugin:
-    return Plugin(
-        "peer", file, {"OFI_NCCL_EAGER_MAX_SIZE": "-1"}, {"OFI_NCCL_PROTOCOL": "SENDRECV"}
-    )
+    """With the settings of aws-ofi-nccl, which by default leaves loopback out."""
+    tagged = {"OFI_NCCL_PROTOCOL": "SENDRECV", "OFI_NCCL_EXCLUDE_TCP_IF": "docker0"}
+    return Plugin("peer", file, {"OFI_NCCL_EAGER_MAX_SIZE": "-1"}, tagged)
 
 
 @dataclass(frozen=True)

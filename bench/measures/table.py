@@ -49,7 +49,7 @@ class Target:
     is_ratio: bool = True  # to the other plugin's figure
 
     def __str__(self) -> str:
-        return f"{'ratio ' * self.is_ratio}{self.relation} {self.limit:g}"
+        return f"{'ratio ' * self.is_ratio}{self.relation} {self.limit:,g}"
 
     def holds(self, ours: float, theirs: float) -> bool:
         value = ratio(ours, theirs) if self.is_ratio else ours
