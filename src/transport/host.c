@@ -1,5 +1,6 @@
 #include "transport/host.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -181,6 +182,8 @@ static void identify(struct host *host)
 			 settings->instance);
 	else
 		instance_read_name(host->instance_name, sizeof(host->instance_name));
+	for (char *letter = host->instance_name; settings->instance[0] && *letter; letter++)
+		*letter = (char)tolower((unsigned char)*letter);
 	instance = *instance_named(host->instance_name);
 	if (settings->near_nics_only != SETTING_AUTO)
 		instance.prefers_near_nics = settings->near_nics_only;

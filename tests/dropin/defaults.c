@@ -24,7 +24,7 @@ static void init_and_finalize(void)
 
 TEST_CASE(defaults_follow_the_instance_type_and_spare_the_users_own, ON_RIG | IN_WRITE)
 {
-	setting("OFI_NCCL_FORCE_PRODUCT_NAME", "p6-b200.48xlarge");
+	setting("OFI_NCCL_FORCE_PRODUCT_NAME", " P6-B200.48xlarge\r");
 	setting("NCCL_P2P_NET_CHUNKSIZE", "65536");
 	setting("NCCL_NET", "AWS Libfabric");
 

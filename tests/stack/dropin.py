@@ -45,6 +45,10 @@ class Job(Evidence):
         if not re.search(r"rank \d+ exited with status 1", self.output):
             yield f"no rank ended with an error:\n{self.output}"
 
+    def had_no_warning(self) -> Iterator[str]:
+        """From 2.30 on NCCL has warnings of its own, about InfiniBand and GDRCopy."""
+        yield from self.find(r"WARN ((?:NET/weft|.*Plugin).*)")
+
     def used(self, network: str) -> Iterator[str]:
         if (names := set(self.find(r"Using network (.*)"))) != {network}:
             yield f"the network should be {network}, but is {sorted(names)}"
@@ -139,7 +143,7 @@ def typical_p5_script_runs_unchanged(site: Site) -> Iterator[str]:
     job = site.run("-n 3 -e 4M -f 128 -x GDRDMA", P5 | script)
     yield from job.passed()
     yield from job.used("AWS Libfabric")
-    yield from evidence.no_warnings(job)
+    yield from job.had_no_warning()
     yield from job.shows("Selected Provider is efa")
     yield from job.shows("protocol write, 4 rails")
     yield from job.shows("(?i)TUNER/Plugin: Using (tuner plugin )?weft")
@@ -153,7 +157,7 @@ def script_that_names_nothing_keeps_weft_for_a_second_communicator(site: Site) -
     job = site.run("-e 64K again", P5 | {"NCCL_PROTO": "simple"})
     yield from job.passed()
     yield from evidence.communicators(2)(job)
-    yield from evidence.no_warnings(job)
+    yield from job.had_no_warning()
     if (scans := len(job.find("Selected Provider"))) != 2:
         yield f"two ranks looked for their NICs {scans} times"
 
@@ -163,6 +167,8 @@ def unusable_nic_stops_the_job_with_the_cause(site: Site) -> Iterator[str]:
     yield from job.stopped()
     yield from job.used("weft")
     yield from job.shows("WARN .*this job needs the network.*(rdmap|uverbs).*WEFT_FALLBACK=1")
+    if not re.search("^NET/weft: this job needs the network", job.output, re.MULTILINE):
+        yield "the cause was not printed, and NCCL_DEBUG is seldom set"
 
 
 def unusable_nic_on_one_host_stops_the_job(site: Site) -> Iterator[str]:
@@ -190,7 +196,7 @@ def host_without_hardware_gets_no_warning(site: Site) -> Iterator[str]:
     yield from job.passed()
     yield from job.used("Socket")
     yield from job.shows("NET/weft: no EFA")
-    yield from evidence.no_warnings(job)
+    yield from job.had_no_warning()
 
 
 def host_with_another_buffer_size_stops_the_job(site: Site) -> Iterator[str]:
