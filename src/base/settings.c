@@ -111,9 +111,12 @@ static const struct ofi_variable *look_up(const struct setting *setting,
 		.source = own ? setting->name : NULL,
 	};
 	for (const struct ofi_variable *ofi = ofi_variables; ofi->name && !report->source; ofi++) {
-		const char *text =
-			strcmp(ofi->setting, setting->name) ? NULL : environment_get(ofi->name);
-		const char *value = text ? ofi->translate(text, report->translated) : "";
+		const char *text = environment_get(ofi->name);
+
+		if (!text || strcmp(ofi->setting, setting->name) != 0)
+			continue;
+
+		const char *value = ofi->translate(text, report->translated);
 
 		if (!value)
 			return ofi;

@@ -458,6 +458,19 @@ def plugin_offers_the_devices_that_topo_shows(weft: Weft) -> None:
 
 
 @on_rig
+def far_nics_are_used_or_left_out_as_the_settings_say(weft: Weft) -> None:
+    machine = build(GB200)
+    near, far = len(all_rails(machine)), len([part for part in machine.parts if part.function])
+    for settings, wanted in (
+        ({"OFI_NCCL_SKIP_NICS_WITHOUT_ACCEL_AT_SAME_PCI_LEVEL": "0"}, near + far),
+        ({"WEFT_INSTANCE": "unknown"}, near + far),
+        ({"WEFT_INSTANCE": "unknown", "WEFT_NEAR_NICS_ONLY": "1"}, near),
+    ):
+        report = json.loads(weft.on(machine, "info", "--json", **settings).stdout)
+        assert sum(len(rails) for rails in rails_of(report)) == wanted, settings
+
+
+@on_rig
 def withheld_nics_draw_one_warning(weft: Weft) -> None:
     machine = build(P5)
     withheld = " ".join(device.rails[3].address for device in machine.devices[5:])
