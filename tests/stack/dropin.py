@@ -32,7 +32,7 @@ BROKEN_P5 = P5 | {"SOFTEFA_FAULTS": "alloc_pd"}
 ONE_ALL_REDUCE = "-b 64K -e 64K -o allreduce-int"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Job(Evidence):
     status: int
     output: str
@@ -93,7 +93,7 @@ class Site:
             errors="replace",
         )
         found = [runner.read_if_present(log) for log in sorted(logs.glob("rank*.log"))]
-        return Job(found, {}, result.returncode, result.stdout)
+        return Job(found, {}, status=result.returncode, output=result.stdout)
 
 
 def libraries_in(directory: Path) -> set[str]:

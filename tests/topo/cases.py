@@ -466,7 +466,7 @@ def far_nics_are_used_or_left_out_as_the_settings_say(weft: Weft) -> None:
         ({"WEFT_INSTANCE": "unknown"}, near + far),
         ({"WEFT_INSTANCE": "unknown", "WEFT_NEAR_NICS_ONLY": "1"}, near),
     ):
-        report = json.loads(weft.on(machine, "info", "--json", **settings).stdout)
+        report = json.loads(weft.on(machine, "info", "--json", status=0, **settings).stdout)
         assert sum(len(rails) for rails in rails_of(report)) == wanted, settings
 
 
