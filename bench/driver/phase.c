@@ -21,8 +21,8 @@ struct job {
 
 struct phase_kind {
 	const char *name;
-	enum role first;
 	int (*repeat)(struct job *job, const struct place *place);
+	enum role first;
 	bool needs_open_batch; /* from before the warm-up until after the count */
 };
 
@@ -51,10 +51,10 @@ static int register_again(struct job *job, const struct place *place)
 }
 
 static const struct phase_kind kinds[] = {
-	{ "receiver-first", ROLE_SERVER, play_batch, false },
-	{ "sender-first", ROLE_CLIENT, play_batch, false },
-	{ "empty-test", ROLE_SERVER, test_in_vain, true },
-	{ "register-again", ROLE_SERVER, register_again, false },
+	{ "receiver-first", play_batch, ROLE_SERVER, false },
+	{ "sender-first", play_batch, ROLE_CLIENT, false },
+	{ "empty-test", test_in_vain, ROLE_SERVER, true },
+	{ "register-again", register_again, ROLE_SERVER, false },
 };
 
 static bool take_field(char **rest, uint64_t most, uint64_t *value)

@@ -95,7 +95,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def describe_machine() -> str:
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    cores = f"{len(os.sched_getaffinity(0))} cores{f' of an {model[1]}' if model else ''}"
+    cores = f"{len(os.sched_getaffinity(0))} cores{f' ({model[1]})' if model else ''}"
     return f"Timed on {cores}, from a load average of {os.getloadavg()[0]:.1f}.\n"
 
 
