@@ -18,8 +18,17 @@ import scale
 import times
 from collectives import collective_rows
 from floor import floor_rows
+from lockstep import Crowd, Job, Tool
 from plot import plot
-from rig import add_directory, add_rig_options, existing_file, peer_plugin, positive, rig_of
+from rig import (
+    Machine,
+    add_directory,
+    add_rig_options,
+    existing_file,
+    peer_plugin,
+    positive,
+    rig_of,
+)
 from runs import Runs
 from table import Row, markdown
 
@@ -32,7 +41,7 @@ class Section:
     other: str = "Peer"
 
 
-# Times come first, so that the load which they report is not the counting's.
+# Times come first, while the machine is as idle as it was found.
 SECTIONS = {
     "speed": Section("Speed, with no delay", lambda runs: times.efa_rows(runs, 0), True),
     "delay": Section("Speed, with a delay of 20 µs", lambda runs: times.efa_rows(runs, 20), True),
@@ -99,9 +108,9 @@ def describe_machine() -> str:
     return f"Timed on {cores}, from a load average of {os.getloadavg()[0]:.1f}.\n"
 
 
-def report(name: str, runs: Runs, page: Path | None) -> None:
+def report(name: str, runs: Runs, page: Path | None, machine: str) -> None:
     section, failures = SECTIONS[name], runs.failures
-    conditions = f"\n{describe_machine()}" if section.is_timed else ""
+    conditions = f"\n{machine}" if section.is_timed else ""
     table = markdown(section.rows(runs), section.other) + conditions
     print(f"## {section.title}\n\n{table}", flush=True)
     if page and runs.failures == failures:
@@ -112,6 +121,10 @@ def report(name: str, runs: Runs, page: Path | None) -> None:
 def main() -> None:
     options = parse_arguments()
     runs = Runs(rig_of(options), peer_plugin(options.peer), options.cpunccl, options.repeat)
+    machine = describe_machine()
+    empty_job = Job(Machine(), Crowd(), (), Tool.NONE)
+    if not all(runs.attempt(plugin, runs.runner(empty_job)) for plugin in runs.plugins):
+        sys.exit("compare: both plugins must run on the software EFA device; check LD_LIBRARY_PATH")
     print("Figures from stand-ins, not hardware: medians, with (max - min) / median in brackets.\n")
     try:
         for name in options.sections:
@@ -119,7 +132,7 @@ def main() -> None:
                 options.plot.write_text(plot(runs))
                 print(f"The plot is in {options.plot}.")
             else:
-                report(name, runs, options.update)
+                report(name, runs, options.update, machine)
     finally:
         runs.pool.shutdown(cancel_futures=True)
     if runs.failures:
