@@ -10,7 +10,7 @@
 
 enum { MAX_CAPTURE = 16 << 20, MAX_PCI_DEVICES = 4096 };
 
-/* The text has room for one byte more than the limit. */
+/* The text is zeroed, and has room for one byte more than the limit. */
 static const char *read_text(const char *path, char *text)
 {
 	FILE *file = fopen(path, "re");
@@ -26,7 +26,6 @@ static const char *read_text(const char *path, char *text)
 		return problem;
 	if (length > MAX_CAPTURE)
 		return "it is larger than 16 MiB";
-	text[length] = '\0';
 	return strlen(text) < length ? "it is not text in UTF-8" : NULL;
 }
 
@@ -50,6 +49,21 @@ static void strip_decoration(char *text)
 	*text = '\0';
 }
 
+static bool tag_has(const char *tag, const char *text)
+{
+	return memmem(tag, strcspn(tag + 1, "<"), text, strlen(text));
+}
+
+/* hwloc 2.9 crashes on an object that has one of these sets without the other. */
+static bool has_sets_in_pairs(const char *text)
+{
+	for (const char *tag = text; (tag = strstr(tag, "<object")); tag++)
+		if (tag_has(tag, " cpuset=") != tag_has(tag, " complete_cpuset=") ||
+		    tag_has(tag, " nodeset=") != tag_has(tag, " complete_nodeset="))
+			return false;
+	return true;
+}
+
 static const char *parse(hwloc_topology_t *topology, char *text)
 {
 	strip_decoration(text);
@@ -61,6 +75,8 @@ static const char *parse(hwloc_topology_t *topology, char *text)
 					       : "it holds no hwloc topology";
 	if (!strstr(root, "</topology>"))
 		return "it is cut short";
+	if (!has_sets_in_pairs(root))
+		return "an object lacks one of cpuset, nodeset and their complete_ forms";
 	if (!topology_load(topology, root))
 		return "hwloc does not accept it (HWLOC_XML_VERBOSE=1 shows why)";
 	if (hwloc_get_nbobjs_by_type(*topology, HWLOC_OBJ_PCI_DEVICE) > MAX_PCI_DEVICES) {
@@ -72,7 +88,7 @@ static const char *parse(hwloc_topology_t *topology, char *text)
 
 const char *capture_load(hwloc_topology_t *topology, const char *path)
 {
-	char *text = malloc(MAX_CAPTURE + 1);
+	char *text = calloc(MAX_CAPTURE + 1, 1);
 	const char *problem = text ? read_text(path, text) : strerror(ENOMEM);
 
 	if (text && !problem)
@@ -111,8 +127,7 @@ bool capture_list_nics(struct layout *layout)
 	hwloc_topology_t topology = layout->topology;
 	bool uses_verbs = !topology_has_efa_card(topology) && !topology_has_cxi_card(topology);
 
-	layout->nics = calloc((size_t)hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PCI_DEVICE) + 1,
-			      sizeof(*layout->nics));
+	layout->nics = calloc(MAX_PCI_DEVICES, sizeof(*layout->nics));
 	layout->nic_count = 0;
 	layout->can_stripe = true;
 	for (hwloc_obj_t card = NULL;

@@ -407,6 +407,7 @@ def bad_input_is_explained(weft: Weft) -> None:
         (text.encode("utf-16"), "not text in UTF-8"),
         (b'<system version="1"></system>', "NCCL's format"),
         (text.replace("Machine", "Mashine").encode(), "hwloc does not accept it"),
+        (text.replace(' complete_nodeset="0x3"', "").encode(), "an object lacks"),
         (b" " * (17 << 20), "larger than 16 MiB"),
     ):
         result = weft.read(content, status=1)

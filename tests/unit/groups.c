@@ -8,6 +8,7 @@
 #include "base/macros.h"
 #include "support/random.h"
 #include "topo/cards.h"
+#include "transport/device.h"
 #include "unit/unit.h"
 
 enum { MAX_NICS = 128 };
@@ -31,7 +32,16 @@ static void write_switch(FILE *xml, int bus, struct machine machine)
 	fputs("</object>\n", xml);
 }
 
-static hwloc_topology_t build(struct machine machine)
+static void write_switches(FILE *xml, const void *argument)
+{
+	const struct machine *machine = argument;
+
+	for (int bus = 1; bus <= machine->switches; bus++)
+		write_switch(xml, bus, *machine);
+}
+
+static hwloc_topology_t build(void (*write_pci)(FILE *xml, const void *argument),
+			      const void *argument)
 {
 	static const char sets[] = "os_index=\"0\" cpuset=\"0x1\" complete_cpuset=\"0x1\" "
 				   "nodeset=\"0x1\" complete_nodeset=\"0x1\"";
@@ -47,8 +57,7 @@ static hwloc_topology_t build(struct machine machine)
 		"<object type=\"Machine\" %s>\n<object type=\"NUMANode\" %s/>\n<object type=\"PU\" "
 		"%s/>\n",
 		sets, sets, sets);
-	for (int bus = 1; bus <= machine.switches; bus++)
-		write_switch(xml, bus, machine);
+	write_pci(xml, argument);
 	fputs("</object>\n</topology>\n", xml);
 	fclose(xml);
 
@@ -77,7 +86,7 @@ static void add_nic(struct grouping *grouping, const char *name, int bus, int sl
 /* With a seed, about one NIC in four is not usable. */
 static void begin(struct grouping *grouping, struct machine machine, uint64_t *seed)
 {
-	grouping->layout = (struct layout){ .topology = build(machine),
+	grouping->layout = (struct layout){ .topology = build(write_switches, &machine),
 					    .instance = instance_named(""),
 					    .can_stripe = true,
 					    .max_rails = MAX_RAILS,
@@ -143,6 +152,51 @@ UNIT_TEST(nics_that_the_tree_lacks_stand_alone)
 	add_nic(&grouping, "elsewhere", 0x80, 0);
 	add_nic(&grouping, "elsewhere", 0x80, 1);
 	expect_sizes(&grouping, "1211");
+}
+
+/* Two functions of one card, and one of another. */
+static void write_functions(FILE *xml, const void *model)
+{
+	static const char *const guids[] = { "a1:0000:4f00", "b2:0000:4f01", "c3:0001:4f00" };
+
+	fputs("<object type=\"Bridge\" bridge_type=\"0-1\" bridge_pci=\"0000:[01-01]\">\n", xml);
+	for (size_t i = 0; i < LENGTH(guids); i++)
+		fprintf(xml,
+			"<object type=\"PCIDev\" pci_busid=\"0000:01:%02zx.0\" "
+			"pci_type=\"0200 [1d0f:%s] [1d0f:0000] 00\">\n"
+			"<object type=\"OSDev\" name=\"rdma\" osdev_type=\"3\">\n"
+			"<info name=\"NodeGUID\" value=\"0123:45%s\"/>\n</object>\n</object>\n",
+			i, (const char *)model, guids[i]);
+	fputs("</object>\n", xml);
+}
+
+static void find_guids(const char *model, uint64_t guids[3])
+{
+	static struct rail rails[] = { { .name = "a" }, { .name = "b" }, { .name = "c" } };
+	static struct device device;
+	struct grouping grouping;
+
+	grouping.layout = (struct layout){ build(write_functions, model), instance_named(""),
+					   .max_rails = 1, .nics = grouping.nics };
+	for (int i = 0; i < 3; i++)
+		add_nic(&grouping, rails[i].name, 1, i);
+	EXPECT(groups_form(&grouping.layout) && grouping.layout.group_count == 3);
+	for (int i = 0; i < grouping.layout.group_count; i++) {
+		device_init(&device, rails, &grouping.layout.groups[i], NULL,
+			    (struct gpu_access){ 0 });
+		guids[i] = device.guid;
+	}
+	end(&grouping);
+}
+
+UNIT_TEST(functions_of_one_card_are_one_adapter_to_nccl_from_efa3_on)
+{
+	uint64_t guids[3] = { 0 };
+
+	find_guids("efa3", guids);
+	EXPECT(guids[0] == guids[1] && guids[0] != guids[2]);
+	find_guids("efa2", guids);
+	EXPECT(guids[0] != guids[1] && guids[0] != guids[2]);
 }
 
 static void shuffle(struct nic *nics, int count, uint64_t *seed)
