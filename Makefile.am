@@ -1,6 +1,8 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include -I$(srcdir)/src \
 	$(FABRIC_CPPFLAGS) $(HWLOC_CPPFLAGS) $(CUDA_CPPFLAGS)
-AM_CFLAGS = -std=gnu11 -pthread -fPIC -fvisibility=hidden $(WARNING_CFLAGS) $(SANITIZER_FLAGS)
+# Packing two neighbouring stores into one vector takes more instructions than it saves.
+AM_CFLAGS = -std=gnu11 -pthread -fPIC -fvisibility=hidden -fno-tree-slp-vectorize \
+	$(WARNING_CFLAGS) $(SANITIZER_FLAGS)
 
 ARFLAGS = cr
 

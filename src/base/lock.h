@@ -15,12 +15,12 @@
 #include "base/macros.h"
 
 struct lock {
-	atomic_int is_held, sleepers;
+	atomic_uint is_held, sleepers;
 };
 
 static inline bool lock_try(struct lock *lock)
 {
-	return likely(!atomic_exchange_explicit(&lock->is_held, 1, memory_order_acquire));
+	return !(atomic_fetch_or_explicit(&lock->is_held, 1u, memory_order_acquire) & 1u);
 }
 
 /* Returns false if clock_ns passes the deadline first. */

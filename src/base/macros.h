@@ -13,9 +13,15 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
-/* The short ways of the data path stay free of calls, and of what calls would make them save. */
+/* Hints for the data path. None changes what the code does, and the budget suite shows their worth.
+ */
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NEVER_INLINE __attribute__((noinline))
+#define ASSUME(condition) (likely(condition) ? (void)0 : __builtin_unreachable())
+/* Counters that were just tested are then updated in place, and tie up no registers. */
+#define FORGET_LOADS() __asm__ volatile("" ::: "memory")
+/* An address is then not worked out anew for each use. */
+#define KEEP_IN_REGISTER(variable) __asm__("" : "+r"(variable))
 
 /* For invariants of the data path, which only the builds with a sanitizer pay for. */
 #ifdef WEFT_DEBUG

@@ -19,6 +19,7 @@ static int open_completions(struct queue *queue, struct rail *rail, uint32_t siz
 
 		if (!error) {
 			queue->completions = completions;
+			queue->read = completions->ops->read;
 			queue->size = size;
 		}
 		if (error != -FI_EINVAL || size <= SMALLEST_QUEUE)

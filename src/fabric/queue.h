@@ -10,6 +10,8 @@
 
 struct queue {
 	struct fid_cq *completions;
+	/* What fi_cq_read would look up each time. Most of a waiting rank's time goes here. */
+	ssize_t (*read)(struct fid_cq *completions, void *entries, size_t count);
 	struct fid_eq *events; /* only on fabric efa, which aborts the process without one */
 	uint32_t size;
 };
@@ -23,9 +25,10 @@ void queue_close(struct queue *queue, struct rail *rail);
 enum { QUEUE_EMPTY = -FI_EAGAIN, QUEUE_HAS_FAILURE = -FI_EAVAIL };
 
 /* Returns a count, one of the two values above, or an error of the queue itself. */
-static inline int queue_read(struct queue *queue, struct fi_cq_data_entry *entries, size_t count)
+static inline ssize_t queue_read(struct queue *queue, struct fi_cq_data_entry *entries,
+				 size_t count)
 {
-	return (int)fi_cq_read(queue->completions, entries, count);
+	return queue->read(queue->completions, entries, count);
 }
 
 static inline bool completion_is_immediate(const struct fi_cq_data_entry *entry)

@@ -145,7 +145,7 @@ static enum nccl_result receive_v9(void *comm, int count, void **data, size_t *s
 	if (unlikely(count != 1 || !comm))
 		return receive_group(comm, count, data, sizes, tags, mhandles, request);
 	return result_of(
-		transport_receive(comm, *data, *sizes, *tags, (uintptr_t)*mhandles, request));
+		transport_receive(comm, request, *data, *sizes, *tags, (uintptr_t)*mhandles));
 }
 
 static enum nccl_result receive_v10(void *comm, int count, void **data, size_t *sizes, int *tags,

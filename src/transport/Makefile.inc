@@ -49,6 +49,7 @@ libweft_a_SOURCES += \
 	src/transport/route.c \
 	src/transport/route.h \
 	src/transport/send.c \
+	src/transport/shortcut.h \
 	src/transport/tagged.c \
 	src/transport/tagged.h \
 	src/transport/tenancy.c \

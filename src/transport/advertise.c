@@ -31,7 +31,7 @@ static bool has_room(const struct connection *connection, unsigned int count)
 		lane->credit == lane->max_credit);
 }
 
-static unsigned int choose_key_slot(struct key_slots *slots, struct handle *handle)
+static uint8_t choose_key_slot(struct key_slots *slots, struct handle *handle)
 {
 	if (slots->handle[handle->key_slot] != handle->id) {
 		do
@@ -41,22 +41,41 @@ static unsigned int choose_key_slot(struct key_slots *slots, struct handle *hand
 		slots->handle[slots->next] = handle->id;
 		slots->is_confirmed[slots->next] = false;
 	}
-	return handle->key_slot;
+	return slots->latest = handle->key_slot;
 }
 
 static void draft_target(struct lane *lane, struct receiver *receiver, struct request *part)
 {
 	const struct region *region = part->handle->region;
 	struct draft *draft = &receiver->draft;
-	unsigned int slot = choose_key_slot(&receiver->key_slots, part->handle);
-	struct wire_buffer *buffer = advertise_buffer(lane, receiver, part, slot,
+	uint8_t slot = choose_key_slot(&receiver->key_slots, part->handle);
+	struct wire_buffer *buffer = advertise_buffer(lane, receiver, part, part->size, part->tag,
 						      (uintptr_t)part->data + region->remote_bias);
 
+	advertise_key_slot(receiver, part, buffer, slot);
 	if (receiver->key_slots.is_confirmed[slot])
 		return;
 	buffer->key_slot |= BUFFER_KEYS_FOLLOW;
 	for (int rail = 0; rail < lane->port_count; rail++, draft->length += sizeof(uint64_t))
 		memcpy(&draft->bytes[draft->length], &region->on_rail[rail].key, sizeof(uint64_t));
+}
+
+static void draft_without_memory(struct lane *lane, struct receiver *receiver, struct request *part)
+{
+	advertise_buffer(lane, receiver, part, part->size, part->tag, 0);
+	part->key_slot = NO_KEY_SLOT;
+	receiver->key_slots.buffers[NO_KEY_SLOT]++;
+}
+
+static unsigned int draft_count(const struct receiver *receiver)
+{
+	return (unsigned int)(receiver->posted - receiver->draft.first_number);
+}
+
+static void clear_draft(struct receiver *receiver)
+{
+	receiver->draft.first_number = receiver->posted;
+	receiver->draft.length = 0;
 }
 
 static void draft_group(struct connection *connection, struct request *group)
@@ -65,10 +84,11 @@ static void draft_group(struct connection *connection, struct request *group)
 	struct lane *lane = connection->lane;
 
 	for (struct request *part = group; part; part = part->next) {
+		part->state = REQUEST_ADVERTISED;
 		if (lane->writes && part->handle)
 			draft_target(lane, receiver, part);
 		else
-			advertise_buffer(lane, receiver, part, NO_KEY_SLOT, 0);
+			draft_without_memory(lane, receiver, part);
 	}
 	if (!lane->writes)
 		tagged_start(group, receiver->posted - 1);
@@ -83,14 +103,14 @@ bool advertise_send_draft(struct connection *connection)
 
 	/* Even a departed peer may have left an eager message for the buffers, so they do wait. */
 	if (unlikely(connection->is_troubled)) {
-		draft->count = draft->length = 0;
+		clear_draft(receiver);
 		return true;
 	}
 
 	struct operation *packet = packet_take(connection, WIRE_ADVERT);
 
 	if (unlikely(!packet)) {
-		connection_hinder(connection);
+		shortcut_close(&connection->shortcut);
 		connection_stall(connection);
 		return false;
 	}
@@ -98,9 +118,9 @@ bool advertise_send_draft(struct connection *connection)
 	struct wire_header *header = (struct wire_header *)packet->body;
 	size_t length = draft->length;
 
-	header->count = (uint8_t)draft->count;
-	header->number = (uint16_t)(receiver->posted - draft->count);
-	draft->count = draft->length = 0;
+	header->count = (uint8_t)draft_count(receiver);
+	header->number = (uint16_t)draft->first_number;
+	clear_draft(receiver);
 	memcpy(header + 1, draft->bytes, length);
 	packet_send(connection->lane, packet, sizeof(*header) + length);
 	return true;
@@ -116,7 +136,7 @@ static bool draft_waiting_groups(struct connection *connection)
 		struct request *group =
 			owner_of(receiver->unadvertised.next, struct request, queue);
 
-		if (receiver->draft.count + group->sizes > MAX_GROUP) {
+		if (draft_count(receiver) + group->sizes > MAX_GROUP) {
 			if (!advertise_send_draft(connection))
 				break;
 		} else if (has_room(connection, group->sizes)) {
@@ -135,23 +155,41 @@ bool advertise_pending(struct connection *connection)
 {
 	bool progressed = draft_waiting_groups(connection);
 
-	return (connection->receiver.draft.count && advertise_send_draft(connection)) || progressed;
+	return (connection->receiver.draft.length && advertise_send_draft(connection)) ||
+	       progressed;
+}
+
+/* The handle is that of the group's first buffer. */
+static void open_shortcut(struct connection *connection, struct handle *handle)
+{
+	struct receiver *receiver = &connection->receiver;
+	struct shortcut *shortcut = &connection->shortcut;
+	unsigned int slot = receiver->key_slots.latest;
+
+	if (connection->is_troubled || !list_is_empty(&receiver->unadvertised) ||
+	    receiver->early_message || receiver->draft.length >= FULL_DRAFT ||
+	    receiver->key_slots.handle[slot] != handle->id ||
+	    !receiver->key_slots.is_confirmed[slot])
+		return;
+	shortcut->remote_bias = handle->region->remote_bias;
+	shortcut->longest_receive =
+		shortcut_aim(shortcut, handle, handle->id, handle->region, MAX_MESSAGE);
 }
 
 void advertise_group(struct connection *connection, struct request *group)
 {
 	struct receiver *receiver = &connection->receiver;
+	struct handle *handle = group->handle;
 
+	shortcut_close(&connection->shortcut);
 	list_append(&receiver->unadvertised, &group->queue);
 	draft_waiting_groups(connection);
-	if (receiver->draft.count && advertise_draft_is_due(receiver))
+	if (receiver->draft.length && advertise_draft_is_due(receiver))
 		advertise_send_draft(connection);
-	else if (receiver->draft.count)
+	else if (receiver->draft.length)
 		connection_stall(connection);
-	connection->receives_shortly = connection->lane->writes && !connection->is_troubled &&
-				       list_is_empty(&receiver->unadvertised) &&
-				       !receiver->early_message &&
-				       receiver->draft.count < FULL_DRAFT;
+	if (handle)
+		open_shortcut(connection, handle);
 }
 
 void advertise_stop(struct connection *connection)
@@ -160,5 +198,5 @@ void advertise_stop(struct connection *connection)
 
 	while (!list_is_empty(&receiver->unadvertised))
 		list_pop(&receiver->unadvertised);
-	receiver->draft.count = receiver->draft.length = 0;
+	clear_draft(receiver);
 }

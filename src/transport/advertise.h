@@ -13,7 +13,7 @@
 enum {
 	NO_KEY_SLOT = WIRE_KEY_SLOTS,
 	/* NCCL keeps 8 receives open. With one out and these in the draft, it posts no further. */
-	FULL_DRAFT = 7,
+	FULL_DRAFT = 7 * sizeof(struct wire_buffer),
 };
 
 /* For any group. */
@@ -34,64 +34,68 @@ static inline bool advertise_window_takes(const struct receiver *receiver, unsig
 	return !receiver->window[(receiver->posted + nth) % WIRE_WINDOW];
 }
 
-/* Whether one buffer of this handle needs nothing that is scarce, nor keys. */
-static inline bool advertise_is_simple(const struct lane *lane, const struct receiver *receiver,
-				       const struct handle *handle)
+static inline bool advertise_has_plenty(const struct lane *lane, const struct receiver *receiver)
 {
 	return likely(advertise_window_takes(receiver, 1) &&
-		      lane->credit - receiver->credit_per_buffer >= lane->kept_credit &&
-		      receiver->key_slots.handle[handle->key_slot] == handle->id &&
-		      receiver->key_slots.is_confirmed[handle->key_slot]);
+		      lane->credit - receiver->credit_per_buffer >= lane->kept_credit);
 }
 
-/* Takes a place in the window, credit and a share of the key slot. Returns its entry in the draft.
+/* Takes a place in the window and credit. Returns its entry in the draft, which names key slot 0.
  */
 static ALWAYS_INLINE struct wire_buffer *advertise_buffer(struct lane *lane,
 							  struct receiver *receiver,
-							  struct request *part,
-							  unsigned int key_slot, uint64_t address)
+							  struct request *part, uint32_t size,
+							  int32_t tag, uint64_t address)
 {
 	struct draft *draft = &receiver->draft;
 	struct wire_buffer *buffer = (struct wire_buffer *)&draft->bytes[draft->length];
-	struct wire_buffer entry = { .address = address, .size = part->size, .tag = part->tag };
+
+	draft->length += sizeof(*buffer);
+	buffer->address = address;
+	buffer->size = size;
+	buffer->tag = tag;
+	part->generation++;
+	buffer->cookie_and_slot = request_cookie(lane, part);
+	lane->credit -= receiver->credit_per_buffer;
+
 	unsigned int place = receiver->posted++ % WIRE_WINDOW;
 
-	lane->credit -= receiver->credit_per_buffer;
 	receiver->window[place] = part;
-	draft->length += sizeof(*buffer);
-	draft->count++;
-	receiver->key_slots.buffers[key_slot]++;
-	part->state = REQUEST_ADVERTISED;
-	part->key_slot = (uint8_t)key_slot;
 	part->place = (uint8_t)place;
-	part->generation++;
-	entry.cookie = request_cookie(lane, part);
-	entry.key_slot = key_slot % WIRE_KEY_SLOTS;
-	*buffer = entry;
 	return buffer;
+}
+
+static inline void advertise_key_slot(struct receiver *receiver, struct request *part,
+				      struct wire_buffer *buffer, uint8_t slot)
+{
+	buffer->key_slot = part->key_slot = slot;
+	receiver->key_slots.buffers[slot]++;
 }
 
 static inline bool advertise_draft_is_due(const struct receiver *receiver)
 {
-	return receiver->draft.count >= FULL_DRAFT ||
-	       receiver->draft.count >= (uint32_t)(receiver->posted - receiver->arrived);
+	return receiver->draft.length >= FULL_DRAFT ||
+	       receiver->arrived >= receiver->draft.first_number;
 }
 
 /* The buffer waits no longer. Gives back what advertise_buffer took. */
 static inline void advertise_withdraw(struct lane *lane, struct request *part)
 {
 	struct receiver *receiver = &part->connection->receiver;
+	size_t key_slot = part->key_slot;
 
 	lane->credit += receiver->credit_per_buffer;
 	receiver->window[part->place] = NULL;
-	receiver->key_slots.buffers[part->key_slot]--;
+	receiver->key_slots.buffers[key_slot]--;
 }
 
 /* The same, because its message has arrived. */
 static inline void advertise_fill(struct lane *lane, struct request *part)
 {
-	part->connection->receiver.arrived++;
+	struct receiver *receiver = &part->connection->receiver;
+
 	advertise_withdraw(lane, part);
+	receiver->arrived++;
 }
 
 /* Whether the peer may yet write into this buffer. */

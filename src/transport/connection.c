@@ -24,7 +24,8 @@ static void init_direction(struct connection *connection)
 		sender->started = sender->finished = WIRE_FIRST_NUMBER;
 		sender->oldest = sender->known = WIRE_FIRST_NUMBER;
 	} else {
-		receiver->posted = receiver->arrived = WIRE_FIRST_NUMBER;
+		receiver->posted = receiver->arrived = receiver->draft.first_number =
+			WIRE_FIRST_NUMBER;
 		list_init(&receiver->unadvertised);
 	}
 }
@@ -52,12 +53,6 @@ struct connection *connection_create(struct lane *lane, struct peer *peer, bool 
 	return connection;
 }
 
-void connection_stall(struct connection *connection)
-{
-	if (!list_is_linked(&connection->in_stalled) && !connection->lane->closed)
-		list_append(&connection->lane->stalled, &connection->in_stalled);
-}
-
 bool connection_resume(struct connection *connection)
 {
 	bool progressed = handshake_send_owed(connection);
@@ -83,7 +78,7 @@ void connection_owe(struct connection *connection, enum wire_type type)
 static void stop(struct connection *connection)
 {
 	connection->has_failed = connection->is_troubled = true;
-	connection_hinder(connection);
+	shortcut_close(&connection->shortcut);
 	requests_fail_stalled(connection);
 	if (!connection->is_sender) {
 		advertise_stop(connection);
@@ -125,7 +120,7 @@ void connection_note_departure(struct connection *connection, struct failure fai
 		connection->failure = failure;
 	connection->is_troubled = connection->peer_has_departed = true;
 	connection->departed_at = lane_quiet_polls(connection->lane);
-	connection_hinder(connection);
+	shortcut_close(&connection->shortcut);
 }
 
 enum status connection_report(struct connection *connection)

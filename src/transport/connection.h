@@ -3,6 +3,7 @@
 #define WEFT_TRANSPORT_CONNECTION_H
 
 #include "transport/peer.h"
+#include "transport/shortcut.h"
 #include "transport/tenancy.h"
 
 /* Buffers are numbered in posting order. Bit n % 64 of a mask stands for buffer n. */
@@ -17,20 +18,25 @@ struct sender {
 		uint64_t of_rail[MAX_RAILS];
 	} keys[WIRE_KEY_SLOTS];
 	uint64_t keys_number[WIRE_KEY_SLOTS]; /* of the buffer that brought them */
-	struct wire_buffer offers[WIRE_WINDOW];
+	union {
+		struct wire_buffer buffer;
+		char stride[32]; /* for a shift in place of a multiplication */
+	} offers[WIRE_WINDOW];
 };
 
 /* Which regions the sender has keys for. One more slot counts the buffers that need none. */
 struct key_slots {
 	uint8_t buffers[WIRE_KEY_SLOTS + 1];   /* advertised under it */
 	bool is_confirmed[WIRE_KEY_SLOTS + 1]; /* the sender has used these keys */
-	uint8_t next;
+	uint8_t next;                          /* where the search for an idle one starts */
+	uint8_t latest;                        /* of the buffer that was advertised last */
 	uint64_t handle[WIRE_KEY_SLOTS];
 };
 
 /* The buffers of the next advertisement, as they will go on the wire. */
 struct draft {
-	uint32_t count, length;
+	uint64_t first_number;
+	uint32_t length;
 	char bytes[WIRE_MAX_BUFFERS];
 };
 
@@ -50,14 +56,7 @@ struct receiver {
 struct connection {
 	struct lane *lane;
 	struct peer *peer;
-	uint32_t requests; /* that NCCL has not seen done */
-	/*
-	 * The short ways of send.c and receive.c test these, in place of all that is rare. Whatever
-	 * hinders them calls connection_hinder, and the next call that goes the long way looks
-	 * anew.
-	 */
-	uint32_t short_send_limit; /* bytes */
-	bool receives_shortly;
+	uint32_t requests;     /* that NCCL has not seen done */
 	uint8_t written_rails; /* since the last flush */
 	bool is_sender;
 	bool uses_adverts;
@@ -66,6 +65,7 @@ struct connection {
 	/* Either of the next two. A departed peer may have left messages that are still unread. */
 	bool is_troubled, has_failed, peer_has_departed;
 	struct list in_stalled;
+	struct shortcut shortcut;
 
 	union {
 		struct sender sender;
@@ -95,12 +95,6 @@ struct connection {
 	struct dial *dial; /* while connect is still working on it */
 };
 
-static inline void connection_hinder(struct connection *connection)
-{
-	connection->short_send_limit = 0;
-	connection->receives_shortly = false;
-}
-
 /* Returns NULL after logging why. The caller sets `tenancy` if it is to outlast the lock. */
 struct connection *connection_create(struct lane *lane, struct peer *peer, bool is_sender);
 
@@ -111,7 +105,13 @@ void connection_discard(struct connection *connection);
 void connections_leave(struct tenancy *tenancy);
 
 /* The lane will call connection_resume until that has nothing left to post. */
-void connection_stall(struct connection *connection);
+static inline void connection_stall(struct connection *connection)
+{
+	struct lane *lane = connection->lane;
+
+	if (!list_is_linked(&connection->in_stalled) && !lane->closed)
+		lane_defer(lane, &lane->stalled, &connection->in_stalled);
+}
 
 /* On a connection that was just taken off the stalled list. May free it. True on any progress. */
 bool connection_resume(struct connection *connection);

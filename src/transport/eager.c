@@ -22,6 +22,7 @@ void eager_send(struct request *request, struct operation *packet)
 	eager->tag = request->tag;
 	connection->sender.eager_is_open = true;
 	connection->sender.eager_tag = request->tag;
+	request->moved = request->size;
 	packet_attach(packet, request);
 	packet_send(connection->lane, packet, sizeof(*eager));
 }
@@ -108,7 +109,7 @@ bool eager_receive(struct connection *connection, struct operation *inbox)
 		return false;
 	} else {
 		receiver->early_message = inbox;
-		connection_hinder(connection);
+		shortcut_close(&connection->shortcut);
 	}
 	return true;
 }

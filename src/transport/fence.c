@@ -121,7 +121,7 @@ static bool is_reachable(const struct handle *handle)
 
 static bool is_worth_waiting_for(const struct handle *handle)
 {
-	return handle->connection->is_troubled ? is_reachable(handle) : handle->requests > 0;
+	return handle->connection->is_troubled ? is_reachable(handle) : handle_has_requests(handle);
 }
 
 static void give_grace(struct lane *lane, const struct handle *handle)
@@ -165,7 +165,7 @@ bool fence_handle(struct handle *handle)
 	struct lane *lane = connection->lane;
 
 	give_grace(lane, handle);
-	if (!handle->requests)
+	if (!handle_has_requests(handle))
 		return true;
 	connection_fail(connection, (struct failure){ .cause = CAUSE_DEREGISTERED });
 	lane_poll(lane); /* Sends the CLOSE. */

@@ -64,7 +64,7 @@ static enum status start(struct connection *connection, const struct buffer *buf
 			 MAX_REQUESTS, connection->lane->device->name);
 		return STATUS_SYSTEM;
 	}
-	*request = request_take(connection->lane, connection, REQUEST_FLUSH, buffer, handle);
+	*request = request_take(connection, REQUEST_FLUSH, buffer, handle);
 	(*request)->rails = rails_to_read(connection);
 	connection->receiver.flushes++;
 	connection->requests++;

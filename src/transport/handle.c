@@ -23,7 +23,7 @@ static uint64_t add(struct connection *connection, struct region *region)
 			.connection = connection,
 			.region = region,
 			.id = id,
-			.is_active = true,
+			.holders = 1,
 		};
 		list_append(&connection->handles, &handle->link);
 	} else {
@@ -71,13 +71,13 @@ static void close_and_unlock(struct handle *handle)
 
 	slots_remove(&lane->handles, handle->id);
 	list_remove(&handle->link);
+	shortcut_close(&handle->connection->shortcut);
 
-	bool may_close = !handle->requests || fence_handle(handle);
+	bool may_close = !handle_has_requests(handle) || fence_handle(handle);
 
 	/* NCCL frees the memory next, so only the record may wait for the last request. */
 	handle->region = NULL;
-	handle->is_active = false;
-	handle_free_if_unused(handle);
+	handle_let_go(handle);
 	lane_unlock(lane);
 	if (!may_close)
 		region_abandon(region);

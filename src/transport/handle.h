@@ -11,8 +11,7 @@ struct handle {
 	/* Open until handle_close has made sure that no request will use it again. */
 	struct region *region;
 	uint64_t id;
-	uint32_t requests; /* that are unfinished */
-	bool is_active;
+	uint32_t holders; /* its unfinished requests, and NCCL for as long as it is active */
 	uint8_t key_slot; /* where its keys were last advertised */
 	struct list link;
 };
@@ -23,33 +22,31 @@ void handles_close_all(struct connection *connection);
 /* Logs why a buffer was refused. */
 void handle_explain_refusal(struct connection *connection, const struct buffer *buffer);
 
-/* NULL unless the buffer names a handle of this connection, and lies within its range. */
-static inline struct handle *handle_find(const struct lane *lane,
-					 const struct connection *connection,
-					 const struct buffer *buffer)
-{
-	struct handle *handle = slots_find(&lane->handles, buffer->handle);
-
-	return likely(handle && handle->connection == connection && handle->region &&
-		      region_contains(handle->region, buffer->data, buffer->size))
-		       ? handle
-		       : NULL;
-}
-
-/* The same, but it says why it refuses. An empty buffer has no handle. */
+/* Finds the handle of a buffer, and checks its range. An empty buffer has no handle. */
 static inline enum status handle_resolve(struct connection *connection, const struct buffer *buffer,
 					 struct handle **found)
 {
-	*found = buffer->size ? handle_find(connection->lane, connection, buffer) : NULL;
-	if (likely(*found || !buffer->size))
+	struct handle *handle =
+		buffer->size ? slots_find(&connection->lane->handles, buffer->handle) : NULL;
+
+	*found = handle;
+	if (likely(handle && handle->connection == connection && handle->region &&
+		   region_contains(handle->region, buffer->data, buffer->size)) ||
+	    !buffer->size)
 		return STATUS_OK;
 	handle_explain_refusal(connection, buffer);
 	return STATUS_ARGUMENT;
 }
 
-static inline void handle_free_if_unused(struct handle *handle)
+/* For one that is still active. */
+static inline bool handle_has_requests(const struct handle *handle)
 {
-	if (unlikely(!handle->is_active && handle->requests == 0))
+	return handle->holders > 1;
+}
+
+static inline void handle_let_go(struct handle *handle)
+{
+	if (unlikely(--handle->holders == 0))
 		free(handle);
 }
 

@@ -6,28 +6,35 @@
 #include "transport/offers.h"
 #include "transport/write.h"
 
-bool inbox_post(struct lane *lane, struct operation *inbox)
+static NEVER_INLINE bool recover(struct lane *lane, struct operation *inbox, int error)
 {
-	struct route *route = inbox->route;
-	struct port *port = route->port;
-	struct local_buffer buffer = inbox->kind == OPERATION_INBOX
-					     ? port_buffer(port, inbox->body, WIRE_MAX_MESSAGE)
-					     : port_buffer(port, port->scratch, CACHE_LINE);
-
-	if (unlikely(lane->closed))
-		return true;
-
-	int error = post_receive(route->endpoint, buffer, &inbox->context);
-
-	if (likely(!error))
-		return true;
 	if (error == POST_REFUSED) {
-		list_append(&lane->retries, &inbox->link);
+		lane_defer(lane, &lane->retries, &inbox->link);
 		return false;
 	}
-	lane_fail(lane, failure_of_fabric("posting a receive", port->rail,
+	lane_fail(lane, failure_of_fabric("posting a receive", inbox->route->port->rail,
 					  (struct fabric_error){ .code = error }));
 	return true;
+}
+
+static ALWAYS_INLINE bool post(struct lane *lane, struct operation *inbox, void *bytes,
+			       size_t length)
+{
+	struct route *route = inbox->route;
+	int error = unlikely(lane->closed)
+			    ? 0
+			    : post_receive(route->endpoint, port_buffer(route->port, bytes, length),
+					   &inbox->context);
+
+	return likely(!error) || recover(lane, inbox, error);
+}
+
+bool inbox_post(struct lane *lane, struct operation *inbox)
+{
+	bool is_spare = inbox->kind != OPERATION_INBOX;
+
+	return post(lane, inbox, is_spare ? inbox->route->port->scratch : inbox->body,
+		    is_spare ? CACHE_LINE : WIRE_MAX_MESSAGE);
 }
 
 static void post_pool(struct lane *lane, struct pool *pool, enum operation_kind kind,
@@ -53,19 +60,14 @@ static bool dispatch(struct connection *connection, struct operation *inbox)
 {
 	const struct wire_header *header = (const struct wire_header *)inbox->body;
 
-	switch (header->type) {
-	case WIRE_ADVERT:
+	if (likely(header->type == WIRE_ADVERT))
 		offers_receive(connection, inbox->body, inbox->length);
-		break;
-	case WIRE_EAGER:
+	else if (header->type == WIRE_EAGER)
 		return eager_receive(connection, inbox);
-	case WIRE_FILLED:
+	else if (header->type == WIRE_FILLED)
 		write_receive_filled(connection, inbox->body, inbox->length);
-		break;
-	default:
+	else
 		handshake_receive(connection, inbox->body, inbox->length);
-		break;
-	}
 	return false;
 }
 
@@ -86,5 +88,5 @@ void inbox_deliver(struct lane *lane, struct operation *inbox, size_t length)
 			kept = dispatch(connection, inbox);
 	}
 	if (!kept)
-		inbox_post(lane, inbox);
+		post(lane, inbox, inbox->body, WIRE_MAX_MESSAGE);
 }

@@ -53,6 +53,7 @@ static struct lane *lane_allocate(struct device *device, enum traffic_class traf
 	lane->device = device;
 	lane->provider = device->provider;
 	lane->writes = device->provider->protocol == PROTOCOL_WRITE;
+	lane->reads_length_from_completion = lane->writes && !device->provider->length_in_immediate;
 	lane->port_count = device->rail_count;
 	lane->ports_end = lane->ports + lane->port_count;
 	lane->traffic_class = traffic_class;
@@ -79,6 +80,7 @@ static enum status open_ports(struct lane *lane)
 		if (status)
 			return status;
 		port->self.rail = port->inbound_control.rail = port->inbound_data.rail = (uint8_t)i;
+		port->rail_bit = (uint8_t)(1u << i);
 		lane->max_credit = MIN(lane->max_credit, (int32_t)port->max_immediates);
 		inbox_post_all(lane, port);
 		if (lane->failure.cause)

@@ -20,9 +20,11 @@ struct lane {
 	int port_count;
 	bool closed; /* its endpoints are, or are being; nothing may touch them */
 	bool writes; /* it uses the write protocol */
-	uint64_t polls, fruitful_polls; /* the others found every queue empty */
-	struct list stalled;            /* connections with something that they could not post */
-	struct list retries;            /* operations to post again */
+	bool reads_length_from_completion; /* and its immediates have no room for one */
+	uint64_t polls, fruitful_polls;    /* the others found every queue empty */
+	uint64_t chores_due; /* the poll that next looks at the two lists below, and for events */
+	struct list stalled; /* connections with something that they could not post */
+	struct list retries; /* operations to post again */
 	struct pool requests, operations;
 	struct slots connections, handles;
 	/* Immediates that may be advertised for. No number of peers can overrun a queue. */
@@ -67,6 +69,13 @@ void lane_fail(struct lane *lane, struct failure failure);
 
 /* Logs the lane's failure, for a call that has no connection to blame. */
 enum status lane_report(const struct lane *lane);
+
+/* Puts a node on `stalled` or `retries`, for the next poll. */
+static inline void lane_defer(struct lane *lane, struct list *list, struct list *node)
+{
+	list_append(list, node);
+	lane->chores_due = 0;
+}
 
 static inline uint64_t lane_quiet_polls(const struct lane *lane)
 {

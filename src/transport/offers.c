@@ -7,25 +7,26 @@ static uint64_t bit_of(uint64_t number)
 	return UINT64_C(1) << number % WIRE_WINDOW;
 }
 
-static void take(struct sender *sender, uint64_t number)
+static void take(struct connection *connection, uint64_t number)
 {
+	struct sender *sender = &connection->sender;
+
 	sender->taken_early |= bit_of(number);
 	for (uint64_t bit; sender->taken_early & (bit = bit_of(sender->oldest)); sender->oldest++)
 		sender->taken_early &= ~bit;
+	if (sender->taken_early)
+		shortcut_close(&connection->shortcut);
 }
 
-const struct wire_buffer *offers_take_for(struct sender *sender, int32_t tag)
+const struct wire_buffer *offers_take_out_of_turn(struct connection *connection, int32_t tag)
 {
-	const struct wire_buffer *offer = offers_next_for(sender, tag);
+	struct sender *sender = &connection->sender;
 
-	if (offer) {
-		offers_take_next(sender);
-		return offer;
-	}
 	for (uint64_t number = sender->oldest; number != sender->known; number++) {
-		offer = &sender->offers[number % WIRE_WINDOW];
+		const struct wire_buffer *offer = &sender->offers[number % WIRE_WINDOW].buffer;
+
 		if (offer->tag == tag && !(sender->taken_early & bit_of(number))) {
-			take(sender, number);
+			take(connection, number);
 			return offer;
 		}
 	}
@@ -60,7 +61,7 @@ static size_t read_buffer(struct connection *connection, uint16_t short_number, 
 		sizeof(*buffer) + (has_keys ? connection->peer->rails * sizeof(uint64_t) : 0);
 	int ahead = (int16_t)(short_number - (uint16_t)sender->oldest);
 	uint64_t number = sender->oldest + (uint64_t)ahead;
-	struct wire_buffer *offer = &sender->offers[number % WIRE_WINDOW];
+	struct wire_buffer *offer = &sender->offers[number % WIRE_WINDOW].buffer;
 
 	if (unlikely(available < length || slot >= WIRE_KEY_SLOTS || ahead >= WIRE_WINDOW))
 		return 0;
@@ -74,16 +75,18 @@ static size_t read_buffer(struct connection *connection, uint16_t short_number, 
 	return length;
 }
 
-static void advance_known(struct sender *sender)
+static void advance_known(struct connection *connection)
 {
+	struct sender *sender = &connection->sender;
+
 	for (uint64_t bit; sender->known_early & (bit = bit_of(sender->known));) {
 		uint64_t number = sender->known++;
 
 		sender->known_early &= ~bit;
 		if (sender->eager_is_open &&
-		    sender->offers[number % WIRE_WINDOW].tag == sender->eager_tag) {
+		    sender->offers[number % WIRE_WINDOW].buffer.tag == sender->eager_tag) {
 			sender->eager_is_open = false;
-			take(sender, number);
+			take(connection, number);
 		}
 	}
 }
@@ -103,7 +106,7 @@ static NEVER_INLINE void read_any(struct connection *connection, const char *mes
 		offset += used;
 	}
 	if (likely(valid && offset == length))
-		advance_known(&connection->sender);
+		advance_known(connection);
 	else
 		connection_fail_violation(connection, "a malformed advertisement");
 }
@@ -122,7 +125,7 @@ static bool read_usual(struct sender *sender, const char *message, size_t length
 	for (; number != end; number++, buffer++) {
 		if (unlikely(buffer->key_slot >= WIRE_KEY_SLOTS))
 			return false;
-		sender->offers[number % WIRE_WINDOW] = *buffer;
+		sender->offers[number % WIRE_WINDOW].buffer = *buffer;
 	}
 	sender->known = end;
 	return true;
@@ -130,8 +133,8 @@ static bool read_usual(struct sender *sender, const char *message, size_t length
 
 void offers_receive(struct connection *connection, const char *message, size_t length)
 {
-	/* Only an established sender that uses advertisements has a limit. */
-	if (unlikely(!connection->short_send_limit ||
+	/* An open shortcut shows that this is an established sender, in the write protocol. */
+	if (unlikely(!connection->shortcut.longest_send ||
 		     !read_usual(&connection->sender, message, length)))
 		read_any(connection, message, length);
 }

@@ -9,23 +9,38 @@
 
 void offers_receive(struct connection *connection, const char *message, size_t length);
 
-/* NULL if the buffer for the next send with this tag is not known yet. Lasts until the next poll.
- */
-const struct wire_buffer *offers_take_for(struct sender *sender, int32_t tag);
-
-/* The same where that is the oldest offer and all is in order, but it takes nothing. Else NULL. */
-static inline const struct wire_buffer *offers_next_for(const struct sender *sender, int32_t tag)
+static inline bool offers_are_known(const struct sender *sender)
 {
-	const struct wire_buffer *offer = &sender->offers[sender->oldest % WIRE_WINDOW];
-
-	return likely(sender->oldest != sender->known && offer->tag == tag && !sender->taken_early)
-		       ? offer
-		       : NULL;
+	return sender->oldest != sender->known;
 }
 
-static inline void offers_take_next(struct sender *sender)
+static inline const struct wire_buffer *offers_oldest(const struct sender *sender)
 {
+	return &sender->offers[sender->oldest % WIRE_WINDOW].buffer;
+}
+
+/* Only while none is taken early. */
+static inline void offers_take_oldest(struct sender *sender)
+{
+	debug_assert(offers_are_known(sender) && !sender->taken_early);
 	sender->oldest++;
+}
+
+const struct wire_buffer *offers_take_out_of_turn(struct connection *connection, int32_t tag);
+
+/* NULL if the buffer for the next send with this tag is not known yet. Lasts until the next poll.
+ */
+static inline const struct wire_buffer *offers_take_for(struct connection *connection, int32_t tag)
+{
+	struct sender *sender = &connection->sender;
+	const struct wire_buffer *oldest = offers_oldest(sender);
+
+	if (!offers_are_known(sender))
+		return NULL;
+	if (unlikely(oldest->tag != tag || sender->taken_early))
+		return offers_take_out_of_turn(connection, tag);
+	offers_take_oldest(sender);
+	return oldest;
 }
 
 #endif

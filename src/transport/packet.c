@@ -8,28 +8,6 @@ static struct wire_header *header_of(struct operation *packet)
 	return (struct wire_header *)packet->body;
 }
 
-struct operation *packet_take(struct connection *connection, enum wire_type type)
-{
-	struct route *route = connection->control;
-	struct pool *pool = &route->port->packets;
-	/* The last quarter is for peers that have none, so that paused ones cannot take all. */
-	uint32_t reserved = route->operations ? pool->capacity / 4 : 0;
-
-	if (unlikely(route->operations == route->max_operations ||
-		     pool_available(pool) <= reserved || connection->lane->closed))
-		return NULL;
-
-	struct operation *packet = pool_take(pool);
-
-	packet->kind = OPERATION_PACKET;
-	packet->route = route;
-	packet->request = NULL;
-	packet->token = connection->token;
-	*header_of(packet) = (struct wire_header){ .token = connection->peer_token, .type = type };
-	route->operations++;
-	return packet;
-}
-
 static void packet_return(struct lane *lane, struct operation *packet)
 {
 	struct request *request = packet->request;
@@ -69,57 +47,64 @@ static void give_up(struct lane *lane, struct operation *packet, struct fabric_e
 	packet_return(lane, packet);
 }
 
-static int post(struct operation *packet)
+/* After these the process may exit, which can discard what is still in a socket. */
+static NEVER_INLINE int post_weighty(struct operation *packet, struct local_buffer body)
 {
 	struct route *route = packet->route;
 	const struct request *request = packet->request;
-	struct iovec parts[2] = { { packet->body, packet->length } };
-	void *descriptors[2] = { route->port->slab_registration.descriptor };
-	uint8_t type = header_of(packet)->type;
+	struct iovec parts[2] = { body.bytes };
+	void *descriptors[2] = { body.descriptor };
 	size_t count = 1;
 
-	if (unlikely(route->endpoint->sends == route->endpoint->max_sends))
-		return POST_REFUSED;
-	if (type == WIRE_EAGER && request->size) {
+	if (header_of(packet)->type == WIRE_EAGER && request->size) {
 		struct local_buffer payload =
 			request_buffer(request, route->rail, 0, request->size);
 
 		parts[1] = payload.bytes;
 		descriptors[count++] = payload.descriptor;
 	}
-	/* After these the process may exit, which can discard what is still in a socket. */
 	return post_send(route->endpoint, parts, descriptors, count, route->address,
-			 request || type == WIRE_CLOSE ? route->endpoint->arrival_flags : 0,
+			 route->endpoint->arrival_flags, &packet->context);
+}
+
+static inline int post(struct operation *packet)
+{
+	struct route *route = packet->route;
+	struct local_buffer body = port_buffer(route->port, packet->body, packet->length);
+
+	if (unlikely(route->endpoint->sends == route->endpoint->max_sends))
+		return POST_REFUSED;
+	if (packet->request || header_of(packet)->type == WIRE_CLOSE)
+		return post_weighty(packet, body);
+	return post_send(route->endpoint, &body.bytes, &body.descriptor, 1, route->address, 0,
 			 &packet->context);
 }
 
-/* Returns false if it has to wait for another try. */
-static bool submit(struct lane *lane, struct operation *packet)
+static NEVER_INLINE bool recover(struct lane *lane, struct operation *packet, int error)
 {
-	struct route *route = packet->route;
-	int error = post(packet);
-
-	if (likely(!error)) {
-		route->endpoint->sends++;
-		route_note_post(route);
-		return true;
-	}
 	if (error == POST_REFUSED)
-		error = route_note_refusal(route, header_of(packet)->type == WIRE_CLOSE
-							  ? CLOSE_PATIENCE
-							  : ROUTE_PATIENCE);
+		error = route_note_refusal(packet->route, header_of(packet)->type == WIRE_CLOSE
+								  ? CLOSE_PATIENCE
+								  : ROUTE_PATIENCE);
 	if (error == POST_REFUSED) {
-		list_append(&lane->retries, &packet->link);
+		lane_defer(lane, &lane->retries, &packet->link);
 		return false;
 	}
 	give_up(lane, packet, (struct fabric_error){ .code = error });
 	return true;
 }
 
-void packet_send(struct lane *lane, struct operation *packet, size_t length)
+bool packet_send(struct lane *lane, struct operation *packet, size_t length)
 {
 	packet->length = (uint32_t)length;
-	submit(lane, packet);
+
+	int error = post(packet);
+
+	if (unlikely(error))
+		return recover(lane, packet, error);
+	packet->route->endpoint->sends++;
+	route_note_post(packet->route);
+	return true;
 }
 
 bool packet_retry(struct lane *lane, struct operation *packet)
@@ -131,7 +116,7 @@ bool packet_retry(struct lane *lane, struct operation *packet)
 		packet_drop(lane, packet);
 		return true;
 	}
-	return submit(lane, packet);
+	return packet_send(lane, packet, packet->length);
 }
 
 void packet_complete(struct lane *lane, struct operation *packet)
@@ -144,7 +129,7 @@ void packet_fail(struct lane *lane, struct operation *packet, struct fabric_erro
 {
 	packet->route->endpoint->sends--;
 	if (fabric_error_is_not_ready(lane->provider, error))
-		list_append(&lane->retries, &packet->link);
+		lane_defer(lane, &lane->retries, &packet->link);
 	else
 		give_up(lane, packet, error);
 }

@@ -12,6 +12,7 @@
 struct port {
 	struct queue queue;
 	struct rail *rail;
+	uint8_t rail_bit; /* its place in a lane, in a mask of rails */
 	struct endpoint control;
 	struct endpoint *data; /* &bulk; in the tagged protocol, &control */
 	struct endpoint bulk;

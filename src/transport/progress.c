@@ -7,30 +7,22 @@
 #include "transport/unclaimed.h"
 #include "transport/write.h"
 
-enum { COMPLETIONS_PER_READ = 32, RETRIES_PER_POLL = 16, POLLS_PER_EVENT_CHECK = 256 };
+enum { RETRIES_PER_POLL = 16, POLLS_PER_EVENT_CHECK = 256 };
 
-static NEVER_INLINE void complete_other(struct lane *lane, struct operation *operation,
-					size_t length)
+static ALWAYS_INLINE void complete_other(struct lane *lane, struct operation *operation,
+					 size_t length)
 {
-	switch (operation->kind) {
-	case OPERATION_PACKET:
-		packet_complete(lane, operation);
-		break;
-	case OPERATION_INBOX:
+	if (operation->kind == OPERATION_INBOX)
 		inbox_deliver(lane, operation, length);
-		break;
-	case OPERATION_TAGGED_RECEIVE:
+	else if (operation->kind == OPERATION_PACKET)
+		packet_complete(lane, operation);
+	else if (operation->kind == OPERATION_TAGGED_RECEIVE)
 		tagged_complete_receive(lane, operation, length, false);
-		break;
-	case OPERATION_SPARE_RECEIVE:
+	else if (operation->kind == OPERATION_SPARE_RECEIVE)
 		inbox_post(lane, operation);
-		break;
-	default:
-		break;
-	}
 }
 
-static ALWAYS_INLINE void complete(struct lane *lane, uint8_t rail_bit,
+static ALWAYS_INLINE void complete(struct lane *lane, const struct port *port,
 				   const struct fi_cq_data_entry *entry)
 {
 	struct operation *operation = entry->op_context;
@@ -39,7 +31,7 @@ static ALWAYS_INLINE void complete(struct lane *lane, uint8_t rail_bit,
 		/* Before the write returns its credit, so that the next one finds a receive. */
 		if (unlikely(operation) && lane->provider->is_bare)
 			inbox_post(lane, operation);
-		write_receive_immediate(lane, rail_bit, entry->data, entry->len);
+		write_receive_immediate(lane, port->rail_bit, entry->data, entry->len);
 	} else if (likely(operation && operation->kind == OPERATION_TRANSFER)) {
 		transfer_complete(lane, operation);
 	} else if (operation) {
@@ -70,7 +62,7 @@ static void fail(struct lane *lane, struct port *port, const struct failed_opera
 }
 
 /* Returns whether there was a failure to read. */
-static bool read_failure(struct lane *lane, struct port *port, int result)
+static NEVER_INLINE bool read_failure(struct lane *lane, struct port *port, int result)
 {
 	struct failed_operation failed;
 
@@ -86,21 +78,8 @@ static bool read_failure(struct lane *lane, struct port *port, int result)
 	return !result;
 }
 
-/* Acts on what a read of a queue returned. True unless that turns out to be nothing. */
-static NEVER_INLINE bool act(struct lane *lane, struct port *port,
-			     const struct fi_cq_data_entry *entry, int count)
-{
-	uint8_t rail_bit = (uint8_t)(1u << port->self.rail);
-
-	if (unlikely(count <= 0))
-		return read_failure(lane, port, count);
-	for (const struct fi_cq_data_entry *end = entry + count; entry != end; entry++)
-		complete(lane, rail_bit, entry);
-	return true;
-}
-
 /* What still cannot go is put last, so everything gets its turn. */
-static bool retry_operations(struct lane *lane)
+static NEVER_INLINE bool retry_operations(struct lane *lane)
 {
 	const struct list *last = lane->retries.previous, *node = NULL;
 	bool progressed = false;
@@ -117,45 +96,62 @@ static bool retry_operations(struct lane *lane)
 	return progressed;
 }
 
-/* One that stalls again goes behind the marker, and waits for the next poll. */
-static bool resume_connections(struct lane *lane)
+/* One that stalls again is put last, and waits for the next poll. */
+static NEVER_INLINE bool resume_connections(struct lane *lane)
 {
-	struct list end_of_turn;
-	bool progressed = false;
+	const struct list *last = lane->stalled.previous;
+	bool progressed = false, was_last = false;
 
-	list_append(&lane->stalled, &end_of_turn);
-	for (int stuck = 0; stuck < RETRIES_PER_POLL && lane->stalled.next != &end_of_turn;) {
+	for (int stuck = 0; stuck < RETRIES_PER_POLL && !was_last;) {
 		struct list *node = list_pop(&lane->stalled);
 
+		was_last = node == last;
 		progressed |= connection_resume(owner_of(node, struct connection, in_stalled));
 		stuck += lane->stalled.previous == node;
 	}
-	list_remove(&end_of_turn);
 	return progressed;
+}
+
+bool lane_do_chores(struct lane *lane)
+{
+	bool progressed = false;
+
+	if (lane->polls % POLLS_PER_EVENT_CHECK == 0)
+		unclaimed_check(lane);
+	if (!list_is_empty(&lane->retries))
+		progressed |= retry_operations(lane);
+	if (!list_is_empty(&lane->stalled))
+		progressed |= resume_connections(lane);
+	if (list_is_empty(&lane->retries) && list_is_empty(&lane->stalled))
+		lane->chores_due = ROUND_UP(lane->polls + 1, POLLS_PER_EVENT_CHECK);
+	return progressed;
+}
+
+bool lane_finish_poll(struct lane *lane, struct port *port, struct fi_cq_data_entry *entries,
+		      ssize_t count)
+{
+	bool found = false;
+
+	for (;;) {
+		if (likely(count > 0)) {
+			found = true;
+			for (const struct fi_cq_data_entry *entry = entries; count;
+			     count--, entry++)
+				complete(lane, port, entry);
+		} else if (unlikely(count != QUEUE_EMPTY)) {
+			found |= read_failure(lane, port, (int)count);
+		}
+		if (++port == lane->ports_end)
+			break;
+		count = queue_read(&port->queue, entries, COMPLETIONS_PER_READ);
+	}
+	lane->fruitful_polls += found;
+	return (unlikely(++lane->polls >= lane->chores_due) && lane_do_chores(lane)) || found;
 }
 
 bool lane_poll(struct lane *lane)
 {
-	struct fi_cq_data_entry entries[COMPLETIONS_PER_READ];
-	struct port *port = lane->ports;
-	bool found = false;
-
-	if (unlikely(lane->closed))
-		return false;
-	do {
-		int count = queue_read(&port->queue, entries, COMPLETIONS_PER_READ);
-
-		if (count != QUEUE_EMPTY)
-			found |= act(lane, port, entries, count);
-	} while (++port != lane->ports_end);
-	lane->fruitful_polls += found;
-	if (unlikely(++lane->polls % POLLS_PER_EVENT_CHECK == 0))
-		unclaimed_check(lane);
-	if (unlikely(!list_is_empty(&lane->retries)))
-		found |= retry_operations(lane);
-	if (unlikely(!list_is_empty(&lane->stalled)))
-		found |= resume_connections(lane);
-	return found;
+	return !lane->closed && lane_poll_inline(lane);
 }
 
 bool lane_owes_messages(const struct lane *lane)

@@ -3,8 +3,30 @@
 
 #include "transport/lane.h"
 
-/* Reads each queue once, and retries a bounded amount of what waits. True if anything moved. */
+enum { COMPLETIONS_PER_READ = 32 };
+
+/* Reads each queue once, and tries again what waits. True if anything moved. */
 bool lane_poll(struct lane *lane);
+
+/* The rest of a poll: from the first port that had something, or once all had nothing. */
+bool lane_finish_poll(struct lane *lane, struct port *port, struct fi_cq_data_entry *entries,
+		      ssize_t count);
+bool lane_do_chores(struct lane *lane);
+
+/* lane_poll for a lane that is known to be open. Most polls find nothing, and that part is here. */
+static ALWAYS_INLINE bool lane_poll_inline(struct lane *lane)
+{
+	struct fi_cq_data_entry entries[COMPLETIONS_PER_READ];
+	struct port *port = lane->ports;
+
+	do {
+		ssize_t count = queue_read(&port->queue, entries, COMPLETIONS_PER_READ);
+
+		if (unlikely(count != QUEUE_EMPTY))
+			return lane_finish_poll(lane, port, entries, count);
+	} while (++port != lane->ports_end);
+	return unlikely(++lane->polls >= lane->chores_due) && lane_do_chores(lane);
+}
 
 /* Whether control messages have yet to leave. */
 bool lane_owes_messages(const struct lane *lane);

@@ -8,8 +8,8 @@ static struct request *make_group(struct connection *connection, const struct bu
 	struct request *first = NULL, **link = &first;
 
 	for (int i = 0; i < count; i++) {
-		struct request *part = request_take(connection->lane, connection, REQUEST_RECEIVE,
-						    &buffers[i], handles[i]);
+		struct request *part =
+			request_take(connection, REQUEST_RECEIVE, &buffers[i], handles[i]);
 
 		*link = part;
 		link = &part->next;
@@ -71,55 +71,66 @@ enum status transport_receive_group(struct connection *connection, const struct 
 	return receive_and_unlock(connection, buffers, count, request);
 }
 
-static NEVER_INLINE enum status long_way(struct connection *connection, void *data, size_t size,
-					 int tag, uint64_t handle, void **request)
+static NEVER_INLINE enum status long_way(struct connection *connection, void **request, void *data,
+					 size_t size, int tag, uint64_t handle)
 {
 	return receive_and_unlock(connection, &(struct buffer){ data, size, handle, tag }, 1,
 				  request);
 }
 
-static NEVER_INLINE enum status wait_for_lock(struct connection *connection, void *data,
-					      size_t size, int tag, uint64_t handle, void **request)
+static NEVER_INLINE enum status wait_for_lock(struct connection *connection, void **request,
+					      void *data, size_t size, int tag, uint64_t handle)
 {
 	lane_lock(connection->lane);
-	return long_way(connection, data, size, tag, handle, request);
+	return long_way(connection, request, data, size, tag, handle);
 }
 
 static NEVER_INLINE enum status send_draft_and_unlock(struct connection *connection)
 {
+	/* With its shortcut open, a connection is stalled for nothing but its draft. */
+	list_remove(&connection->in_stalled);
 	advertise_send_draft(connection);
 	lane_unlock(connection->lane);
 	return STATUS_OK;
 }
 
-/* The short way is for a buffer in a region whose keys the sender has. */
-enum status transport_receive(struct connection *connection, void *data, size_t size, int tag,
-			      uint64_t id, void **request)
+/* The shortcut is open for a region whose keys the sender has. */
+enum status transport_receive(struct connection *connection, void **request, void *data,
+			      size_t size, int tag, uint64_t id)
 {
-	const struct buffer buffer = { data, size, id, tag };
+	const struct shortcut *shortcut = &connection->shortcut;
 	struct receiver *receiver = &connection->receiver;
 	struct lane *lane = connection->lane;
-	struct handle *handle;
 
 	if (!lock_try(&lane->lock))
-		return wait_for_lock(connection, data, size, tag, id, request);
-	if (unlikely(!connection->receives_shortly || size - 1 >= MAX_MESSAGE ||
-		     !(handle = handle_find(lane, connection, &buffer)) ||
-		     !requests_have_room(lane, connection, 1, MAX_REQUESTS_BEFORE_RECEIVE) ||
-		     !advertise_is_simple(lane, receiver, handle)))
-		return long_way(connection, data, size, tag, id, request);
-
-	uint64_t address = (uintptr_t)data + handle->region->remote_bias;
-	unsigned int key_slot = handle->key_slot;
-	struct request *part = request_take(lane, connection, REQUEST_RECEIVE, &buffer, handle);
-
-	advertise_buffer(lane, receiver, part, key_slot, address);
+		return wait_for_lock(connection, request, data, size, tag, id);
+	if (!shortcut_admits(shortcut, shortcut->longest_receive, data, size, id) ||
+	    !advertise_has_plenty(lane, receiver) ||
+	    !requests_have_room(lane, connection, 1, MAX_REQUESTS_BEFORE_RECEIVE))
+		return long_way(connection, request, data, size, tag, id);
+	FORGET_LOADS();
+	ASSUME(shortcut->handle);
 	connection->requests++;
+
+	struct request *part =
+		request_take_bare(lane, connection, REQUEST_RECEIVE, REQUEST_ADVERTISED,
+				  (uint32_t)size, shortcut->handle);
+
+	request_describe(part, data, tag);
 	*request = part;
-	if (advertise_draft_is_due(receiver))
+
+	struct wire_buffer *buffer = advertise_buffer(lane, receiver, part, (uint32_t)size, tag,
+						      (uintptr_t)data + shortcut->remote_bias);
+
+	advertise_key_slot(receiver, part, buffer, receiver->key_slots.latest);
+	if (receiver->draft.length >= FULL_DRAFT)
 		return send_draft_and_unlock(connection);
-	if (!list_is_linked(&connection->in_stalled))
-		list_append(&lane->stalled, &connection->in_stalled);
+	/* A draft that was begun earlier is already waiting for the next poll. */
+	if (receiver->draft.length == sizeof(*buffer)) {
+		if (advertise_draft_is_due(receiver))
+			return send_draft_and_unlock(connection);
+		connection_stall(connection);
+	}
 	lane_unlock(lane);
 	return STATUS_OK;
 }

@@ -69,37 +69,18 @@ void request_settle(struct lane *lane, struct request *request)
 	}
 }
 
-/* Returns whether the request needs no further try. */
-static bool try_to_post(struct request *request)
-{
-	debug_assert(request->post);
-	if (request->post(request) == POST_REFUSED)
-		return false;
-	request->post = NULL;
-	return true;
-}
-
 void request_stall(struct request *request, request_poster post)
 {
 	struct connection *connection = request->connection;
 
+	if (connection->has_failed) {
+		mark_failed(request);
+		return;
+	}
 	request->post = post;
 	list_append(&connection->stalled_requests, &request->queue);
-	connection_hinder(connection);
+	shortcut_close(&connection->shortcut);
 	connection_stall(connection);
-}
-
-void request_start(struct request *request, request_poster post)
-{
-	struct connection *connection = request->connection;
-
-	request->post = post;
-	if (unlikely(connection->has_failed)) {
-		mark_failed(request);
-	} else if (unlikely(!list_is_empty(&connection->stalled_requests) ||
-			    !try_to_post(request))) {
-		request_stall(request, post);
-	}
 }
 
 bool requests_resume(struct connection *connection)
@@ -110,10 +91,11 @@ bool requests_resume(struct connection *connection)
 	while (!list_is_empty(stalled)) {
 		struct request *request = owner_of(stalled->next, struct request, queue);
 
-		if (!try_to_post(request)) {
+		if (request->post(request) == POST_REFUSED) {
 			connection_stall(connection);
 			break;
 		}
+		request->post = NULL;
 		list_remove(&request->queue); /* A failure has done so already. */
 		progressed = true;
 	}

@@ -34,10 +34,10 @@ struct request {
 	struct connection *connection;
 	struct handle *handle; /* counts this request until it is finished; NULL if it is empty */
 	struct request *first;
+	uint8_t kind, state;
 	uint8_t unfinished; /* of a first part: parts of the chain */
 	uint8_t sizes;      /* of a first part: how many test reports */
-	uint8_t kind, state;
-	uint8_t stripes, seen_stripes, next_stripe;
+	uint8_t stripes, seen_stripes, stripes_arrived;
 	uint8_t rails;       /* that wrote it; of a flush, that are still to read */
 	uint32_t size;       /* of the message; of a receive, of its buffer */
 	uint32_t moved;      /* bytes posted or arrived. Once it is done, the size to report */
@@ -51,8 +51,11 @@ struct request {
 	char *data;
 	struct request *next;
 	struct list queue; /* among its connection's stalled requests or unadvertised groups */
-	int32_t tag;
-	uint32_t remote_cookie;
+	union {
+		int32_t tag;
+		uint32_t stripe_length; /* of a send, once it has its offer */
+	};
+	uint32_t immediate; /* of its next stripe, without the length */
 	uint64_t remote_address;
 	union {
 		struct route *route; /* of a send in the write protocol: for its next piece */
@@ -77,36 +80,42 @@ static inline bool requests_have_room(const struct lane *lane, const struct conn
 
 /* Sets only the first cache line. The caller has seen that there is room. */
 static inline struct request *request_take_bare(struct lane *lane, struct connection *connection,
-						enum request_kind kind, uint32_t size,
-						struct handle *handle)
+						enum request_kind kind, enum request_state state,
+						uint32_t size, struct handle *handle)
 {
 	struct request *request = pool_take(&lane->requests);
 
 	request->connection = connection;
 	request->handle = handle;
 	request->first = request;
+	request->kind = kind;
+	request->state = state;
 	request->unfinished = 1;
 	request->sizes = kind != REQUEST_FLUSH;
-	request->kind = kind;
-	request->state = kind == REQUEST_RECEIVE ? REQUEST_WAITING : REQUEST_MOVING;
-	request->stripes = request->seen_stripes = request->next_stripe = request->rails = 0;
+	request->stripes = request->seen_stripes = request->stripes_arrived = request->rails = 0;
 	request->size = size;
 	request->moved = 0;
 	if (handle)
-		handle->requests++;
+		handle->holders++;
 	return request;
 }
 
-static inline struct request *request_take(struct lane *lane, struct connection *connection,
-					   enum request_kind kind, const struct buffer *buffer,
-					   struct handle *handle)
+static inline void request_describe(struct request *request, void *data, int tag)
 {
-	struct request *request = request_take_bare(
-		lane, connection, kind, (uint32_t)MIN(buffer->size, MAX_MESSAGE), handle);
-
-	request->data = buffer->data;
+	request->data = data;
 	request->next = NULL;
-	request->tag = buffer->tag;
+	request->tag = tag;
+}
+
+static inline struct request *request_take(struct connection *connection, enum request_kind kind,
+					   const struct buffer *buffer, struct handle *handle)
+{
+	struct request *request =
+		request_take_bare(connection->lane, connection, kind,
+				  kind == REQUEST_RECEIVE ? REQUEST_WAITING : REQUEST_MOVING,
+				  (uint32_t)MIN(buffer->size, MAX_MESSAGE), handle);
+
+	request_describe(request, buffer->data, buffer->tag);
 	return request;
 }
 
@@ -122,11 +131,9 @@ static inline void request_drop_handle(struct request *request)
 {
 	struct handle *handle = request->handle;
 
-	if (unlikely(!handle))
-		return;
 	request->handle = NULL;
-	handle->requests--;
-	handle_free_if_unused(handle);
+	if (likely(handle))
+		handle_let_go(handle);
 }
 
 static inline void request_finish(struct request *request)
@@ -138,9 +145,10 @@ static inline void request_finish(struct request *request)
 
 static inline void request_finish_send(struct request *request)
 {
-	request->moved = request->size;
 	request->connection->sender.finished++;
-	request_finish(request);
+	request->state = REQUEST_DONE;
+	request->unfinished = 0;
+	request_drop_handle(request);
 }
 
 /* What a peer calls a receive buffer: its place in the pool, and which use of that place it is. */
@@ -172,11 +180,18 @@ static inline struct local_buffer request_buffer(const struct request *request, 
 				      request->handle->region->on_rail[rail].descriptor };
 }
 
-/* Posts it now, or as soon as there is room. */
-void request_start(struct request *request, request_poster post);
-
-/* For one whose post was just refused. */
+/* For one whose post was refused, or must wait behind another that was. */
 void request_stall(struct request *request, request_poster post);
+
+/* Posts it now, or as soon as there is room. */
+static inline void request_start(struct request *request, request_poster post)
+{
+	const struct connection *connection = request->connection;
+
+	if (unlikely(connection->has_failed || !list_is_empty(&connection->stalled_requests) ||
+		     post(request) == POST_REFUSED))
+		request_stall(request, post);
+}
 
 void request_fail(struct request *request, struct failure failure);
 

@@ -62,24 +62,59 @@ static void retire(struct lane *lane, struct request *request, int *sizes)
 	}
 }
 
-/* Called with the lock, and returns without it. */
-static NEVER_INLINE enum status long_way(struct request *request, int *done, int *sizes)
+/* Called with the lock, and returns without it. So do the next four. */
+static NEVER_INLINE enum status conclude(struct request *request, int *done, int *sizes)
 {
 	struct connection *connection = request->connection;
 	struct lane *lane = connection->lane;
-	enum status status = STATUS_OK;
+	enum status status = connection->is_troubled ? judge(request) : STATUS_OK;
 
-	*done = false;
-	if (likely(request->unfinished))
-		lane_poll(lane);
-	if (unlikely(connection->is_troubled))
-		status = judge(request);
-	if (!request->unfinished && !status) {
-		*done = true;
+	*done = !status && !request->unfinished;
+	if (*done)
 		retire(lane, request, sizes);
-	}
 	lane_unlock(lane);
 	return status;
+}
+
+/* For a request of one message that is finished, on a connection without trouble. */
+static ALWAYS_INLINE enum status retire_and_unlock(struct lane *lane, struct connection *connection,
+						   struct request *request, int *done, int *sizes)
+{
+	*done = true;
+	connection->requests--;
+	retire_part(lane, connection, request, sizes);
+	lane_unlock(lane);
+	return STATUS_OK;
+}
+
+static NEVER_INLINE enum status long_way(struct request *request, int *done, int *sizes)
+{
+	if (request->unfinished)
+		lane_poll(request->connection->lane);
+	return conclude(request, done, sizes);
+}
+
+static ALWAYS_INLINE enum status after_news(struct lane *lane, struct request *request, int *done,
+					    int *sizes)
+{
+	struct connection *connection = request->connection;
+
+	return likely(!request->unfinished && request->sizes == 1 && !connection->is_troubled)
+		       ? retire_and_unlock(lane, connection, request, done, sizes)
+		       : conclude(request, done, sizes);
+}
+
+/*
+ * For an unfinished request on a connection without trouble, whose lane is therefore open.
+ * Volatile leaves on the stack what only a fruitful poll needs, which is cheaper than a register.
+ */
+static NEVER_INLINE enum status poll_for(struct request *volatile request, int *volatile done,
+					 int *volatile sizes, struct lane *lane)
+{
+	if (unlikely(lane_poll_inline(lane)))
+		return after_news(lane, request, done, sizes);
+	lane_unlock(lane);
+	return STATUS_OK;
 }
 
 static NEVER_INLINE enum status wait_for_lock(struct request *request, int *done, int *sizes)
@@ -88,7 +123,6 @@ static NEVER_INLINE enum status wait_for_lock(struct request *request, int *done
 	return long_way(request, done, sizes);
 }
 
-/* The short way is for one message that an earlier poll has finished. */
 enum status transport_test(struct request *request, int *done, int *sizes)
 {
 	struct connection *connection = request->connection;
@@ -96,11 +130,12 @@ enum status transport_test(struct request *request, int *done, int *sizes)
 
 	if (!lock_try(&lane->lock))
 		return wait_for_lock(request, done, sizes);
-	if (request->unfinished || request->sizes != 1 || connection->is_troubled)
+	if (unlikely(connection->is_troubled))
 		return long_way(request, done, sizes);
-	*done = true;
-	connection->requests--;
-	retire_part(lane, connection, request, sizes);
-	lane_unlock(lane);
-	return STATUS_OK;
+	if (likely(!request->unfinished && request->sizes == 1))
+		return retire_and_unlock(lane, connection, request, done, sizes);
+	if (unlikely(!request->unfinished))
+		return conclude(request, done, sizes);
+	*done = false;
+	return poll_for(request, done, sizes, lane);
 }

@@ -11,27 +11,54 @@ static inline struct request *begin(struct connection *connection, const struct 
 {
 	connection->sender.started++;
 	connection->requests++;
-	return request_take(connection->lane, connection, REQUEST_SEND, buffer, handle);
+	return request_take(connection, REQUEST_SEND, buffer, handle);
 }
 
-static struct request *send_to_offer(struct connection *connection, const struct buffer *buffer,
-				     struct handle *handle, const struct wire_buffer *offer)
+/* The caller has taken the offer, and seen that the message fits it and the shortcut. */
+static ALWAYS_INLINE void send_whole(struct lane *lane, struct connection *connection, void *data,
+				     size_t size, const struct wire_buffer *offer,
+				     struct route *route, void **started)
+{
+	struct handle *handle = connection->shortcut.handle;
+
+	ASSUME(handle);
+	connection->sender.started++;
+	connection->requests++;
+
+	struct request *request = request_take_bare(lane, connection, REQUEST_SEND, REQUEST_MOVING,
+						    (uint32_t)size, handle);
+
+	*started = request;
+	write_whole(lane, connection, request, (struct iovec){ data, size }, offer, route);
+}
+
+static void send_to_offer(struct connection *connection, const struct buffer *buffer,
+			  struct handle *handle, const struct wire_buffer *offer, void **started)
 {
 	struct request *request = begin(connection, buffer, handle);
 
+	*started = request;
 	if (unlikely(request->size > offer->size)) {
 		connection_note_truncation(connection, offer->size);
 		request->size = offer->size;
 	}
 	if (!connection->lane->writes) {
 		tagged_start(request, connection->sender.started - 1);
-		return request;
+		return;
 	}
 	write_start(request, offer);
-	if (unlikely(!connection->short_send_limit) && !connection->is_troubled &&
-	    list_is_empty(&connection->stalled_requests))
-		connection->short_send_limit = write_longest_whole(connection);
-	return request;
+}
+
+static void open_shortcut(struct connection *connection, struct handle *handle)
+{
+	struct shortcut *shortcut = &connection->shortcut;
+
+	if (!connection->lane->writes || connection->is_troubled ||
+	    connection->sender.taken_early || !list_is_empty(&connection->stalled_requests))
+		return;
+	shortcut->on_rail = handle->region->on_rail;
+	shortcut->longest_send = shortcut_aim(shortcut, handle, handle->id, handle->region,
+					      write_longest_whole(connection));
 }
 
 static struct request *send_eagerly(struct connection *connection, const struct buffer *buffer,
@@ -47,34 +74,38 @@ static struct request *send_eagerly(struct connection *connection, const struct 
 	return request;
 }
 
-/* Returns NULL if it cannot start yet, and then has polled: NCCL may make no other call. */
-static struct request *try_to_send(struct connection *connection, const struct buffer *buffer,
-				   struct handle *handle)
+/* Starts nothing if it cannot yet, and then has polled: NCCL may make no other call. */
+static void try_to_send(struct connection *connection, const struct buffer *buffer,
+			struct handle *handle, bool has_polled, void **started)
 {
 	struct lane *lane = connection->lane;
 	int32_t tag = lane->writes ? buffer->tag : 0;
 
 	if (!requests_have_room(lane, connection, 1, MAX_REQUESTS_BEFORE_SEND)) {
 		requests_make_room(connection, MAX_REQUESTS_BEFORE_SEND);
-		return NULL;
+		return;
 	}
 	if (!connection->uses_adverts) {
-		struct request *request = begin(connection, buffer, handle);
-
-		tagged_start(request, connection->sender.started - 1);
-		return request;
+		*started = begin(connection, buffer, handle);
+		tagged_start(*started, connection->sender.started - 1);
+		return;
 	}
 
-	const struct wire_buffer *offer = offers_take_for(&connection->sender, tag);
+	const struct wire_buffer *offer = offers_take_for(connection, tag);
 
-	if (!offer) {
+	if (!offer && !has_polled) {
 		lane_poll(lane);
 		if (unlikely(connection->is_troubled))
-			return NULL;
-		offer = offers_take_for(&connection->sender, tag);
+			return;
+		offer = offers_take_for(connection, tag);
 	}
-	return offer ? send_to_offer(connection, buffer, handle, offer)
-		     : send_eagerly(connection, buffer, handle);
+	if (!offer) {
+		*started = send_eagerly(connection, buffer, handle);
+		return;
+	}
+	send_to_offer(connection, buffer, handle, offer, started);
+	if (handle && (!connection->shortcut.longest_send || connection->shortcut.handle != handle))
+		open_shortcut(connection, handle);
 }
 
 static enum status refuse(const struct connection *connection, size_t size)
@@ -85,61 +116,91 @@ static enum status refuse(const struct connection *connection, size_t size)
 	return STATUS_ARGUMENT;
 }
 
-/* Called with the lock, and returns without it. */
-static NEVER_INLINE enum status long_way(struct connection *connection, void *data, size_t size,
-					 int tag, uint64_t id, void **request)
+/* Called with the lock, and returns without it. So do detour and poll_for_offer. */
+static enum status long_way(struct connection *connection, const struct buffer *buffer,
+			    bool has_polled, void **request)
 {
-	const struct buffer buffer = { data, size, id, tag };
 	struct handle *handle = NULL;
-	enum status status = likely(connection->is_sender && size <= MAX_MESSAGE)
-				     ? handle_resolve(connection, &buffer, &handle)
-				     : refuse(connection, size);
+	enum status status = likely(connection->is_sender && buffer->size <= MAX_MESSAGE)
+				     ? handle_resolve(connection, buffer, &handle)
+				     : refuse(connection, buffer->size);
 
 	*request = NULL;
 	if (likely(!status && !connection->is_troubled))
-		*request = try_to_send(connection, &buffer, handle);
+		try_to_send(connection, buffer, handle, has_polled, request);
 	else if (!status)
 		status = connection_report(connection);
 	lane_unlock(connection->lane);
 	return status;
 }
 
+/* For a message that the shortcut admits, where there is an offer. */
+static inline bool can_go_whole(const struct lane *lane, const struct connection *connection,
+				const struct wire_buffer *offer, size_t size, int tag)
+{
+	return likely(offer->tag == tag && (uint32_t)size <= offer->size) &&
+	       requests_have_room(lane, connection, 1, MAX_REQUESTS_BEFORE_SEND) &&
+	       transfer_has_room(lane, connection->peer->next_data);
+}
+
+static NEVER_INLINE enum status detour(struct connection *connection, void *data, size_t size,
+				       int tag, uint64_t id, void **request)
+{
+	return long_way(connection, &(struct buffer){ data, size, id, tag }, false, request);
+}
+
+/* The shortcut has admitted the message, and no offer is known. */
+static NEVER_INLINE enum status poll_for_offer(struct connection *connection, void *data,
+					       size_t size, int tag, uint64_t id, void **request)
+{
+	struct sender *sender = &connection->sender;
+	struct lane *lane = connection->lane;
+
+	lane_poll_inline(lane);
+
+	const struct wire_buffer *offer = offers_oldest(sender);
+	struct route *route = connection->peer->next_data;
+
+	if (!connection->shortcut.longest_send || !offers_are_known(sender) ||
+	    !can_go_whole(lane, connection, offer, size, tag))
+		return long_way(connection, &(struct buffer){ data, size, id, tag }, true, request);
+	offers_take_oldest(sender);
+	send_whole(lane, connection, data, size, offer, route, request);
+	lane_unlock(lane);
+	return STATUS_OK;
+}
+
 static NEVER_INLINE enum status wait_for_lock(struct connection *connection, void *data,
 					      size_t size, int tag, uint64_t id, void **request)
 {
 	lane_lock(connection->lane);
-	return long_way(connection, data, size, tag, id, request);
+	return detour(connection, data, size, tag, id, request);
 }
 
-/* The short way is for a message that goes as one write, into the oldest offer. */
+/* The shortcut is open for messages that go as one write, while offers are taken in turn. */
 enum status transport_send(struct connection *connection, void *data, size_t size, int tag,
 			   uint64_t id, void **request)
 {
-	const struct buffer buffer = { data, size, id, tag };
+	const struct shortcut *shortcut = &connection->shortcut;
+	struct sender *sender = &connection->sender;
 	struct lane *lane = connection->lane;
-	const struct wire_buffer *offer;
-	struct handle *handle;
 
 	if (!lock_try(&lane->lock))
 		return wait_for_lock(connection, data, size, tag, id, request);
-	if (unlikely(size - 1 >= connection->short_send_limit ||
-		     !(offer = offers_next_for(&connection->sender, tag)) || size > offer->size ||
-		     !(handle = handle_find(lane, connection, &buffer)) ||
-		     !requests_have_room(lane, connection, 1, MAX_REQUESTS_BEFORE_SEND) ||
-		     !transfer_has_room(lane, connection->peer->next_data)))
-		return long_way(connection, data, size, tag, id, request);
+	if (!shortcut_admits(shortcut, shortcut->longest_send, data, size, id))
+		return detour(connection, data, size, tag, id, request);
+	if (unlikely(!offers_are_known(sender)))
+		return poll_for_offer(connection, data, size, tag, id, request);
 
-	const struct region *region = handle->region;
+	const struct wire_buffer *offer = offers_oldest(sender);
+	struct route *route = connection->peer->next_data;
 
-	offers_take_next(&connection->sender);
-	connection->sender.started++;
-	connection->requests++;
-
-	struct request *started =
-		request_take_bare(lane, connection, REQUEST_SEND, (uint32_t)size, handle);
-
-	*request = started;
-	write_whole(lane, connection, started, region, &buffer, offer);
+	KEEP_IN_REGISTER(offer);
+	if (!can_go_whole(lane, connection, offer, size, tag))
+		return detour(connection, data, size, tag, id, request);
+	FORGET_LOADS();
+	offers_take_oldest(sender);
+	send_whole(lane, connection, data, size, offer, route, request);
 	lane_unlock(lane);
 	return STATUS_OK;
 }

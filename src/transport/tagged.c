@@ -45,9 +45,11 @@ static int post_segments(struct request *request)
 			operation, post_tagged_send(route->endpoint, segment, route->address,
 						    next_tag(request), &operation->context));
 
-		if (error || segment.bytes.iov_len < connection->max_transfer)
+		if (error)
 			return error;
-		request->moved += connection->max_transfer;
+		request->moved += (uint32_t)segment.bytes.iov_len;
+		if (segment.bytes.iov_len < connection->max_transfer)
+			return 0;
 	}
 }
 

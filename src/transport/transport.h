@@ -51,12 +51,12 @@ struct buffer {
 
 /*
  * A NULL request means "try again". It is NCCL's own pointer, and a lone buffer comes apart, in
- * registers, so that NCCL's call can jump straight here.
+ * the registers that it is already in, so that NCCL's call can jump straight here.
  */
 enum status transport_send(struct connection *connection, void *data, size_t size, int tag,
 			   uint64_t handle, void **request);
-enum status transport_receive(struct connection *connection, void *data, size_t size, int tag,
-			      uint64_t handle, void **request);
+enum status transport_receive(struct connection *connection, void **request, void *data,
+			      size_t size, int tag, uint64_t handle);
 enum status transport_receive_group(struct connection *connection, const struct buffer *buffers,
 				    int count, void **request);
 /* A NULL request means that there is nothing to flush. */

@@ -85,9 +85,19 @@ struct WIRE wire_buffer {
 	uint64_t address;
 	uint32_t size;
 	int32_t tag;
-	uint32_t cookie : 24;
-	uint32_t key_slot : 8;
+	union {
+		struct {
+			uint32_t cookie : 24;
+			uint32_t key_slot : 8;
+		};
+		uint32_t cookie_and_slot; /* one access, where a packed field takes three */
+	};
 };
+
+static inline uint32_t wire_cookie(const struct wire_buffer *buffer)
+{
+	return buffer->cookie_and_slot & 0xffffff;
+}
 
 /* The payload follows. number: the first buffer whose advertisement the sender has not seen. */
 struct WIRE wire_eager {
@@ -137,10 +147,18 @@ struct immediate {
 	uint32_t cookie, stripe, stripes, epoch, length;
 };
 
+enum { IMMEDIATE_NEXT_STRIPE = 1 << 24 }; /* what to add */
+
+static inline uint64_t immediate_with_length(uint32_t immediate, uint32_t length)
+{
+	return immediate | (uint64_t)length << 32;
+}
+
 static inline uint64_t immediate_pack(struct immediate fields)
 {
-	return fields.cookie | fields.stripe << 24 | (fields.stripes - 1) << 27 |
-	       fields.epoch << 30 | (uint64_t)fields.length << 32;
+	return immediate_with_length(fields.cookie | fields.stripe << 24 |
+					     (fields.stripes - 1) << 27 | fields.epoch << 30,
+				     fields.length);
 }
 
 static inline struct immediate immediate_unpack(uint64_t bits)

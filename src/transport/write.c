@@ -10,12 +10,13 @@ static ALWAYS_INLINE int post_piece(struct lane *lane, struct request *request, 
 
 	if (!transfer_has_room(lane, route))
 		return POST_REFUSED;
+	FORGET_LOADS();
 
 	struct operation *operation = transfer_begin(lane, request, route, OPERATION_TRANSFER);
-	struct remote_buffer target = write_target(request->connection, route, request->key_slot,
-						   request->remote_address + request->moved);
 	int error = post_write(route->endpoint,
-			       request_buffer(request, route->rail, request->moved, length), target,
+			       request_buffer(request, route->rail, request->moved, length),
+			       write_target(request->connection, route, request->key_slot,
+					    request->remote_address + request->moved),
 			       immediate, &operation->context);
 
 	if (unlikely(error))
@@ -26,32 +27,19 @@ static ALWAYS_INLINE int post_piece(struct lane *lane, struct request *request, 
 	return 0;
 }
 
-/* An even share of the lines that are left, so that no stripe is empty or splits one. */
-static uint32_t next_stripe_length(const struct request *request)
-{
-	uint32_t left = request->size - request->moved;
-	uint32_t stripes = request->stripes - request->next_stripe;
-
-	return stripes == 1 ? left : DIV_ROUND_UP(left, ORDERED_LINE) / stripes * ORDERED_LINE;
-}
-
 static int post_stripes(struct request *request)
 {
 	struct lane *lane = request->connection->lane;
 
-	for (; request->next_stripe < request->stripes; request->next_stripe++) {
-		uint32_t length = next_stripe_length(request);
-		uint64_t immediate = immediate_pack((struct immediate){
-			.cookie = request->remote_cookie,
-			.stripe = request->next_stripe,
-			.stripes = request->stripes,
-			.length = length,
-		});
+	do {
+		uint32_t length = MIN(request->stripe_length, request->size - request->moved);
+		uint64_t immediate = immediate_with_length(request->immediate, length);
 		int error = post_piece(lane, request, length, &immediate);
 
 		if (unlikely(error))
 			return error;
-	}
+		request->immediate += IMMEDIATE_NEXT_STRIPE;
+	} while (request->moved != request->size);
 	return 0;
 }
 
@@ -77,7 +65,7 @@ static int post_unstriped(struct request *request)
 
 	struct wire_filled *filled = (struct wire_filled *)packet->body;
 
-	filled->cookie = request->remote_cookie;
+	filled->cookie = immediate_unpack(request->immediate).cookie;
 	filled->size = request->size;
 	packet_attach(packet, request);
 	packet_send(connection->lane, packet, sizeof(*filled));
@@ -85,24 +73,29 @@ static int post_unstriped(struct request *request)
 }
 
 static void aim(struct request *request, const struct wire_buffer *offer, struct route *route,
-		uint32_t stripes)
+		uint32_t stripes, uint32_t stripe_length)
 {
 	request->remote_address = offer->address;
-	request->remote_cookie = offer->cookie;
+	request->immediate = (uint32_t)immediate_pack(
+		(struct immediate){ .cookie = wire_cookie(offer), .stripes = stripes });
 	request->key_slot = offer->key_slot;
-	request->stripes = (uint8_t)stripes;
+	request->stripe_length = stripe_length;
 	request->route = route;
 }
 
+/* Cuts it into equal runs of whole lines, of which the last may be shorter. */
 void write_start(struct request *request, const struct wire_buffer *offer)
 {
 	struct connection *connection = request->connection;
 	struct peer *peer = connection->peer;
+	uint32_t size = MAX(request->size, 1);
 	uint32_t stripe_min = (uint32_t)connection->lane->device->settings->stripe_min;
-	uint32_t stripes = MIN(MAX(request->size / stripe_min, 1), peer->paths);
-	bool fits = request->size && request->size <= (uint64_t)stripes * connection->max_transfer;
+	uint32_t wanted = MIN(MAX(size / stripe_min, 1), peer->paths);
+	uint32_t length = ROUND_UP(DIV_ROUND_UP(size, wanted), ORDERED_LINE);
+	uint32_t stripes = DIV_ROUND_UP(size, length);
+	bool fits = request->size && length <= connection->max_transfer;
 
-	aim(request, offer, peer->next_data, stripes);
+	aim(request, offer, peer->next_data, stripes, length);
 	for (uint32_t i = stripes == peer->paths ? 0 : stripes; i; i--)
 		peer->next_data = peer->next_data->next;
 	request_start(request, likely(fits) ? post_stripes : post_unstriped);
@@ -124,32 +117,12 @@ void write_retry_whole(struct operation *operation, int error)
 	struct route *route = operation->route;
 	const struct sender *sender = &request->connection->sender;
 
+	request->moved = 0;
 	request->data = route->endpoint->write.source.iov_base;
-	aim(request, &sender->offers[(sender->oldest - 1) % WIRE_WINDOW], route, 1);
+	aim(request, &sender->offers[(sender->oldest - 1) % WIRE_WINDOW].buffer, route, 1,
+	    request->size);
 	if (transfer_not_posted(operation, error) == POST_REFUSED)
 		request_stall(request, post_stripes);
-}
-
-void write_receive_stripe(struct lane *lane, uint8_t rail_bit, uint64_t bits, size_t length)
-{
-	struct immediate immediate = immediate_unpack(bits);
-	struct request *part = request_of_cookie(lane, immediate.cookie);
-	unsigned int stripe = 1u << immediate.stripe;
-
-	/* Late or repeated. */
-	if (unlikely(!part || immediate.epoch || (part->seen_stripes & stripe) || !lane->writes))
-		return;
-	if (unlikely(immediate.stripe >= immediate.stripes || length > part->size - part->moved ||
-		     (part->stripes && part->stripes != immediate.stripes))) {
-		connection_fail_violation(part->connection, "a write that does not fit its buffer");
-		return;
-	}
-	part->stripes = (uint8_t)immediate.stripes;
-	part->seen_stripes |= stripe;
-	part->rails |= rail_bit;
-	part->moved += (uint32_t)length;
-	if (part->seen_stripes == (1u << immediate.stripes) - 1)
-		write_finish_receive(lane, part);
 }
 
 void write_receive_filled(struct connection *connection, const void *message, size_t length)
@@ -170,7 +143,13 @@ void write_receive_filled(struct connection *connection, const void *message, si
 		connection_fail_violation(connection, "a write that does not fit its buffer");
 		return;
 	}
-	part->moved = filled->size;
-	part->rails = filled->size ? (uint8_t)((1u << lane->port_count) - 1) : 0;
-	write_finish_receive(lane, part);
+	if (filled->size) {
+		part->moved = filled->size;
+		part->rails = (uint8_t)((1u << lane->port_count) - 1);
+		write_finish_receive(lane, part);
+	} else {
+		part->moved = 0;
+		advertise_fill(lane, part);
+		request_finish(part);
+	}
 }

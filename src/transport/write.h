@@ -24,24 +24,22 @@ static inline struct remote_buffer write_target(const struct connection *connect
 void write_retry_whole(struct operation *operation, int error);
 
 /*
- * For a message that goes as one write, to the offer just before the oldest. The caller has seen
+ * For a message that the shortcut admits, to the offer just before the oldest. The caller has seen
  * that the peer's next route has room. The request needs only its first cache line.
  */
 static ALWAYS_INLINE void write_whole(struct lane *lane, struct connection *connection,
-				      struct request *request, const struct region *region,
-				      const struct buffer *buffer, const struct wire_buffer *offer)
+				      struct request *request, struct iovec bytes,
+				      const struct wire_buffer *offer, struct route *route)
 {
-	struct route *route = connection->peer->next_data;
-	struct endpoint *endpoint = route->endpoint;
-	struct operation *operation = transfer_begin(lane, request, route, OPERATION_TRANSFER);
-	struct local_buffer source = { { buffer->data, buffer->size },
-				       region->on_rail[route->rail].descriptor };
-	uint64_t immediate = immediate_pack((struct immediate){
-		.cookie = offer->cookie, .stripes = 1, .length = (uint32_t)buffer->size });
-
+	request->moved = (uint32_t)bytes.iov_len;
 	connection->peer->next_data = route->next;
 
-	int error = post_write(endpoint, source,
+	struct operation *operation = transfer_begin(lane, request, route, OPERATION_TRANSFER);
+	struct local_buffer source = { bytes,
+				       connection->shortcut.on_rail[route->rail].descriptor };
+	uint64_t immediate = immediate_pack((struct immediate){
+		.cookie = wire_cookie(offer), .stripes = 1, .length = (uint32_t)bytes.iov_len });
+	int error = post_write(route->endpoint, source,
 			       write_target(connection, route, offer->key_slot, offer->address),
 			       &immediate, &operation->context);
 
@@ -51,30 +49,58 @@ static ALWAYS_INLINE void write_whole(struct lane *lane, struct connection *conn
 		write_retry_whole(operation, error);
 }
 
+/* A write has arrived, so the sender has the keys. */
 static ALWAYS_INLINE void write_finish_receive(struct lane *lane, struct request *part)
 {
-	if (likely(part->moved))
-		part->connection->receiver.key_slots.is_confirmed[part->key_slot] = true;
+	struct receiver *receiver = &part->connection->receiver;
+	size_t key_slot = part->key_slot;
+
 	advertise_fill(lane, part);
+	receiver->key_slots.is_confirmed[key_slot] = true;
 	request_finish(part);
 }
 
-/* For any immediate. */
-void write_receive_stripe(struct lane *lane, uint8_t rail_bit, uint64_t bits, size_t length);
+static ALWAYS_INLINE void write_receive_stripe(struct lane *lane, uint8_t rail_bit, uint32_t bits,
+					       size_t length)
+{
+	struct immediate immediate = immediate_unpack(bits);
+	struct request *part = request_of_cookie(lane, immediate.cookie);
+
+	/* Late or repeated. */
+	if (unlikely(!part || immediate.epoch || (part->seen_stripes >> immediate.stripe & 1)))
+		return;
+	if (!part->stripes)
+		part->stripes = (uint8_t)immediate.stripes;
+	if (unlikely(immediate.stripe >= immediate.stripes || part->stripes != immediate.stripes ||
+		     length > part->size - part->moved)) {
+		connection_fail_violation(part->connection, "a write that does not fit its buffer");
+		return;
+	}
+	part->seen_stripes |= 1u << immediate.stripe;
+	part->rails |= rail_bit;
+	part->moved += (uint32_t)length;
+	if (++part->stripes_arrived == immediate.stripes)
+		write_finish_receive(lane, part);
+}
 
 /* `length` is the completion's, which counts only where the immediate has none. */
 static ALWAYS_INLINE void write_receive_immediate(struct lane *lane, uint8_t rail_bit,
 						  uint64_t bits, size_t length)
 {
+	if (unlikely(!lane->reads_length_from_completion)) {
+		if (!lane->writes)
+			return;
+		length = immediate_unpack(bits).length;
+	}
+
 	/* Only the immediate of a message in one stripe has nothing above its cookie. */
 	struct request *part = request_of_cookie(lane, (uint32_t)bits);
 
-	if (lane->provider->length_in_immediate)
-		length = immediate_unpack(bits).length;
-	if (unlikely(!part || part->stripes || length > part->size || !lane->writes)) {
-		write_receive_stripe(lane, rail_bit, bits, length);
+	if (unlikely(!part || part->stripes || length - 1 >= part->size)) {
+		write_receive_stripe(lane, rail_bit, (uint32_t)bits, length);
 		return;
 	}
+	ASSUME(part->handle);
 	part->rails = rail_bit;
 	part->moved = (uint32_t)length;
 	write_finish_receive(lane, part);

@@ -23,7 +23,7 @@ UNIT_TEST(tag_has_its_documented_bits)
 
 UNIT_TEST(messages_have_their_documented_layout)
 {
-	const struct wire_buffer buffer = { 1, 2, 3, 0x060504, 7 };
+	const struct wire_buffer buffer = { 1, 2, 3, .cookie = 0x060504, .key_slot = 7 };
 	const uint8_t bytes[] = { 1, 0, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 3, 0, 0, 0, 4, 5, 6, 7 };
 
 	EXPECT(sizeof(buffer) == sizeof(bytes) &&
