@@ -31,29 +31,30 @@ static bool has_room(const struct connection *connection, unsigned int count)
 		lane->credit == lane->max_credit);
 }
 
-static uint8_t choose_key_slot(struct key_slots *slots, struct handle *handle)
+static void give_key_slot(struct key_slots *slots, struct handle *handle)
 {
-	if (slots->handle[handle->key_slot] != handle->id) {
-		do
-			slots->next = (slots->next + 1) % WIRE_KEY_SLOTS;
-		while (slots->buffers[slots->next]);
-		handle->key_slot = slots->next;
-		slots->handle[slots->next] = handle->id;
-		slots->is_confirmed[slots->next] = false;
-	}
-	return slots->latest = handle->key_slot;
+	do
+		slots->next = (slots->next + 1) % WIRE_KEY_SLOTS;
+	while (slots->buffers[slots->next]);
+	handle->key_slot = slots->next;
+	slots->handle[slots->next] = handle->id;
 }
 
+/* Keys go out once: a sender uses no buffer before it has heard of all earlier ones. */
 static void draft_target(struct lane *lane, struct receiver *receiver, struct request *part)
 {
-	const struct region *region = part->handle->region;
+	struct handle *handle = part->handle;
+	const struct region *region = handle->region;
 	struct draft *draft = &receiver->draft;
-	uint8_t slot = choose_key_slot(&receiver->key_slots, part->handle);
+	bool is_new = receiver->key_slots.handle[handle->key_slot] != handle->id;
 	struct wire_buffer *buffer = advertise_buffer(lane, receiver, part, part->size, part->tag,
 						      (uintptr_t)part->data + region->remote_bias);
 
-	advertise_key_slot(receiver, part, buffer, slot);
-	if (receiver->key_slots.is_confirmed[slot])
+	if (is_new)
+		give_key_slot(&receiver->key_slots, handle);
+	receiver->key_slots.latest = handle->key_slot;
+	advertise_key_slot(receiver, part, buffer, handle->key_slot);
+	if (!is_new)
 		return;
 	buffer->key_slot |= BUFFER_KEYS_FOLLOW;
 	for (int rail = 0; rail < lane->port_count; rail++, draft->length += sizeof(uint64_t))
@@ -168,8 +169,7 @@ static void open_shortcut(struct connection *connection, struct handle *handle)
 
 	if (connection->is_troubled || !list_is_empty(&receiver->unadvertised) ||
 	    receiver->early_message || receiver->draft.length >= FULL_DRAFT ||
-	    receiver->key_slots.handle[slot] != handle->id ||
-	    !receiver->key_slots.is_confirmed[slot])
+	    receiver->key_slots.handle[slot] != handle->id)
 		return;
 	shortcut->remote_bias = handle->region->remote_bias;
 	shortcut->longest_receive =

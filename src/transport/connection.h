@@ -27,7 +27,6 @@ struct sender {
 /* Which regions the sender has keys for. One more slot counts the buffers that need none. */
 struct key_slots {
 	uint8_t buffers[WIRE_KEY_SLOTS + 1];   /* advertised under it */
-	bool is_confirmed[WIRE_KEY_SLOTS + 1]; /* the sender has used these keys */
 	uint8_t next;                          /* where the search for an idle one starts */
 	uint8_t latest;                        /* of the buffer that was advertised last */
 	uint64_t handle[WIRE_KEY_SLOTS];

@@ -94,7 +94,7 @@ static NEVER_INLINE enum status send_draft_and_unlock(struct connection *connect
 	return STATUS_OK;
 }
 
-/* The shortcut is open for a region whose keys the sender has. */
+/* The shortcut is open for a region whose keys have been advertised. */
 enum status transport_receive(struct connection *connection, void **request, void *data,
 			      size_t size, int tag, uint64_t id)
 {

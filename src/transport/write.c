@@ -143,13 +143,7 @@ void write_receive_filled(struct connection *connection, const void *message, si
 		connection_fail_violation(connection, "a write that does not fit its buffer");
 		return;
 	}
-	if (filled->size) {
-		part->moved = filled->size;
-		part->rails = (uint8_t)((1u << lane->port_count) - 1);
-		write_finish_receive(lane, part);
-	} else {
-		part->moved = 0;
-		advertise_fill(lane, part);
-		request_finish(part);
-	}
+	part->moved = filled->size;
+	part->rails = filled->size ? (uint8_t)((1u << lane->port_count) - 1) : 0;
+	write_finish_receive(lane, part);
 }

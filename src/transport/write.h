@@ -49,14 +49,9 @@ static ALWAYS_INLINE void write_whole(struct lane *lane, struct connection *conn
 		write_retry_whole(operation, error);
 }
 
-/* A write has arrived, so the sender has the keys. */
 static ALWAYS_INLINE void write_finish_receive(struct lane *lane, struct request *part)
 {
-	struct receiver *receiver = &part->connection->receiver;
-	size_t key_slot = part->key_slot;
-
 	advertise_fill(lane, part);
-	receiver->key_slots.is_confirmed[key_slot] = true;
 	request_finish(part);
 }
 
