@@ -3,6 +3,7 @@ noinst_LIBRARIES += libcli.a
 libcli_a_SOURCES = \
 	src/cli/complain.c src/cli/complain.h \
 	src/cli/json.c src/cli/json.h \
+	src/cli/terminal.c src/cli/terminal.h \
 	src/cli/perf/buffer.c src/cli/perf/buffer.h \
 	src/cli/perf/channel.c src/cli/perf/channel.h \
 	src/cli/perf/cuda_memory.c src/cli/perf/cuda_memory.h \

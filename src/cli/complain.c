@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "cli/terminal.h"
+
 static const char *current_speaker = "weft";
 
 void complain_as(const char *speaker)
@@ -15,6 +17,7 @@ void vcomplain(const char *label, const char *format, va_list arguments)
 {
 	char text[2048];
 
+	terminal_progress_end();
 	/* One write, so that the lines of two processes do not mix. */
 	vsnprintf(text, sizeof(text), format, arguments);
 	fprintf(stderr, "%s: %s%s\n", current_speaker, label, text);
