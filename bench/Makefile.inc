@@ -22,6 +22,7 @@ EXTRA_DIST += bench/budget bench/budgets.txt bench/compare bench/profile \
 	bench/measures/floor.py \
 	bench/measures/hotspots.py \
 	bench/measures/lockstep.py \
+	bench/measures/page.py \
 	bench/measures/plot.py \
 	bench/measures/rig.py \
 	bench/measures/runs.py \

@@ -19,6 +19,7 @@ import times
 from collectives import collective_rows
 from floor import floor_rows
 from lockstep import Crowd, Job, Tool
+from page import replace_section
 from plot import plot
 from rig import (
     Machine,
@@ -58,10 +59,6 @@ SECTIONS = {
 PLOT = "plot"
 
 
-def place_of(name: str) -> re.Pattern[str]:
-    return re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-
-
 def parse_arguments() -> argparse.Namespace:
     names = [*SECTIONS, PLOT]
     parser = argparse.ArgumentParser(prog="bench/compare", description=__doc__)
@@ -91,9 +88,11 @@ def parse_arguments() -> argparse.Namespace:
     options.sections = [name for name in names if name in (options.sections or names)]
     if "nccl" in options.sections and not options.cpunccl:
         parser.error("the section nccl needs --cpunccl: give it, or name the other sections")
-    for name in options.sections if options.update else ():
-        if name != PLOT and not place_of(name).search(options.update.read_text("utf-8")):
-            parser.error(f"{options.update} lacks the lines <!-- {name} --> and <!-- end -->")
+    try:
+        for name in set(options.sections) - {PLOT} if options.update else ():
+            replace_section(options.update.read_text("utf-8"), name, "")
+    except ValueError as error:
+        parser.error(f"{options.update}: {error}")
     options.plot = options.plot or (options.update or options.build / "performance").with_suffix(
         ".svg"
     )
@@ -114,8 +113,7 @@ def report(name: str, runs: Runs, page: Path | None, machine: str) -> None:
     table = markdown(section.rows(runs), section.other) + conditions
     print(f"## {section.title}\n\n{table}", flush=True)
     if page and runs.failures == failures:
-        text = place_of(name).sub(lambda _: f"\n{table}\n", page.read_text("utf-8"))
-        page.write_text(text, "utf-8")
+        page.write_text(replace_section(page.read_text("utf-8"), name, table), "utf-8")
 
 
 def main() -> None:
