@@ -51,12 +51,31 @@ log_of() {
 	echo "$LOGS/${1//[^[:alnum:].]/-}.log"
 }
 
+# timed COMMAND...: sets DURATION to its time on the clock and on the processors.
+timed() {
+	local start=$SECONDS before status=0
+	count_ticks
+	before=$TICKS
+	"$@" || status=$?
+	count_ticks
+	DURATION="$((SECONDS - start)) s, $(((TICKS - before + 50) / 100)) s of CPU"
+	return $status
+}
+
+# Sets TICKS to the hundredths of a second that this shell's finished children have used.
+count_ticks() {
+	local line fields
+	read -r line </proc/self/stat
+	read -ra fields <<<"${line##*) }"
+	TICKS=$((fields[13] + fields[14]))
+}
+
 # Fails if any test did.
 run_and_count() {
-	local format=$1 name=$2 start=$SECONDS status=0 verdict test outcome=ok count=0 log
+	local format=$1 name=$2 status=0 verdict test outcome=ok count=0 log
 	log=$(log_of "$name")
 	shift 2
-	"$@" >"$log" 2>&1 </dev/null || status=$?
+	timed "$@" >"$log" 2>&1 </dev/null || status=$?
 	while IFS=$'\t' read -r verdict test; do
 		record "$verdict" "$name${test:+: $test}"
 		[[ $verdict != failed ]] || outcome=FAILED
@@ -65,8 +84,8 @@ run_and_count() {
 	((count)) || { record failed "$name: its output could not be read" && outcome=FAILED; }
 
 	[[ $format == tap ]] || count=
-	printf '%-8s%s (%s%d s)\n' $outcome "${OUTER_NAME:+$OUTER_NAME }$name" \
-		"${count:+$count tests, }" $((SECONDS - start))
+	printf '%-8s%s (%s%s)\n' $outcome "${OUTER_NAME:+$OUTER_NAME }$name" \
+		"${count:+$count tests, }" "$DURATION"
 	[[ $outcome == ok ]] && return
 	grep -vE '^(ok |PASS: )' "$log" | tail -n 40 | sed 's/^/    | /'
 	echo "    The full output is in $log"
