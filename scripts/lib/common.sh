@@ -66,9 +66,10 @@ for path in "$SOURCE_DIR" "$BUILD_DIR"; do
 done
 unset path
 
-# `once` removes subdirectories by name, so the directory must be ours alone.
-if [[ ! -e $BUILD_DIR/.weft-scripts && -n $(ls -A "$BUILD_DIR" 2>/dev/null) ]]; then
+# `once` removes subdirectories by name, so the directory must be ours alone. Another script may be
+# starting too, so the mark is made first and looked for last.
+if [[ -n $(ls -A "$BUILD_DIR" 2>/dev/null) && ! -e $BUILD_DIR/.weft-scripts ]]; then
 	die "$BUILD_DIR holds other files: set BUILD_DIR to a new or empty directory"
 fi
-{ mkdir -p "$BUILD_DIR"/{logs,locks} && touch "$BUILD_DIR/.weft-scripts"; } ||
+{ mkdir -p "$BUILD_DIR" && touch "$BUILD_DIR/.weft-scripts" && mkdir -p "$BUILD_DIR"/{logs,locks}; } ||
 	die "cannot write to $BUILD_DIR: set BUILD_DIR to another directory"
