@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "fabric.h"
 #include "softefa.h"
+
+enum { BLOCK_PERIOD_US = 2000 };
 
 static const char *const fault_names[] = {
 #define X(name) #name,
@@ -16,6 +19,16 @@ static const char *const fault_names[] = {
 static bool changes_link(enum fault fault)
 {
 	return fault <= FAULT_hang;
+}
+
+static bool is_control_verb(enum fault fault)
+{
+	return fault >= FAULT_alloc_pd;
+}
+
+static int default_code(enum fault fault)
+{
+	return fault == FAULT_completion || fault == FAULT_lost_ack ? STATUS_UNRESPONSIVE : EIO;
 }
 
 static bool parse_value(const char *text, long *value)
@@ -51,6 +64,8 @@ static bool parse_option(char *text, struct fault_rule *rule)
 		rule->count = value;
 	else if (!strcmp(key, "ms"))
 		rule->not_before = now_ns() + value * 1000000;
+	else if (!strcmp(key, "block") && value && is_control_verb(rule->fault))
+		rule->block_ns = value * 1000000;
 	else if ((!strcmp(key, "errno") || !strcmp(key, "status")) && value)
 		rule->code = value;
 	else
@@ -72,12 +87,12 @@ static bool parse_rule(char *text, int default_host, struct fault_rule *rule)
 		.nic = ANY,
 		.after = ANY,
 		.count = -1,
-		.code = fault == FAULT_completion || fault == FAULT_lost_ack ? STATUS_UNRESPONSIVE
-									     : EIO,
 	};
 	while (text)
 		if (!parse_option(strsep(&text, ":"), rule))
 			return false;
+	if (!rule->code && !rule->block_ns)
+		rule->code = default_code(rule->fault);
 	return true;
 }
 
@@ -100,6 +115,9 @@ static void clear_rules(int host)
 	for (uint32_t i = 0; i < fabric->rules_used; i++)
 		if (host == ANY || fabric->rules[i].host == host)
 			fabric->rules[i].count = 0;
+	for (int each = 0; each < MAX_HOSTS; each++)
+		for (int i = 0; i < fabric->nic_count[each] && (host == ANY || host == each); i++)
+			fabric->nics[each][i].clearings++;
 }
 
 int faults_add(const char *rules, int default_host, int only_host)
@@ -111,11 +129,13 @@ int faults_add(const char *rules, int default_host, int only_host)
 		char *text = strsep(&rest, ", \n");
 		struct fault_rule rule;
 
-		if (!strcmp(text, "clear"))
-			clear_rules(default_host);
-		else if (*text && (ok = parse_rule(text, default_host, &rule)) &&
-			 (only_host == ANY || rule.host == only_host))
-			ok = store_rule(&rule);
+		if (*text && (ok = parse_rule(text, default_host, &rule)) &&
+		    (only_host == ANY || rule.host == only_host)) {
+			if (rule.fault == FAULT_clear)
+				clear_rules(rule.host);
+			else
+				ok = store_rule(&rule);
+		}
 		faults_update_links(NULL);
 	}
 	free(copy);
@@ -148,6 +168,17 @@ static bool event_triggers(struct fault_rule *rule, const struct nic *nic)
 	return false;
 }
 
+static void block(const struct nic *nic, uint64_t nanoseconds)
+{
+	uint64_t end = now_ns() + nanoseconds;
+	uint32_t clearings = nic->clearings;
+
+	fabric_unlock();
+	while (now_ns() < end && nic->clearings == clearings)
+		usleep(BLOCK_PERIOD_US);
+	fabric_enter();
+}
+
 int fault_code(struct nic *nic, enum fault fault)
 {
 	for (uint32_t i = 0; i < fabric->rules_used; i++) {
@@ -158,7 +189,11 @@ int fault_code(struct nic *nic, enum fault fault)
 		if (rule->count > 0)
 			rule->count--;
 		nic->count.faults_fired++;
-		return rule->code;
+
+		int code = rule->code; /* The slot may change hands while the verb blocks. */
+		if (rule->block_ns)
+			block(nic, rule->block_ns);
+		return code;
 	}
 	return 0;
 }

@@ -1,9 +1,11 @@
 /* The self-test cases. Both processes run each function; is_initiator tells them apart. */
 #include <cuda.h>
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "peer.h"
@@ -351,6 +353,53 @@ static void lost_ack(struct peer *peer)
 	peer_close(peer);
 }
 
+/* Two writes, of which one end hears only of the second. */
+static void lose_first_of_two(struct peer *peer, bool initiator_loses, const char *rule)
+{
+	struct region *host = &peer->host;
+	bool loses = peer->is_initiator == initiator_loses;
+	void *contexts[] = { new_context(), new_context() };
+
+	open_direct(peer);
+	if (loses)
+		inject(rule);
+	for (int i = 0; i < 2; i++) {
+		if (peer->is_initiator)
+			host->base[i] = 1 + i;
+		else
+			post_recv(peer, host, BLOCK, 1);
+		peer_meet(peer);
+		if (peer->is_initiator)
+			POST(peer,
+			     fi_writedata(peer->ep, host->base + i, 1, host->desc, i, peer->other,
+					  host->peer_base + i, host->peer_key, contexts[i]));
+		if (loses && i == 0) {
+			while (!counter("faults_fired"))
+				progress(peer);
+			expect_quiet(peer, 20);
+		} else {
+			struct fi_cq_err_entry entry = next_completion(peer);
+
+			OK(entry.err);
+			EXPECT(peer->is_initiator ? entry.op_context == contexts[1] : entry.data,
+			       i);
+		}
+		peer_meet(peer);
+		EXPECT(host->base[i], 1 + i);
+	}
+	peer_close(peer);
+}
+
+static void lost_completion(struct peer *peer)
+{
+	lose_first_of_two(peer, true, "lost_completion:count=1");
+}
+
+static void lost_immediate(struct peer *peer)
+{
+	lose_first_of_two(peer, false, "lost_immediate:count=1");
+}
+
 static void link_down(struct peer *peer)
 {
 	struct region *host = &peer->host;
@@ -420,6 +469,61 @@ static void failing_verbs(struct peer *peer)
 	_exit(0);
 }
 
+static void *close_endpoint(void *peer)
+{
+	OK(fi_close(&((struct peer *)peer)->ep->fid));
+	return NULL;
+}
+
+static int64_t now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* An endpoint takes writes for as long as the verb that destroys it blocks. */
+static void blocking_verbs(struct peer *peer)
+{
+	struct region *host = &peer->host;
+	int64_t start;
+	struct fid_mr *mr;
+	pthread_t thread;
+	char token = 0;
+
+	open_direct(peer);
+	if (peer->is_initiator) {
+		OK(read(peer->line, &token, 1) - 1);
+		post_write(peer, host->peer_base, host->peer_key, 8);
+		OK(next_completion(peer).err);
+		OK(write(peer->line, &token, 1) - 1);
+		OK(read(peer->line, &token, 1) - 1);
+		post_write(peer, host->peer_base, host->peer_key, 8);
+		EXPECT(next_completion(peer).prov_errno, 9);
+		_exit(0);
+	}
+	start = now_ms();
+	inject("reg_mr:block=30:errno=ETIMEDOUT:count=1,reg_mr:block=30:count=1");
+	EXPECT(fi_mr_reg(peer->domain, host->base, 64, FI_SEND, 0, 0, 0, &mr, NULL), -FI_ETIMEDOUT);
+	OK(fi_mr_reg(peer->domain, host->base, 64, FI_SEND, 0, 0, 0, &mr, NULL));
+	EXPECT(now_ms() - start >= 60, true);
+
+	inject("destroy_qp:block=3600000");
+	OK(pthread_create(&thread, NULL, close_endpoint, peer));
+	while (counter("faults_fired") < 3)
+		usleep(1000);
+	OK(write(peer->line, &token, 1) - 1);
+	OK(read(peer->line, &token, 1) - 1);
+	EXPECT(counter("live_qps"), 1);
+	inject("clear");
+	OK(pthread_join(thread, NULL));
+	OK(counter("live_qps"));
+	OK(write(peer->line, &token, 1) - 1);
+	OK(read(peer->line, &token, 1));
+	_exit(0);
+}
+
 const struct test_case test_cases[] = {
 	{ "transfer", transfer },
 #ifdef FI_MR_DMABUF
@@ -437,8 +541,11 @@ const struct test_case test_cases[] = {
 	{ "silent-peer", silent_peer },
 	{ "paused-peer", paused_peer },
 	{ "lost-ack", lost_ack },
+	{ "lost-completion", lost_completion },
+	{ "lost-immediate", lost_immediate },
 	{ "link-down", link_down },
 	{ "late-write", late_write },
 	{ "failing-verbs", failing_verbs },
+	{ "blocking-verbs", blocking_verbs },
 	{ NULL, NULL },
 };
