@@ -24,11 +24,13 @@ struct player {
 	struct baton *baton;
 	struct buffer buffer;
 	struct flow flow;
+	struct span regions[MAX_DEPTH]; /* of each message */
 };
 
 /* batch_begin, then batch_finish. Payloads are not checked here, as weft perf checks them. */
 int batch_play(struct player *player, const struct place *place, const struct batch *batch);
 
+/* Puts every message in the place's region. The caller may then choose others on its connection. */
 void batch_begin(struct player *player, const struct place *place, const struct batch *batch);
 int batch_finish(struct player *player, enum role first);
 

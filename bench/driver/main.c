@@ -149,7 +149,8 @@ int main(int argc, char **argv)
 	complain_as("lockstep");
 	if (!parse(&plan, argc, argv)) {
 		fputs("usage: lockstep [OPTION...] PLUGIN [KIND,SIZE,DEPTH,REPEATS...]\n"
-		      "  KIND  receiver-first, sender-first, empty-test or register-again\n"
+		      "  KIND  receiver-first, sender-first, region-each, empty-test or "
+		      "register-again\n"
 		      "  -g    use GPU memory\n"
 		      "  -t N  threads; -m N communicators; -c N connections; -r N regions.\n"
 		      "        Each is at least the one before it.\n",

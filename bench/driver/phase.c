@@ -15,7 +15,7 @@ struct job {
 	const struct phase *phase;
 	struct team *team;
 	struct player player;
-	uint64_t thread, repeats, nanoseconds;
+	uint64_t thread, repeats, messages, nanoseconds;
 	int error;
 };
 
@@ -29,6 +29,21 @@ struct phase_kind {
 static int play_batch(struct job *job, const struct place *place)
 {
 	return batch_play(&job->player, place, &job->phase->batch);
+}
+
+static int play_in_many_regions(struct job *job, const struct place *place)
+{
+	const struct batch *batch = &job->phase->batch;
+
+	batch_begin(&job->player, place, batch);
+	for (uint64_t i = 0; i < batch->depth; i++) {
+		const struct place *other = crowd_place(&job->team->crowd, job->messages++);
+
+		if (other->comm != place->comm)
+			return fail("%s runs on one connection only", job->phase->kind->name);
+		job->player.regions[i] = other->region;
+	}
+	return batch_finish(&job->player, batch->first);
 }
 
 static int test_in_vain(struct job *job, const struct place *unused)
@@ -53,6 +68,7 @@ static int register_again(struct job *job, const struct place *place)
 static const struct phase_kind kinds[] = {
 	{ "receiver-first", play_batch, ROLE_SERVER, false },
 	{ "sender-first", play_batch, ROLE_CLIENT, false },
+	{ "region-each", play_in_many_regions, ROLE_SERVER, false },
 	{ "empty-test", test_in_vain, ROLE_SERVER, true },
 	{ "register-again", register_again, ROLE_SERVER, false },
 };

@@ -13,7 +13,7 @@ import counts
 import lockstep
 from lockstep import Crowd, Job, Outcome, Reading
 from rig import MeasurementError, add_rig_options, existing_file, rig_of
-from scale import ROAMING, crowded
+from scale import REGION_EACH, ROAMING, crowded
 
 CASES = {
     "8B": (counts.ONE_RAIL, counts.SMALL),
@@ -21,6 +21,7 @@ CASES = {
     "8B-one-at-a-time": (counts.ONE_RAIL, counts.SINGLE),
     "8B-eager": (counts.HOST_MEMORY, counts.SINGLE_EARLY),
     "8B-1000-connections": (crowded(Crowd(connections=1000)), ROAMING),
+    "8B-region-each": (crowded(Crowd(regions=100), REGION_EACH), REGION_EACH),
     "512KiB-4-rails": (counts.FOUR_RAILS, counts.LARGE),
     "empty-test": (counts.ONE_RAIL, counts.IDLE),
     "empty-test-4-rails": (counts.FOUR_RAILS, counts.IDLE),

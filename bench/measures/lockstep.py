@@ -14,7 +14,8 @@ from callgrind import Cost
 from rig import Machine, MeasurementError, Plugin, Rig
 
 ENDS = ("sender", "receiver")
-KINDS = ("receiver-first", "sender-first", "empty-test", "register-again")
+MESSAGE_KINDS = ("receiver-first", "sender-first", "region-each")
+KINDS = (*MESSAGE_KINDS, "empty-test", "register-again")
 
 
 class Tool(Enum):
@@ -33,7 +34,7 @@ class Phase:
     @property
     def units(self) -> int:
         """How many messages, tests or registrations one thread makes."""
-        return self.repeats * (self.depth if self.kind.endswith("-first") else 1)
+        return self.repeats * (self.depth if self.kind in MESSAGE_KINDS else 1)
 
 
 @dataclass(frozen=True)

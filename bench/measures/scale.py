@@ -9,6 +9,8 @@ from table import Row, Target, at_most, counted
 
 # Each batch goes to another connection or region.
 ROAMING = Phase(repeats=256)
+# Each message does.
+REGION_EACH = Phase("region-each")
 REGISTRATION = Phase("register-again", depth=1, repeats=10_000)
 
 # Under callgrind, the peer takes minutes to make 10,000.
@@ -18,8 +20,8 @@ PEERS_MOST_CONNECTIONS = 1000
 ALL_TO_ALL_ENDS = 2 * (16_000 - 8)
 
 
-def crowded(crowd: Crowd) -> Job:
-    return Job(Machine(), crowd, (ROAMING,), runs=1)
+def crowded(crowd: Crowd, phase: Phase = ROAMING) -> Job:
+    return Job(Machine(), crowd, (phase,), runs=1)
 
 
 def plugins_for(runs: Runs, job: Job) -> Sequence[Plugin]:
@@ -31,7 +33,9 @@ def flatness_rows(runs: Runs) -> Iterator[Row]:
     jobs = {
         "1,000 connections and regions": crowded(Crowd(connections=1000)),
         "10,000 connections and regions": crowded(Crowd(connections=10_000)),
-        "10,000 regions on one connection": crowded(Crowd(regions=10_000)),
+        "10,000 regions, another for each batch": crowded(Crowd(regions=10_000)),
+        "8 regions, another for each message": crowded(Crowd(regions=8), REGION_EACH),
+        "10,000 regions, another for each message": crowded(Crowd(regions=10_000), REGION_EACH),
         "500 communicators": crowded(Crowd(communicators=500)),
         "4 threads, each with a communicator": crowded(Crowd(threads=4)),
     }
@@ -42,7 +46,7 @@ def flatness_rows(runs: Runs) -> Iterator[Row]:
     target = at_most(int(1.1 * base.ours[0])) if base.ours else None
     for name, job in jobs.items():
         ours, *theirs = (
-            runs.counts(plugin, job, ROAMING, Reading.instructions)
+            runs.counts(plugin, job, job.phases[0], Reading.instructions)
             for plugin in plugins_for(runs, job)
         )
         yield Row(name, ours, theirs[0] if theirs else None, target)
