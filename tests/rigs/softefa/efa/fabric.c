@@ -17,7 +17,7 @@
 
 #include "settings.h"
 
-enum { LOCK_PATIENCE_NS = 2000000, NS_PER_S = 1000000000 };
+enum { LOCK_SPIN_NS = 30000, LOCK_PATIENCE_NS = 2000000, NS_PER_S = 1000000000 };
 
 struct fabric *fabric;
 uint32_t own_process;
@@ -126,6 +126,21 @@ static void wake_stopped_holder(void)
 		fabric->stops_at_unlock = 0;
 }
 
+/*
+ * A completion shows while its author still has the lock. A poller that slept for that would time
+ * the waking of an idle core, which takes longer than a small message.
+ */
+static int spin_for_lock(void)
+{
+	uint64_t deadline = now_ns() + LOCK_SPIN_NS;
+	int result = EBUSY;
+
+	while (result == EBUSY && now_ns() < deadline)
+		if (!lock_holder())
+			result = pthread_mutex_trylock(&fabric->lock);
+	return result;
+}
+
 void fabric_lock(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -133,6 +148,8 @@ void fabric_lock(void)
 
 	pthread_once(&once, map_fabric);
 	result = pthread_mutex_trylock(&fabric->lock);
+	if (result == EBUSY && !settings()->yield)
+		result = spin_for_lock();
 	while (result == EBUSY || result == ETIMEDOUT) {
 		struct timespec limit;
 
