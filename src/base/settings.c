@@ -87,6 +87,12 @@ static const struct setting table[] = {
 	{ "WEFT_COMPARE", "1", "Refuse a peer whose NCCL settings differ", SWITCH(compare) },
 	{ "WEFT_FALLBACK", "0", "Let NCCL use another network if the job's NICs are unusable",
 	  SWITCH(fallback) },
+	{ "WEFT_FAILOVER", "0", "Survive the loss of a rail", SWITCH(failover) },
+	{ "WEFT_PROBE_INTERVAL", "1",
+	  "Seconds between probes of a peer that is waited for; 0 for none", FIELD(probe_interval),
+	  parse_number, 0, 86400, "a number from 0 to 86400" },
+	{ "WEFT_PATIENCE", "60", "Seconds without progress before a wait is logged; 0 for never",
+	  FIELD(patience), parse_number, 0, 86400, "a number from 0 to 86400" },
 	{ "WEFT_EXIT_ON_ERROR", "0", "End the process after the message of a network error",
 	  SWITCH(exit_on_error) },
 };

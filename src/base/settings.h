@@ -29,6 +29,8 @@ struct settings {
 	uint64_t fallback;
 	uint64_t exit_on_error;
 	uint64_t compare;
+	uint64_t failover;
+	uint64_t probe_interval, patience; /* seconds */
 	char instance[64];
 	char tcp_exclude[256];
 	char tuner_path[1024];

@@ -7,6 +7,8 @@ libweft_a_SOURCES += \
 	src/fabric/errors.c \
 	src/fabric/errors.h \
 	src/fabric/headers.h \
+	src/fabric/knock.c \
+	src/fabric/knock.h \
 	src/fabric/options.h \
 	src/fabric/post.h \
 	src/fabric/probe.c \

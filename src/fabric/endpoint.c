@@ -66,6 +66,7 @@ static void prepare(struct endpoint *endpoint, const struct provider *provider,
 		.immediate_mask = provider->length_in_immediate ? UINT64_MAX : UINT32_MAX,
 		.arrival_flags = provider->is_software ? FI_DELIVERY_COMPLETE : 0,
 	};
+	endpoint->immediate_flags = endpoint->arrival_flags | FI_COMPLETION | FI_REMOTE_CQ_DATA;
 	write->message = (struct fi_msg_rma){
 		.msg_iov = &write->source,
 		.desc = &write->descriptor,

@@ -31,6 +31,7 @@ struct endpoint {
 	uint32_t sends, max_sends; /* in the send queue; its user keeps the count */
 	uint64_t immediate_mask;   /* the bits that an immediate has */
 	uint64_t arrival_flags;    /* where success would otherwise mean "handed to a socket" */
+	uint64_t immediate_flags;  /* those, and all others of a write with an immediate */
 	struct write_message write;
 	uint8_t address_size;
 	uint8_t address[MAX_ADDRESS];

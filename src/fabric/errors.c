@@ -116,3 +116,26 @@ const char *fabric_error_advice(const struct provider *provider, struct fabric_e
 {
 	return meaning_of(provider, error).advice;
 }
+
+enum blame fabric_error_blame(const struct provider *provider, struct fabric_error error)
+{
+	switch (provider->is_efa ? error.detail : 0) {
+	case 3:
+	case 5:
+	case 6:
+	case 7:
+	case 11:
+	case 18:
+		return BLAME_REQUEST;
+	case 8:
+	case 9:
+		return BLAME_ENDPOINT;
+	default:
+		return BLAME_PATH;
+	}
+}
+
+bool fabric_error_is_of_dead_nic(int code)
+{
+	return code == -FI_EIO || code == -FI_ENODEV || code == -FI_ETIMEDOUT;
+}

@@ -25,4 +25,16 @@ bool fabric_error_is_remote(const struct provider *provider, struct fabric_error
 /* What it means and what to look at, in whole sentences. */
 const char *fabric_error_advice(const struct provider *provider, struct fabric_error error);
 
+/* What an operation's error says about trying again. */
+enum blame {
+	BLAME_REQUEST,  /* its memory, or the operation itself: it would fail anywhere */
+	BLAME_ENDPOINT, /* the peer's NIC answers, but has no such endpoint */
+	BLAME_PATH,     /* either NIC, or the way between */
+};
+
+enum blame fabric_error_blame(const struct provider *provider, struct fabric_error error);
+
+/* Of a call to the NIC, such as a registration: the NIC no longer obeys. */
+bool fabric_error_is_of_dead_nic(int code);
+
 #endif

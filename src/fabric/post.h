@@ -59,8 +59,8 @@ static inline int post_write(struct endpoint *endpoint, struct local_buffer from
 	write->message.context = context;
 	write->message.data = immediate ? *immediate & endpoint->immediate_mask : 0;
 	return (int)fi_writemsg(endpoint->fid, &write->message,
-				endpoint->arrival_flags | FI_COMPLETION |
-					(immediate ? FI_REMOTE_CQ_DATA : 0));
+				immediate ? endpoint->immediate_flags
+					  : endpoint->arrival_flags | FI_COMPLETION);
 }
 
 static inline int post_read(struct endpoint *endpoint, struct local_buffer into,

@@ -55,6 +55,12 @@ int provider_discover(struct provider *provider, const struct settings *settings
 /* Opens an endpoint on an acquired rail to learn what no attribute tells. */
 int provider_probe(struct provider *provider, struct rail *rail, enum protocol wanted);
 
+/* Elsewhere software moves or retries the bytes, and closing an endpoint proves nothing in time. */
+static inline bool provider_can_fail_over(const struct provider *provider)
+{
+	return provider->is_bare && provider->protocol == PROTOCOL_WRITE;
+}
+
 void provider_destroy(struct provider *provider);
 
 /* Of the library in use and of the headers that weft was built with, as 100 * major + minor. */

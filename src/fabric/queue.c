@@ -47,13 +47,26 @@ int queue_open(struct queue *queue, struct rail *rail, uint32_t wanted)
 	return error;
 }
 
-void queue_close(struct queue *queue, struct rail *rail)
+int queue_close(struct queue *queue, struct rail *rail)
 {
+	int error = 0;
+
 	if (queue->events)
 		rail_close_object(rail, &queue->events->fid, "an event queue");
 	if (queue->completions)
-		rail_close_object(rail, &queue->completions->fid, "a completion queue");
+		error = rail_close_object(rail, &queue->completions->fid, "a completion queue");
 	*queue = (struct queue){ 0 };
+	return error;
+}
+
+static ssize_t read_nothing(struct fid_cq *completions, void *entries, size_t count)
+{
+	return QUEUE_EMPTY;
+}
+
+void queue_ignore(struct queue *queue)
+{
+	queue->read = read_nothing;
 }
 
 static struct fabric_error error_of(int code, int detail)

@@ -19,8 +19,11 @@ struct queue {
 /* The size may come out smaller than wanted, since no NIC reports its maximum. */
 int queue_open(struct queue *queue, struct rail *rail, uint32_t wanted);
 
-/* After its endpoints. Accepts a queue that is zeroed or closed. */
-void queue_close(struct queue *queue, struct rail *rail);
+/* After its endpoints. Accepts one that is zeroed or closed. It is gone even after an error. */
+int queue_close(struct queue *queue, struct rail *rail);
+
+/* From now on queue_read finds it empty, even if it is closed. */
+void queue_ignore(struct queue *queue);
 
 enum { QUEUE_EMPTY = -FI_EAGAIN, QUEUE_HAS_FAILURE = -FI_EAVAIL };
 

@@ -22,6 +22,8 @@ struct rail {
 	struct fid_fabric *fabric;
 	struct fid_domain *domain;
 	atomic_bool close_has_failed;
+	atomic_bool is_lost;         /* with failover: it would not open, and is not tried again */
+	atomic_bool takes_no_memory; /* with failover: a registration has found it dead */
 };
 
 void rail_init(struct rail *rail, const struct provider *provider, struct fi_info *info);

@@ -21,12 +21,15 @@
 struct region_cache {
 	struct rail *const *rails;
 	int rail_count;
+	bool tolerates_dead_rails; /* a region then lacks their registrations */
 	struct gpu_access gpu_access;
 	struct stale_keys stale_keys;
 
 	pthread_mutex_t lock; /* never held across a call to the NIC */
 	struct hash_table regions;
 };
+
+#define REGION_NO_KEY UINT64_MAX /* on a dead rail */
 
 struct region {
 	/* These belong to the cache's lock. */

@@ -29,22 +29,45 @@ bool deregister_region(struct region *region)
 	return is_safe;
 }
 
+static void note_dead_rails(const struct region *region)
+{
+	for (int i = 0; i < region->cache->rail_count; i++) {
+		struct rail *rail = region->cache->rails[i];
+
+		if (!region->on_rail[i].fid && !rail->is_lost &&
+		    !atomic_exchange(&rail->takes_no_memory, true))
+			log_warn("%s no longer registers memory, so new buffers do without it. The "
+				 "NIC has probably failed: see dmesg.",
+				 rail->name);
+	}
+}
+
 static int on_all_rails(struct region *region, const struct memory_range *range,
 			struct obstacle *obstacle)
 {
 	struct region_cache *cache = region->cache;
+	int error = 0, working = 0;
 
 	for (int i = 0; i < cache->rail_count; i++) {
-		int error = stale_keys_register(&cache->stale_keys, &region->on_rail[i],
-						cache->rails[i], range);
+		struct rail *rail = cache->rails[i];
 
+		error = rail->is_lost ? -ENODEV
+				      : stale_keys_register(&cache->stale_keys, &region->on_rail[i],
+							    rail, range);
+		working += !error;
 		if (!error)
 			continue;
 		if (!obstacle->text)
-			*obstacle = (struct obstacle){ cache->rails[i], fabric_error_text(error) };
-		deregister_region(region);
-		return error;
+			*obstacle = (struct obstacle){ rail, fabric_error_text(error) };
+		if (!cache->tolerates_dead_rails || !fabric_error_is_of_dead_nic(error)) {
+			deregister_region(region);
+			return error;
+		}
+		region->on_rail[i] = (struct registration){ .key = REGION_NO_KEY };
 	}
+	if (!working)
+		return error;
+	note_dead_rails(region);
 	return 0;
 }
 

@@ -123,7 +123,7 @@ int release_events_start(void)
 	reader.stop = eventfd(0, EFD_CLOEXEC);
 	reader.phase = 1;
 
-	int error = reader.stop < 0 ? -errno : thread_start(&reader.thread, run);
+	int error = reader.stop < 0 ? -errno : thread_start(&reader.thread, run, NULL);
 
 	if (error) {
 		release_events_forget();

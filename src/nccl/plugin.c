@@ -178,6 +178,7 @@ struct communicator plugin_communicator_of_thread(int version,
 	return (struct communicator){
 		.id = id,
 		.traffic_class = traffic_class_of(config),
+		.drops_errors = version == 6 || version == 10,
 		.exact_sizes = version < 9,
 		.terms = first_terms,
 	};

@@ -1,6 +1,8 @@
 libweft_a_SOURCES += \
 	src/transport/advertise.c \
 	src/transport/advertise.h \
+	src/transport/arrivals.c \
+	src/transport/arrivals.h \
 	src/transport/communicator.c \
 	src/transport/connection.c \
 	src/transport/connection.h \
@@ -10,12 +12,16 @@ libweft_a_SOURCES += \
 	src/transport/devices.h \
 	src/transport/dial.c \
 	src/transport/dial.h \
+	src/transport/doubts.c \
+	src/transport/doubts.h \
 	src/transport/eager.c \
 	src/transport/eager.h \
 	src/transport/failure.c \
 	src/transport/failure.h \
 	src/transport/fence.c \
 	src/transport/fence.h \
+	src/transport/flight.c \
+	src/transport/flight.h \
 	src/transport/flush.c \
 	src/transport/handle.c \
 	src/transport/handle.h \
@@ -36,10 +42,14 @@ libweft_a_SOURCES += \
 	src/transport/operation.h \
 	src/transport/packet.c \
 	src/transport/packet.h \
+	src/transport/paths.c \
+	src/transport/paths.h \
 	src/transport/peer.c \
 	src/transport/peer.h \
 	src/transport/port.c \
 	src/transport/port.h \
+	src/transport/probes.c \
+	src/transport/probes.h \
 	src/transport/progress.c \
 	src/transport/progress.h \
 	src/transport/receive.c \
@@ -52,6 +62,8 @@ libweft_a_SOURCES += \
 	src/transport/shortcut.h \
 	src/transport/tagged.c \
 	src/transport/tagged.h \
+	src/transport/target.c \
+	src/transport/target.h \
 	src/transport/tenancy.c \
 	src/transport/tenancy.h \
 	src/transport/terms.c \
@@ -61,6 +73,8 @@ libweft_a_SOURCES += \
 	src/transport/transport.h \
 	src/transport/unclaimed.c \
 	src/transport/unclaimed.h \
+	src/transport/watch.c \
+	src/transport/watch.h \
 	src/transport/wire.h \
 	src/transport/write.c \
 	src/transport/write.h

@@ -97,17 +97,10 @@ static void draft_group(struct connection *connection, struct request *group)
 		eager_match_early_message(connection);
 }
 
-bool advertise_send_draft(struct connection *connection)
+static ALWAYS_INLINE bool send_draft(struct connection *connection, bool with_whole_number)
 {
 	struct receiver *receiver = &connection->receiver;
 	struct draft *draft = &receiver->draft;
-
-	/* Even a departed peer may have left an eager message for the buffers, so they do wait. */
-	if (unlikely(connection->is_troubled)) {
-		clear_draft(receiver);
-		return true;
-	}
-
 	struct operation *packet = packet_take(connection, WIRE_ADVERT);
 
 	if (unlikely(!packet)) {
@@ -117,14 +110,31 @@ bool advertise_send_draft(struct connection *connection)
 	}
 
 	struct wire_header *header = (struct wire_header *)packet->body;
-	size_t length = draft->length;
+	size_t length = draft->length, more = with_whole_number ? sizeof(draft->first_number) : 0;
 
 	header->count = (uint8_t)draft_count(receiver);
 	header->number = (uint16_t)draft->first_number;
+	memcpy((char *)(header + 1) + length, &draft->first_number, more);
 	clear_draft(receiver);
 	memcpy(header + 1, draft->bytes, length);
-	packet_send(connection->lane, packet, sizeof(*header) + length);
+	packet_send(connection->lane, packet, sizeof(*header) + length + more);
 	return true;
+}
+
+static NEVER_INLINE bool send_rare_draft(struct connection *connection)
+{
+	if (!connection->is_troubled)
+		return send_draft(connection, true);
+	/* Even a departed peer may have left an eager message for the buffers, so they do wait. */
+	clear_draft(&connection->receiver);
+	return true;
+}
+
+bool advertise_send_draft(struct connection *connection)
+{
+	if (unlikely(connection->fails_over || connection->is_troubled))
+		return send_rare_draft(connection);
+	return send_draft(connection, false);
 }
 
 /* Returns whether it has drafted any. */
@@ -167,9 +177,10 @@ static void open_shortcut(struct connection *connection, struct handle *handle)
 	struct shortcut *shortcut = &connection->shortcut;
 	unsigned int slot = receiver->key_slots.latest;
 
-	if (connection->is_troubled || !list_is_empty(&receiver->unadvertised) ||
-	    receiver->early_message || receiver->draft.length >= FULL_DRAFT ||
-	    receiver->key_slots.handle[slot] != handle->id)
+	if (connection->fails_over || connection->is_troubled ||
+	    !list_is_empty(&receiver->unadvertised) ||
+	    !list_is_empty(&connection->stalled_requests) || receiver->early_message ||
+	    receiver->draft.length >= FULL_DRAFT || receiver->key_slots.handle[slot] != handle->id)
 		return;
 	shortcut->remote_bias = handle->region->remote_bias;
 	shortcut->longest_receive =

@@ -9,11 +9,14 @@
 #include "transport/advertise.h"
 #include "transport/dial.h"
 #include "transport/eager.h"
+#include "transport/flight.h"
 #include "transport/handle.h"
 #include "transport/handshake.h"
+#include "transport/paths.h"
 #include "transport/progress.h"
 #include "transport/request.h"
 #include "transport/tagged.h"
+#include "transport/watch.h"
 
 static void init_direction(struct connection *connection)
 {
@@ -23,6 +26,8 @@ static void init_direction(struct connection *connection)
 	if (connection->is_sender) {
 		sender->started = sender->finished = WIRE_FIRST_NUMBER;
 		sender->oldest = sender->known = WIRE_FIRST_NUMBER;
+		list_init(&sender->flights);
+		list_init(&sender->in_flying);
 	} else {
 		receiver->posted = receiver->arrived = receiver->draft.first_number =
 			WIRE_FIRST_NUMBER;
@@ -49,7 +54,16 @@ struct connection *connection_create(struct lane *lane, struct peer *peer, bool 
 	list_init(&connection->in_stalled);
 	list_init(&connection->stalled_requests);
 	list_init(&connection->handles);
+	connection->fails_over = lane->fails_over;
+	peer->loss_is_reported = false;
+	list_append(&peer->connections, &connection->in_peer);
+	list_append(&lane->expecting, &connection->wait.link);
 	init_direction(connection);
+	paths_steer(connection);
+	if (path_of(connection->control)->is_down) {
+		peer->alarm = lane->now; /* All are down, so all get another try. */
+		watch_hurry(lane, peer);
+	}
 	return connection;
 }
 
@@ -58,8 +72,10 @@ bool connection_resume(struct connection *connection)
 	bool progressed = handshake_send_owed(connection);
 
 	if (connection->is_closed) {
-		if (!list_is_linked(&connection->in_stalled))
+		if (!list_is_linked(&connection->in_stalled)) {
+			list_remove(&connection->in_peer);
 			free(connection);
+		}
 		return progressed;
 	}
 	progressed |= requests_resume(connection);
@@ -80,7 +96,9 @@ static void stop(struct connection *connection)
 	connection->has_failed = connection->is_troubled = true;
 	shortcut_close(&connection->shortcut);
 	requests_fail_stalled(connection);
-	if (!connection->is_sender) {
+	if (connection->is_sender) {
+		flights_cancel(connection);
+	} else {
 		advertise_stop(connection);
 		eager_drop_early_message(connection);
 	}
@@ -121,21 +139,66 @@ void connection_note_departure(struct connection *connection, struct failure fai
 	connection->is_troubled = connection->peer_has_departed = true;
 	connection->departed_at = lane_quiet_polls(connection->lane);
 	shortcut_close(&connection->shortcut);
+	if (connection->is_sender)
+		flights_settle(connection);
+}
+
+/* The one at the other end of the rail that failed, or else of its control messages. */
+static const char *nic_of_peer(const struct connection *connection)
+{
+	const struct peer *peer = connection->peer;
+
+	for (unsigned int i = 0; i < peer->known_paths; i++)
+		if (peer->control[i].port->rail == connection->failure.rail &&
+		    connection->control->port->rail != connection->failure.rail)
+			return peer->nics[peer->control[i].remote_rail];
+	return peer->nics[connection->control->remote_rail];
+}
+
+static void log_failure(const struct connection *connection)
+{
+	const struct lane *lane = connection->lane;
+	const struct failure *failure = &connection->failure;
+	const char *nic = nic_of_peer(connection);
+	bool failover_would_help = !lane->fails_over && connection->peer->paths > 1 &&
+				   provider_can_fail_over(lane->provider) &&
+				   failure->cause == CAUSE_FABRIC &&
+				   fabric_error_blame(lane->provider, failure->error) == BLAME_PATH;
+	bool exit_would_help = connection->is_established && connection->tenancy &&
+			       connection->tenancy->communicator.drops_errors &&
+			       !lane->device->settings->exit_on_error;
+	char subject[160], more[256];
+
+	snprintf(subject, sizeof(subject), "the connection %s %s",
+		 connection->is_sender ? "to" : "from", connection->peer->name);
+	snprintf(more, sizeof(more), "%s%s%s%s%s", *nic ? " The peer's NIC is " : "", nic,
+		 *nic ? "." : "",
+		 failover_would_help ? " With WEFT_FAILOVER=1 the other rails would take over."
+				     : "",
+		 exit_would_help ? " This NCCL release drops the error and hangs: "
+				   "WEFT_EXIT_ON_ERROR=1 ends the process instead."
+				 : "");
+	failure_log(failure, subject, more);
 }
 
 enum status connection_report(struct connection *connection)
 {
-	char subject[160];
+	struct peer *peer = connection->peer;
 
 	connection_fail(connection, connection->failure);
-	if (!connection->failure_is_reported) {
-		connection->failure_is_reported = true;
-		handshake_send_owed(connection); /* NCCL may never call again. */
-		snprintf(subject, sizeof(subject), "the connection %s %s",
-			 connection->is_sender ? "to" : "from", connection->peer->name);
-		failure_log(&connection->failure, subject);
-	}
-	return failure_status(&connection->failure);
+
+	enum status status = failure_status(&connection->failure);
+	bool is_loss = failure_is_loss_of_peer(&connection->failure);
+
+	if (connection->failure_is_reported)
+		return status;
+	connection->failure_is_reported = true;
+	handshake_send_owed(connection); /* NCCL may never call again. */
+	/* All connections to a peer fail with it, and one warning says as much. */
+	if (!is_loss || !peer->loss_is_reported)
+		log_failure(connection);
+	peer->loss_is_reported |= is_loss;
+	return status;
 }
 
 void connection_note_truncation(struct connection *connection, size_t capacity)
@@ -162,6 +225,7 @@ void connection_discard(struct connection *connection)
 	if (!connection->is_sender && connection->eager_limit)
 		connection->control->port->eager_grants++;
 	slots_remove(&lane->connections, connection->token);
+	list_remove(&connection->wait.link);
 	say_close(connection);
 	connection->is_closed = true;
 	list_remove(&connection->in_stalled);

@@ -22,13 +22,14 @@ struct sender {
 		struct wire_buffer buffer;
 		char stride[32]; /* for a shift in place of a multiplication */
 	} offers[WIRE_WINDOW];
+	struct list flights, in_flying; /* with failover */
 };
 
 /* Which regions the sender has keys for. One more slot counts the buffers that need none. */
 struct key_slots {
-	uint8_t buffers[WIRE_KEY_SLOTS + 1];   /* advertised under it */
-	uint8_t next;                          /* where the search for an idle one starts */
-	uint8_t latest;                        /* of the buffer that was advertised last */
+	uint8_t buffers[WIRE_KEY_SLOTS + 1]; /* advertised under it */
+	uint8_t next;                        /* where the search for an idle one starts */
+	uint8_t latest;                      /* of the buffer that was advertised last */
 	uint64_t handle[WIRE_KEY_SLOTS];
 };
 
@@ -49,7 +50,7 @@ struct receiver {
 	struct list unadvertised;            /* groups, oldest first */
 	struct operation *early_message;     /* an inbox, kept until its receive is posted */
 	uint8_t flushing_rails;
-	unsigned int flushes;
+	unsigned int flushes, finished_flushes;
 };
 
 struct connection {
@@ -60,9 +61,10 @@ struct connection {
 	bool is_sender;
 	bool uses_adverts;
 	bool is_established;
-
-	/* Either of the next two. A departed peer may have left messages that are still unread. */
-	bool is_troubled, has_failed, peer_has_departed;
+	bool fails_over;
+	bool is_troubled; /* either of the next two */
+	bool has_failed;
+	bool peer_has_departed; /* and may have left messages that are still unread */
 	struct list in_stalled;
 	struct shortcut shortcut;
 
@@ -89,6 +91,12 @@ struct connection {
 	bool is_between_calls; /* of connect; under the device's lock */
 	bool has_warned_of_truncation;
 	uint32_t last_complaint;
+	struct {
+		struct list link;         /* in lane->expecting */
+		uint64_t sends;           /* started, when one last found no buffer */
+		uint64_t progress, since; /* when the watch first saw it wait, having come so far */
+	} wait;
+	struct list in_peer;
 	struct tenancy *tenancy;
 	struct list handles;
 	struct dial *dial; /* while connect is still working on it */

@@ -47,6 +47,8 @@ void device_init(struct device *device, struct rail *rails, const struct nic_gro
 		device->rails[i] = &rails[group->nics[i]];
 	find_pci_path(device, first->pci_address);
 	region_cache_init(&device->regions, device->rails, group->count, gpu_access);
+	device->fails_over = device->regions.tolerates_dead_rails =
+		settings->failover && provider_can_fail_over(device->provider);
 	list_init(&device->lanes);
 	list_init(&device->tenancies);
 }

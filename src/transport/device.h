@@ -12,6 +12,7 @@ struct device {
 	const struct settings *settings;
 	struct rail *rails[MAX_RAILS];
 	int rail_count;
+	bool fails_over;
 	const char *name;
 	char pci_path[PATH_MAX]; /* empty if there is none */
 	uint64_t guid;

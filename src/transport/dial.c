@@ -1,5 +1,6 @@
 #include "transport/dial.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +10,7 @@
 #include "transport/eager.h"
 #include "transport/handshake.h"
 #include "transport/keeper.h"
+#include "transport/paths.h"
 #include "transport/progress.h"
 
 static enum status refuse_damaged_handle(void)
@@ -133,13 +135,20 @@ static enum status create(struct tenancy *tenancy, const struct wire_handle *han
 
 	if (lane->failure.cause)
 		return lane_report(lane);
-	if (handle->address_size != lane->ports[0].control.address_size || !handle->address_count)
+	if (handle->address_size != lane->address_size || !handle->address_count ||
+	    (size_t)handle->address_count * handle->address_size > sizeof(handle->addresses))
 		return refuse_damaged_handle();
 
-	int error = peer_reach(lane, handle->lane, handle->addresses, &peer);
+	int error = peer_reach(lane, handle->lane,
+			       (struct first_addresses){ handle->addresses, handle->address_count,
+							 handle->address_size },
+			       &peer);
 
 	if (error)
 		return handshake_report_address(lane, error);
+	if (!peer->paths)
+		snprintf(peer->name, sizeof(peer->name), "%.*s (which has not answered yet)",
+			 (int)sizeof(handle->host), handle->host);
 	*connection = connection_create(lane, peer, true);
 	if (!*connection)
 		return STATUS_SYSTEM;
@@ -216,9 +225,12 @@ static enum status advance(struct connection *connection)
 	if (!connection->dial->is_welcomed)
 		return STATUS_OK;
 	connection->control = &connection->peer->control[welcome->path];
+	paths_steer(connection);
 	connection->stream = welcome->stream;
 	connection->eager_limit =
-		(uint16_t)MIN(welcome->eager_limit, eager_own_limit(connection->lane));
+		connection->fails_over
+			? 0
+			: (uint16_t)MIN(welcome->eager_limit, eager_own_limit(connection->lane));
 	connection->is_established = true;
 	connection_owe(connection, WIRE_READY);
 	return connection->has_failed ? connection_report(connection) : STATUS_OK;

@@ -17,6 +17,11 @@ enum cause {
 	CAUSE_VIOLATION,    /* the peer broke the wire format's rules */
 	CAUSE_DEREGISTERED, /* with a request open */
 	CAUSE_FENCED,       /* on account of another connection */
+	/* With failover. */
+	CAUSE_NO_PATH, /* the rest is of one path's failure, if any had an error */
+	CAUSE_FENCE_FAILED,
+	CAUSE_FLUSH_STALLED,
+	CAUSE_TOO_LONG,
 };
 
 struct failure {
@@ -34,7 +39,10 @@ static inline struct failure failure_of_fabric(const char *what, const struct ra
 
 enum status failure_status(const struct failure *failure);
 
-/* `subject` is what failed: "the connection to host7 (process 4711)". It may end the process. */
-void failure_log(const struct failure *failure, const char *subject);
+/* Whether the transport has said that the peer is gone, or out of reach. */
+bool failure_is_loss_of_peer(const struct failure *failure);
+
+/* `subject` is what failed: "the connection to host7 (process 4711)". `more` is put last. */
+void failure_log(const struct failure *failure, const char *subject, const char *more);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "transport/advertise.h"
+#include "transport/flight.h"
 #include "transport/keeper.h"
 #include "transport/listener.h"
 #include "transport/packet.h"
@@ -12,6 +13,7 @@
 #define GRACE (20 * MILLISECOND)
 /* Longer than a peer's keeper sleeps, since on tcp a message arrives only when that polls. */
 #define LINGER (300 * MILLISECOND)
+#define LINGER_WITH_FAILOVER (4 * SECOND) /* to find that a path is down, and take another */
 
 /* Polls once, and lets others have the lock. Returns false once the time is up. */
 static bool wait_a_little(struct lane *lane, uint64_t deadline)
@@ -29,12 +31,12 @@ static bool wait_a_little(struct lane *lane, uint64_t deadline)
 /* Peers learn from CLOSE that they need not wait, and a last READY may be unsent too. */
 static void linger(struct lane *lane)
 {
-	uint64_t deadline = clock_ns() + LINGER;
+	uint64_t deadline = clock_ns() + (lane->fails_over ? LINGER_WITH_FAILOVER : LINGER);
 
 	listener_refuse_strays(lane);
-	if (lane_owes_messages(lane))
+	if (lane_has_last_words(lane))
 		keeper_wake(); /* The peer may be in this process. */
-	while (lane_owes_messages(lane) && wait_a_little(lane, deadline))
+	while (lane_has_last_words(lane) && wait_a_little(lane, deadline))
 		;
 }
 
@@ -58,7 +60,9 @@ static void reclaim_operations(struct lane *lane)
 	for (uint32_t i = 0; i < lane->operations.touched; i++) {
 		struct operation *operation = pool_entry(&lane->operations, i);
 
-		if (operation->kind != OPERATION_FREE)
+		if (operation->kind == OPERATION_STRIPE)
+			flight_end_write(lane, operation, NULL); /* It was abandoned. */
+		else if (operation->kind != OPERATION_FREE)
 			transfer_fail(lane, operation, failure);
 	}
 	for (int rail = 0; rail < lane->port_count; rail++) {

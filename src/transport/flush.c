@@ -15,8 +15,11 @@ static int post_reads(struct request *request)
 	for (; request->rails; request->rails &= request->rails - 1) {
 		int rail = __builtin_ctz(request->rails);
 		struct port *port = &request->connection->lane->ports[rail];
+		/* A NIC that has failed since it wrote is waited for, until the watch gives up. */
 		struct operation *operation =
-			transfer_take(request, &port->self, OPERATION_TRANSFER);
+			region->on_rail[rail].fid && !port->failure.cause
+				? transfer_take(request, &port->self, OPERATION_TRANSFER)
+				: NULL;
 		struct remote_buffer source = {
 			.endpoint = port->self.address,
 			.address = (uintptr_t)request->data + region->remote_bias,
@@ -45,9 +48,12 @@ static int post_reads(struct request *request)
 static uint8_t rails_to_read(struct connection *connection)
 {
 	struct receiver *receiver = &connection->receiver;
-	unsigned int all = (1u << connection->lane->port_count) - 1;
+	/* With failover, not a rail more than is needed: any other may have failed. */
+	unsigned int otherwise =
+		connection->fails_over ? 0 : (1u << connection->lane->port_count) - 1;
 
-	receiver->flushing_rails |= connection->written_rails ? connection->written_rails : all;
+	receiver->flushing_rails |=
+		connection->written_rails ? connection->written_rails : otherwise;
 	connection->written_rails = 0;
 	return receiver->flushing_rails;
 }
@@ -64,8 +70,13 @@ static enum status start(struct connection *connection, const struct buffer *buf
 			 MAX_REQUESTS, connection->lane->device->name);
 		return STATUS_SYSTEM;
 	}
+
+	uint8_t rails = rails_to_read(connection);
+
+	if (!rails)
+		return STATUS_OK;
 	*request = request_take(connection, REQUEST_FLUSH, buffer, handle);
-	(*request)->rails = rails_to_read(connection);
+	(*request)->rails = rails;
 	connection->receiver.flushes++;
 	connection->requests++;
 	request_start(*request, post_reads);

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "transport/arrivals.h"
 #include "transport/dial.h"
 #include "transport/packet.h"
 
@@ -15,7 +16,8 @@ static uint8_t own_flags(const struct connection *connection)
 	const struct provider *provider = connection->lane->provider;
 
 	return (connection->tenancy->communicator.exact_sizes ? GREETING_EXACT_SIZES : 0) |
-	       (provider->immediate_takes_receive ? GREETING_IMMEDIATE_TAKES_RECEIVE : 0);
+	       (provider->immediate_takes_receive ? GREETING_IMMEDIATE_TAKES_RECEIVE : 0) |
+	       (connection->fails_over ? GREETING_FAILOVER : 0);
 }
 
 static uint32_t own_max_transfer(const struct lane *lane)
@@ -33,7 +35,7 @@ static size_t greeting_length(size_t rails, size_t address_size)
 static size_t write_greeting(const struct connection *connection, struct wire_greeting *greeting)
 {
 	const struct lane *lane = connection->lane;
-	size_t size = lane->ports[0].control.address_size;
+	size_t size = lane->address_size;
 
 	*greeting = (struct wire_greeting){
 		.header = greeting->header,
@@ -54,8 +56,9 @@ static size_t write_greeting(const struct connection *connection, struct wire_gr
 	memcpy(greeting->host, text_of_host().text, sizeof(greeting->host));
 	for (size_t i = 0; i < (size_t)lane->port_count; i++) {
 		memcpy(&greeting->addresses[2 * i * size], lane->ports[i].control.address, size);
-		memcpy(&greeting->addresses[(2 * i + 1) * size], lane->ports[i].data->address,
+		memcpy(&greeting->addresses[(2 * i + 1) * size], port_data_address(&lane->ports[i]),
 		       size);
+		memcpy(greeting->nics[i], lane->ports[i].rail->name, WIRE_NIC_NAME);
 	}
 	return greeting_length((size_t)lane->port_count, size);
 }
@@ -67,7 +70,8 @@ static size_t write_close(const struct connection *connection, struct wire_close
 
 	close->header.count = (connection->is_established ? CLOSE_ESTABLISHED : 0) |
 			      (connection->failure.cause ? CLOSE_ABORTED : 0) |
-			      (quiet ? CLOSE_QUIET : 0);
+			      (quiet ? CLOSE_QUIET : 0) |
+			      (connection->tenancy ? 0 : CLOSE_UNWELCOMED);
 	close->next_number =
 		connection->is_sender ? sender->finished : connection->receiver.arrived;
 	return sizeof(*close);
@@ -79,6 +83,8 @@ static size_t write_message(const struct connection *connection, enum wire_type 
 		((struct wire_header *)body)->token = connection->dial->listener;
 	if (type == WIRE_HELLO || type == WIRE_WELCOME)
 		return write_greeting(connection, body);
+	if (type == WIRE_DONE)
+		return arrivals_write_done(connection, body);
 	return type == WIRE_CLOSE ? write_close(connection, body) : sizeof(struct wire_header);
 }
 
@@ -105,7 +111,7 @@ bool handshake_send_owed(struct connection *connection)
 bool greeting_is_well_formed(const struct lane *lane, const void *message, size_t length)
 {
 	const struct wire_greeting *greeting = message;
-	size_t address_size = lane->ports[0].control.address_size;
+	size_t address_size = lane->address_size;
 
 	if (length < greeting_length(1, address_size) || length > sizeof(*greeting) ||
 	    greeting->address_size != address_size || !greeting->token)
@@ -125,6 +131,9 @@ static void receive_close(struct connection *connection, const struct wire_close
 	uint8_t flags = close->header.count;
 	enum cause cause = flags & CLOSE_ABORTED ? CAUSE_PEER_ABORTED : CAUSE_PEER_CLOSED;
 
+	/* That was a second copy of its HELLO, which failover had sent another way. */
+	if ((flags & CLOSE_UNWELCOMED) && connection->is_sender && connection->peer_token)
+		return;
 	if (!connection->is_sender && (flags & CLOSE_ESTABLISHED))
 		connection->is_established = true;
 	connection->peer_next_number = MAX(close->next_number, WIRE_FIRST_NUMBER);
@@ -189,12 +198,18 @@ static enum status compare_terms(const struct connection *connection,
 			       : "unsolicited write receive is off here and on there",
 			"use the same instance type, EFA driver and "
 			"FI_EFA_USE_UNSOLICITED_WRITE_RECV on all hosts");
+	if (!(greeting->flags & GREETING_FAILOVER) == connection->fails_over)
+		return report_mismatch(peer,
+				       connection->fails_over ? "failover is on here and off there"
+							      : "failover is off here and on there",
+				       "give all ranks the same WEFT_FAILOVER");
 	if (terms_differ(&connection->tenancy->communicator.terms, &greeting->terms, difference,
 			 sizeof(difference)))
 		return report_mismatch(
 			peer, difference,
 			"set the same on all ranks, or NCCL would hang. What you leave "
-			"unset follows the instance type, libfabric and rdma-core");
+			"unset follows the instance type, libfabric and rdma-core. "
+			"WEFT_COMPARE=0 skips this check");
 	return STATUS_OK;
 }
 

@@ -1,6 +1,9 @@
 #include "transport/inbox.h"
 
+#include "transport/arrivals.h"
+#include "transport/doubts.h"
 #include "transport/eager.h"
+#include "transport/flight.h"
 #include "transport/handshake.h"
 #include "transport/listener.h"
 #include "transport/offers.h"
@@ -12,8 +15,9 @@ static NEVER_INLINE bool recover(struct lane *lane, struct operation *inbox, int
 		lane_defer(lane, &lane->retries, &inbox->link);
 		return false;
 	}
-	lane_fail(lane, failure_of_fabric("posting a receive", inbox->route->port->rail,
-					  (struct fabric_error){ .code = error }));
+	lane_fail_port(lane, inbox->route->port,
+		       failure_of_fabric("posting a receive", inbox->route->port->rail,
+					 (struct fabric_error){ .code = error }));
 	return true;
 }
 
@@ -40,7 +44,7 @@ bool inbox_post(struct lane *lane, struct operation *inbox)
 static void post_pool(struct lane *lane, struct pool *pool, enum operation_kind kind,
 		      struct route *route)
 {
-	while (pool_available(pool) && !lane->failure.cause) {
+	while (pool_available(pool) && !lane->failure.cause && !route->port->failure.cause) {
 		struct operation *inbox = pool_take(pool);
 
 		inbox->kind = kind;
@@ -55,6 +59,22 @@ void inbox_post_all(struct lane *lane, struct port *port)
 	post_pool(lane, &port->spare_receives, OPERATION_SPARE_RECEIVE, &port->inbound_data);
 }
 
+static void dispatch_for_failover(struct connection *connection, const void *message, size_t length)
+{
+	uint8_t type = ((const struct wire_header *)message)->type;
+
+	if (type == WIRE_DONE)
+		flights_receive_done(connection, message, length);
+	else if (type == WIRE_EMPTY)
+		arrivals_receive_empty(connection, message, length);
+	else if (type == WIRE_QUERY)
+		arrivals_receive_query(connection, message, length);
+	else if (type == WIRE_VERDICT)
+		doubts_receive_verdict(connection, message, length);
+	else
+		handshake_receive(connection, message, length);
+}
+
 /* Returns whether the inbox has a new owner. */
 static bool dispatch(struct connection *connection, struct operation *inbox)
 {
@@ -66,6 +86,8 @@ static bool dispatch(struct connection *connection, struct operation *inbox)
 		return eager_receive(connection, inbox);
 	else if (header->type == WIRE_FILLED)
 		write_receive_filled(connection, inbox->body, inbox->length);
+	else if (header->type >= WIRE_EMPTY && connection->fails_over)
+		dispatch_for_failover(connection, inbox->body, inbox->length);
 	else
 		handshake_receive(connection, inbox->body, inbox->length);
 	return false;
@@ -80,7 +102,7 @@ void inbox_deliver(struct lane *lane, struct operation *inbox, size_t length)
 	if (likely(length >= sizeof(*header) && length <= WIRE_MAX_MESSAGE)) {
 		struct connection *connection = slots_find(&lane->connections, header->token);
 
-		/* A message for no connection is late, or a stranger's. */
+		/* A message for no connection is a probe, or late, or a stranger's. */
 		if (unlikely(header->type == WIRE_HELLO))
 			kept = listener_receive(lane, inbox);
 		else if (likely(connection &&

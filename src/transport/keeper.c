@@ -7,6 +7,7 @@
 #include "base/thread.h"
 #include "transport/listener.h"
 #include "transport/progress.h"
+#include "transport/watch.h"
 
 /* The sleep doubles for as long as nothing moves. */
 #define SHORTEST_SLEEP MILLISECOND
@@ -56,6 +57,7 @@ static void visit(struct lane *lane, struct round *round)
 		}
 	}
 	listener_refuse_strays(lane);
+	watch_lane(lane);
 	lane->polls_at_visit = lane->polls;
 }
 
@@ -122,7 +124,7 @@ static int start(void)
 {
 	keeper.must_stop = false;
 
-	int error = thread_start(&keeper.thread, run);
+	int error = thread_start(&keeper.thread, run, NULL);
 
 	keeper.is_running = !error;
 	return error;

@@ -7,9 +7,12 @@
 #include "base/random.h"
 #include "transport/connection.h"
 #include "transport/fence.h"
+#include "transport/flight.h"
 #include "transport/inbox.h"
 #include "transport/keeper.h"
 #include "transport/request.h"
+
+#define FLIGHTS_SIZE (MAX_REQUESTS * sizeof(struct flight))
 
 static bool open_pool(struct pool *pool, uint32_t entry_size, uint32_t capacity)
 {
@@ -32,6 +35,7 @@ static void lane_free(struct lane *lane)
 	if (!lane->is_abandoned)
 		close_pool(&lane->operations);
 	close_pool(&lane->requests);
+	pages_unmap(lane->flights, FLIGHTS_SIZE);
 	peers_destroy(lane);
 	slots_destroy(&lane->connections);
 	slots_destroy(&lane->handles);
@@ -54,6 +58,8 @@ static struct lane *lane_allocate(struct device *device, enum traffic_class traf
 	lane->provider = device->provider;
 	lane->writes = device->provider->protocol == PROTOCOL_WRITE;
 	lane->reads_length_from_completion = lane->writes && !device->provider->length_in_immediate;
+	lane->fails_over = device->fails_over;
+	lane->now = clock_ns();
 	lane->port_count = device->rail_count;
 	lane->ports_end = lane->ports + lane->port_count;
 	lane->traffic_class = traffic_class;
@@ -63,28 +69,71 @@ static struct lane *lane_allocate(struct device *device, enum traffic_class traf
 	list_init(&lane->stalled);
 	list_init(&lane->retries);
 	list_init(&lane->strays);
-	if (open_pool(&lane->requests, sizeof(struct request), MAX_REQUESTS) &&
+	list_init(&lane->expecting);
+	list_init(&lane->watched);
+	list_init(&lane->flying);
+	if ((!lane->fails_over || (lane->flights = pages_map(FLIGHTS_SIZE))) &&
+	    open_pool(&lane->requests, sizeof(struct request), MAX_REQUESTS) &&
 	    open_pool(&lane->operations, sizeof(struct operation), MAX_OPERATIONS))
 		return lane;
 	lane_free(lane);
 	return NULL;
 }
 
+static bool has_working_port(const struct lane *lane)
+{
+	for (const struct port *port = lane->ports; port != lane->ports_end; port++)
+		if (!port->failure.cause)
+			return true;
+	return false;
+}
+
+static void do_without(struct lane *lane, struct port *port, struct failure failure)
+{
+	port->failure = failure;
+	queue_ignore(&port->queue);
+	if (has_working_port(lane))
+		log_warn("%s has failed in %s, so this communicator goes on without it. See dmesg.",
+			 port->rail->name, failure.what);
+	else
+		lane_fail(lane, failure);
+}
+
+void lane_fail_port(struct lane *lane, struct port *port, struct failure failure)
+{
+	if (!lane->fails_over)
+		lane_fail(lane, failure);
+	else if (!port->failure.cause)
+		do_without(lane, port, failure);
+}
+
+static enum status open_port(struct lane *lane, int rail)
+{
+	struct port *port = &lane->ports[rail];
+	enum status status = port_open(port, lane->device->rails[rail], lane->traffic_class,
+				       &lane->device->regions.stale_keys, lane->fails_over);
+
+	port->rail_bit = (uint8_t)(1u << rail);
+	port->self.rail = port->inbound_control.rail = port->inbound_data.rail = (uint8_t)rail;
+	if (status && lane->fails_over)
+		do_without(lane, port,
+			   failure_of_fabric("opening its endpoints", port->rail,
+					     (struct fabric_error){ .code = -FI_EIO }));
+	if (status)
+		return lane->fails_over ? STATUS_OK : status;
+	lane->address_size = port->control.address_size;
+	lane->max_credit = MIN(lane->max_credit, (int32_t)port->max_immediates);
+	inbox_post_all(lane, port);
+	return STATUS_OK;
+}
+
 static enum status open_ports(struct lane *lane)
 {
-	for (int i = 0; i < lane->port_count; i++) {
-		struct port *port = &lane->ports[i];
-		enum status status = port_open(port, lane->device->rails[i], lane->traffic_class,
-					       &lane->device->regions.stale_keys);
+	for (int rail = 0; rail < lane->port_count; rail++) {
+		enum status status = open_port(lane, rail);
 
-		if (status)
-			return status;
-		port->self.rail = port->inbound_control.rail = port->inbound_data.rail = (uint8_t)i;
-		port->rail_bit = (uint8_t)(1u << i);
-		lane->max_credit = MIN(lane->max_credit, (int32_t)port->max_immediates);
-		inbox_post_all(lane, port);
-		if (lane->failure.cause)
-			return lane_report(lane);
+		if (status || lane->failure.cause)
+			return status ? status : lane_report(lane);
 	}
 	lane->credit = lane->max_credit;
 	lane->kept_credit = lane->max_credit / 2;
@@ -134,6 +183,6 @@ void lane_fail(struct lane *lane, struct failure failure)
 
 enum status lane_report(const struct lane *lane)
 {
-	failure_log(&lane->failure, "making a connection");
+	failure_log(&lane->failure, "making a connection", "");
 	return failure_status(&lane->failure);
 }

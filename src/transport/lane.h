@@ -13,6 +13,16 @@
 
 enum { MAX_REQUESTS = 1 << 16, MAX_OPERATIONS = 1 << 16 };
 
+struct flight;
+
+/* `what` completes "waits for ... the peer". There is none if `peer` is NULL. */
+struct wait {
+	struct peer *peer;
+	struct route *route; /* of that connection's control messages */
+	uint64_t since;
+	const char *what;
+};
+
 struct lane {
 	struct lock lock;
 	const struct provider *provider;
@@ -20,6 +30,7 @@ struct lane {
 	int port_count;
 	bool closed; /* its endpoints are, or are being; nothing may touch them */
 	bool writes; /* it uses the write protocol */
+	bool fails_over;
 	bool reads_length_from_completion; /* and its immediates have no room for one */
 	uint64_t polls, fruitful_polls;    /* the others found every queue empty */
 	uint64_t chores_due; /* the poll that next looks at the two lists below, and for events */
@@ -38,6 +49,17 @@ struct lane {
 	struct list strays; /* inboxes holding a HELLO that nobody listens for */
 	uint32_t next_stream;
 	unsigned int next_path;
+	uint8_t address_size;
+
+	uint64_t now; /* as of the watch's latest round */
+	uint64_t watch_due;
+	struct list expecting; /* connections, for watch_expect */
+	struct list watched;   /* peers */
+	struct wait longest_wait;
+	unsigned int notices;
+	bool has_noted_accept;
+	struct flight *flights; /* with failover */
+	struct list flying;     /* the senders that have any */
 
 	uint64_t suspects_deadline; /* 0 if no operation is suspect */
 	struct failure suspicion;
@@ -66,6 +88,9 @@ void lane_destroy(struct lane *lane);
 
 /* Fails every connection, and all that come later. */
 void lane_fail(struct lane *lane, struct failure failure);
+
+/* The same, unless the lane has failover and another port that works. */
+void lane_fail_port(struct lane *lane, struct port *port, struct failure failure);
 
 /* Logs the lane's failure, for a call that has no connection to blame. */
 enum status lane_report(const struct lane *lane);

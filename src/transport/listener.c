@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/random.h"
@@ -10,12 +11,14 @@
 #include "transport/handshake.h"
 #include "transport/inbox.h"
 #include "transport/keeper.h"
+#include "transport/paths.h"
 #include "transport/progress.h"
+#include "transport/watch.h"
 
 static void write_handle(const struct listener *listener, struct wire_handle *handle)
 {
 	const struct lane *lane = listener->tenancy->lane;
-	size_t size = lane->ports[0].control.address_size;
+	size_t size = lane->address_size;
 	size_t count = MIN((size_t)lane->port_count, sizeof(handle->addresses) / size);
 
 	*handle = (struct wire_handle){
@@ -97,7 +100,7 @@ static void refuse(struct lane *lane, const struct wire_greeting *hello)
 	struct connection *connection = NULL;
 	struct peer *peer;
 
-	if (!lane->closed && !peer_reach(lane, hello->lane, hello->addresses, &peer))
+	if (!lane->closed && !peer_reach(lane, hello->lane, addresses_of_greeting(hello), &peer))
 		connection = connection_create(lane, peer, false);
 	if (connection) {
 		connection->peer_token = hello->token;
@@ -125,11 +128,15 @@ static void set_terms(struct connection *connection, const struct wire_greeting 
 		     (hello->flags & GREETING_EXACT_SIZES);
 
 	connection->control = &peer->control[lane->next_path++ % peer->paths];
+	paths_steer(connection);
 	connection->stream = lane->next_stream++;
-	if (writes)
+	if (lane->fails_over) /* All its stripes may come over one rail. */
+		connection->receiver.credit_per_buffer =
+			(int32_t)(connection->max_transfer < MAX_MESSAGE ? MAX_RAILS : peer->paths);
+	else if (writes)
 		connection->receiver.credit_per_buffer =
 			(int32_t)DIV_ROUND_UP(peer->paths, (unsigned int)lane->port_count);
-	if (writes && !exact && connection->control->port->eager_grants) {
+	if (writes && !exact && !lane->fails_over && connection->control->port->eager_grants) {
 		connection->eager_limit = eager_own_limit(lane);
 		connection->control->port->eager_grants -= connection->eager_limit != 0;
 	}
@@ -140,7 +147,7 @@ static enum status welcome(struct listener *listener)
 	const struct wire_greeting *hello = &listener->hello;
 	struct lane *lane = listener->tenancy->lane;
 	struct peer *peer;
-	int error = peer_reach(lane, hello->lane, hello->addresses, &peer);
+	int error = peer_reach(lane, hello->lane, addresses_of_greeting(hello), &peer);
 
 	if (error)
 		return handshake_report_address(lane, error);
@@ -173,6 +180,23 @@ static void hang_up(struct listener *listener)
 	listener->has_yielded = true;
 }
 
+/* Nothing says who is to dial, so there is nobody to probe. */
+static void note_long_wait(struct listener *listener)
+{
+	struct lane *lane = listener->tenancy->lane;
+	uint64_t now = clock_ns();
+
+	if (!listener->waiting_since)
+		listener->waiting_since = now;
+	if (lane->has_noted_accept || !watch_is_overdue(lane, listener->waiting_since, now))
+		return;
+	lane->has_noted_accept = true;
+	log_note("%s (process %d) has waited %d s on %s for a peer to connect. That rank may be "
+		 "slow, or have failed or been unable to get through: look at the others' logs.",
+		 text_of_host().text, (int)getpid(),
+		 (int)((now - listener->waiting_since) / SECOND), lane->device->name);
+}
+
 static enum status advance(struct listener *listener)
 {
 	struct lane *lane = listener->tenancy->lane;
@@ -185,6 +209,10 @@ static enum status advance(struct listener *listener)
 	listener_refuse_strays(lane);
 	if (lane->failure.cause)
 		return lane_report(lane);
+	if (listener->has_hello)
+		lane->has_noted_accept = false;
+	else
+		note_long_wait(listener);
 
 	enum status status =
 		listener->has_hello && !listener->connection ? welcome(listener) : STATUS_OK;

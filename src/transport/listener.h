@@ -7,6 +7,7 @@
 struct listener {
 	struct tenancy *tenancy;
 	uint64_t id;
+	uint64_t waiting_since; /* the first accept */
 	bool has_hello, has_yielded;
 	enum status failure;           /* already logged */
 	struct connection *connection; /* its own, from WELCOME until accept returns it */

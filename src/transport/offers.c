@@ -98,6 +98,17 @@ static NEVER_INLINE void read_any(struct connection *connection, const char *mes
 		connection->is_sender && connection->is_established && connection->uses_adverts;
 	size_t offset = sizeof(*header);
 
+	if (valid && connection->fails_over) {
+		uint64_t number;
+
+		valid = length >= offset + sizeof(number);
+		length -= valid ? sizeof(number) : 0;
+		memcpy(&number, valid ? message + length : message, sizeof(number));
+		/* A copy that was stuck on a path may be so late that its short number has
+		 * recurred. */
+		if (valid && number < connection->sender.known)
+			return;
+	}
 	for (unsigned int i = 0; valid && i < header->count; i++) {
 		size_t used = read_buffer(connection, (uint16_t)(header->number + i),
 					  message + offset, length - offset);

@@ -19,6 +19,16 @@ static inline const struct wire_buffer *offers_oldest(const struct sender *sende
 	return &sender->offers[sender->oldest % WIRE_WINDOW].buffer;
 }
 
+/* Of an offer that was taken since the last poll. */
+static inline uint64_t offers_number_of(const struct sender *sender,
+					const struct wire_buffer *offer)
+{
+	size_t place = (size_t)((const char *)offer - (const char *)sender->offers) /
+		       sizeof(sender->offers[0]);
+
+	return sender->known - 1 - (sender->known - 1 - place) % WIRE_WINDOW;
+}
+
 /* Only while none is taken early. */
 static inline void offers_take_oldest(struct sender *sender)
 {

@@ -17,6 +17,7 @@ enum operation_kind {
 	OPERATION_PACKET,         /* a control message on its way out */
 	OPERATION_INBOX,          /* a buffer for one on its way in */
 	OPERATION_SPARE_RECEIVE,  /* for an immediate to use up */
+	OPERATION_STRIPE,         /* a write of a flight; without a request once it is abandoned */
 };
 
 struct operation {
@@ -24,11 +25,17 @@ struct operation {
 	struct list link;
 	struct route *route;
 	struct request *request; /* counted in request->operations; may be NULL for a packet */
-	uint64_t token;          /* of a packet: its connection, which may be gone by now */
-	uint32_t length;         /* of the body */
+	uint64_t token; /* of a packet: its connection, which may be gone; of a stripe: its index */
+	uint32_t length; /* of the body */
 	uint8_t kind;
-	bool suspect;    /* was in flight when the provider reported an error of no operation */
-	uint16_t weight; /* of a transfer, in route->operations */
+	union {
+		bool suspect;     /* a transfer, in flight at an error that named no operation */
+		bool is_diverted; /* a packet, whose copy has gone another way */
+	};
+	union {
+		uint16_t weight; /* of a transfer, in route->operations */
+		uint16_t age;    /* of a packet, in rounds of the watch */
+	};
 	/* Only packets and inboxes have one. They lie in registered memory. */
 	_Alignas(CACHE_LINE) char body[];
 };

@@ -1,5 +1,9 @@
 #include "transport/packet.h"
 
+#include <string.h>
+
+#include "transport/paths.h"
+
 /* A peer that closed first is the usual reason for a refused CLOSE. */
 #define CLOSE_PATIENCE (50 * MILLISECOND)
 
@@ -29,22 +33,50 @@ void packet_drop(struct lane *lane, struct operation *packet)
 	packet_return(lane, packet);
 }
 
-static void give_up(struct lane *lane, struct operation *packet, struct fabric_error error)
+static const char *name_of(struct operation *packet)
+{
+	uint8_t type = header_of(packet)->type;
+
+	return packet->request       ? "a send"
+	       : type == WIRE_ADVERT ? "an advertisement"
+	       : type > WIRE_CLOSE   ? "a control message"
+				     : "the handshake";
+}
+
+static NEVER_INLINE void end_probe(struct lane *lane, struct operation *packet,
+				   const struct fabric_error *error)
+{
+	struct route *route = packet->route;
+
+	packet_return(lane, packet);
+	probe_end(lane, route, error);
+}
+
+/* Returns false if it has gone on the retry list, to be diverted. */
+static bool take_error(struct lane *lane, struct operation *packet, struct fabric_error error)
 {
 	struct connection *connection = slots_find(&lane->connections, packet->token);
-	bool is_advert = header_of(packet)->type == WIRE_ADVERT;
-	const char *what = packet->request ? "a send"
-			   : is_advert     ? "an advertisement"
-					   : "the handshake";
-	struct failure failure = failure_of_fabric(what, packet->route->port->rail, error);
+	struct failure failure =
+		failure_of_fabric(name_of(packet), packet->route->port->rail, error);
 
+	if (packet_is_probe(packet)) {
+		end_probe(lane, packet, &error);
+		return true;
+	}
+	if (lane->fails_over && !packet->is_diverted) {
+		path_fail(lane, packet->route, failure);
+		lane_defer(lane, &lane->retries, &packet->link);
+		return false;
+	}
+	/* After a failed advertisement, the sender may yet have finished eagerly, and left. */
 	if (packet->request)
 		request_fail(packet->request, failure);
-	else if (connection && is_advert) /* The sender may have finished eagerly, and left. */
+	else if (connection && !lane->fails_over && header_of(packet)->type == WIRE_ADVERT)
 		connection_note_departure(connection, failure);
-	else if (connection)
+	else if (connection && !lane->fails_over)
 		connection_fail(connection, failure);
 	packet_return(lane, packet);
+	return true;
 }
 
 /* After these the process may exit, which can discard what is still in a socket. */
@@ -87,11 +119,12 @@ static NEVER_INLINE bool recover(struct lane *lane, struct operation *packet, in
 								  ? CLOSE_PATIENCE
 								  : ROUTE_PATIENCE);
 	if (error == POST_REFUSED) {
+		packet->route->port->counts.retries++;
 		lane_defer(lane, &lane->retries, &packet->link);
 		return false;
 	}
-	give_up(lane, packet, (struct fabric_error){ .code = error });
-	return true;
+	packet->route->port->counts.errors++;
+	return take_error(lane, packet, (struct fabric_error){ .code = error });
 }
 
 bool packet_send(struct lane *lane, struct operation *packet, size_t length)
@@ -107,29 +140,63 @@ bool packet_send(struct lane *lane, struct operation *packet, size_t length)
 	return true;
 }
 
-bool packet_retry(struct lane *lane, struct operation *packet)
+/* The memory that it names may be gone along with its connection. */
+static bool is_pointless(const struct lane *lane, struct operation *packet)
 {
 	const struct connection *connection = slots_find(&lane->connections, packet->token);
 
-	/* The memory that it names may be gone along with its connection. */
-	if (header_of(packet)->type != WIRE_CLOSE && (!connection || connection->has_failed)) {
+	return header_of(packet)->type != WIRE_CLOSE && (!connection || connection->has_failed);
+}
+
+void packet_divert(struct lane *lane, struct operation *packet)
+{
+	const struct connection *connection = slots_find(&lane->connections, packet->token);
+	struct route *route = paths_next_control(packet->route->peer);
+
+	/* With no path up, it waits only for as long as its connection has hope. */
+	if (is_pointless(lane, packet) || (!route && (!connection || connection->is_troubled))) {
+		packet->is_diverted = true;
+	} else if (route && packet_has_room(route)) {
+		struct operation *copy = packet_begin(route, packet->token, *header_of(packet));
+
+		memcpy(copy->body, packet->body, packet->length);
+		packet->is_diverted = true;
+		packet_send(lane, copy, packet->length);
+	}
+}
+
+bool packet_retry(struct lane *lane, struct operation *packet)
+{
+	bool must_wait = packet_is_owed(packet) && path_of(packet->route)->is_down;
+
+	if (must_wait)
+		packet_divert(lane, packet);
+	if (packet->is_diverted || (!packet_is_probe(packet) && is_pointless(lane, packet))) {
 		packet_drop(lane, packet);
 		return true;
 	}
-	return packet_send(lane, packet, packet->length);
+	if (!must_wait)
+		return packet_send(lane, packet, packet->length);
+	lane_defer(lane, &lane->retries, &packet->link);
+	return false;
 }
 
 void packet_complete(struct lane *lane, struct operation *packet)
 {
 	packet->route->endpoint->sends--;
-	packet_return(lane, packet);
+	if (unlikely(packet_is_probe(packet)))
+		end_probe(lane, packet, NULL);
+	else
+		packet_return(lane, packet);
 }
 
 void packet_fail(struct lane *lane, struct operation *packet, struct fabric_error error)
 {
 	packet->route->endpoint->sends--;
-	if (fabric_error_is_not_ready(lane->provider, error))
-		lane_defer(lane, &lane->retries, &packet->link);
+	if (!fabric_error_is_not_ready(lane->provider, error))
+		take_error(lane, packet, error);
+	else if (packet_is_probe(packet)) /* The endpoint is there, and its owner is paused. */
+		end_probe(lane, packet, NULL);
 	else
-		give_up(lane, packet, error);
+		lane_defer(lane, &lane->retries, &packet->link);
 }

@@ -4,28 +4,53 @@
 
 #include "transport/request.h"
 
+static inline bool packet_has_room(const struct route *route)
+{
+	const struct pool *pool = &route->port->packets;
+	/* The last quarter is for peers that have none, so that paused ones cannot take all. */
+	uint32_t reserved = route->operations ? pool->capacity / 4 : 0;
+
+	return likely(route->operations < route->max_operations && pool_available(pool) > reserved);
+}
+
+/* The caller has seen that the route's port has one. */
+static inline struct operation *packet_begin(struct route *route, uint64_t token,
+					     struct wire_header header)
+{
+	struct operation *packet = pool_take(&route->port->packets);
+
+	route->operations++;
+	packet->route = route;
+	packet->request = NULL;
+	packet->token = token;
+	packet->kind = OPERATION_PACKET;
+	packet->is_diverted = false;
+	packet->age = 0;
+	*(struct wire_header *)packet->body = header;
+	return packet;
+}
+
 /* With its header filled in. NULL if there is no room now. */
 static inline struct operation *packet_take(struct connection *connection, enum wire_type type)
 {
 	struct route *route = connection->control;
-	struct pool *pool = &route->port->packets;
-	/* The last quarter is for peers that have none, so that paused ones cannot take all. */
-	uint32_t reserved = route->operations ? pool->capacity / 4 : 0;
 
-	if (unlikely(route->operations == route->max_operations ||
-		     pool_available(pool) <= reserved || connection->lane->closed))
+	if (unlikely(!packet_has_room(route) || connection->lane->closed))
 		return NULL;
+	return packet_begin(route, connection->token,
+			    (struct wire_header){ .token = connection->peer_token, .type = type });
+}
 
-	struct operation *packet = pool_take(pool);
+/* Only a probe belongs to no connection. */
+static inline bool packet_is_probe(const struct operation *packet)
+{
+	return !packet->token;
+}
 
-	packet->kind = OPERATION_PACKET;
-	packet->route = route;
-	packet->request = NULL;
-	packet->token = connection->token;
-	*(struct wire_header *)packet->body =
-		(struct wire_header){ .token = connection->peer_token, .type = type };
-	route->operations++;
-	return packet;
+/* For any entry of a pool of packets: whether it is a message that has yet to get through. */
+static inline bool packet_is_owed(const struct operation *packet)
+{
+	return packet->kind == OPERATION_PACKET && !packet_is_probe(packet) && !packet->is_diverted;
 }
 
 /* The packet is that send's last operation. An EAGER one has the send's bytes after its body. */
@@ -40,6 +65,9 @@ bool packet_send(struct lane *lane, struct operation *packet, size_t length);
 
 /* For one that was taken off the retry list. Returns false if it is back on it. */
 bool packet_retry(struct lane *lane, struct operation *packet);
+
+/* With failover, for one whose path is down: sends a copy over another, if one has room. */
+void packet_divert(struct lane *lane, struct operation *packet);
 
 void packet_complete(struct lane *lane, struct operation *packet);
 void packet_fail(struct lane *lane, struct operation *packet, struct fabric_error error);

@@ -3,27 +3,93 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { PACKETS_PER_PEER = 64 };
+#include "transport/connection.h"
 
-static int open_route(struct route *route, struct lane *lane, unsigned int path, bool for_data,
-		      const uint8_t *address)
+enum { PACKETS_PER_PEER = 64, FIRST_PATHS_WITH_FAILOVER = 2 };
+
+static void init_route(struct route *route, struct lane *lane, struct peer *peer, unsigned int path,
+		       bool for_data)
 {
 	unsigned int rail = path % (unsigned int)lane->port_count;
 	struct port *port = &lane->ports[rail];
-	struct endpoint *endpoint = for_data ? port->data : &port->control;
 	uint32_t half = DIV_ROUND_UP(for_data ? port->data_depth : port->control_depth, 2);
 
 	*route = (struct route){
 		.port = port,
-		.endpoint = endpoint,
-		.rail = (uint8_t)rail,
+		.endpoint = for_data ? port->data : &port->control,
+		.address = FI_ADDR_NOTAVAIL,
 		.max_operations = for_data ? half : MIN(half, PACKETS_PER_PEER),
+		.rail = (uint8_t)rail,
+		.path = (uint8_t)path,
+		.peer = peer,
 	};
-	return endpoint_add_address(endpoint, address, &route->address);
 }
 
-int peer_reach(struct lane *lane, uint64_t id, const uint8_t *address, struct peer **reached)
+/* With failover, an address of zeros stands for a NIC that its owner could not open. */
+static int add_address(const struct lane *lane, struct route *route, const uint8_t *address)
+{
+	static const uint8_t none[MAX_ADDRESS];
+	fi_addr_t number;
+
+	if (lane->fails_over &&
+	    (route->port->failure.cause || !memcmp(address, none, lane->address_size)))
+		return -FI_EHOSTDOWN;
+
+	int error = endpoint_add_address(route->endpoint, address, &number);
+
+	if (!error)
+		route->address = number;
+	return error;
+}
+
+/* With failover, a path that cannot be opened costs only itself. Returns what is left of the error.
+ */
+static int write_off(const struct lane *lane, struct route *route, int error)
+{
+	struct path *path = path_of(route);
+
+	if (!error || !lane->fails_over || error == -ENOMEM)
+		return error;
+	path->is_down = path->is_unusable = true;
+	path->failure = failure_of_fabric("adding its address", route->port->rail,
+					  (struct fabric_error){ .code = error });
+	return 0;
+}
+
+static int check_any_path(const struct peer *peer, unsigned int paths)
+{
+	for (unsigned int i = 0; i < paths; i++)
+		if (!peer->path[i].is_unusable)
+			return 0;
+	return peer->path[0].failure.error.code;
+}
+
+/* Opens the control routes that it lacks, up to that many. */
+static int open_control(struct lane *lane, struct peer *peer, struct first_addresses addresses,
+			unsigned int paths)
+{
+	for (; peer->known_paths < paths; peer->known_paths++) {
+		struct route *route = &peer->control[peer->known_paths];
+		unsigned int remote_rail = peer->known_paths % addresses.count;
+
+		init_route(route, lane, peer, peer->known_paths, false);
+		route->remote_rail = (uint8_t)remote_rail;
+
+		int error = write_off(
+			lane, route,
+			add_address(lane, route,
+				    addresses.bytes + (size_t)remote_rail * addresses.stride));
+
+		if (error)
+			return error;
+	}
+	return check_any_path(peer, paths);
+}
+
+int peer_reach(struct lane *lane, uint64_t id, struct first_addresses addresses,
+	       struct peer **reached)
 {
 	struct hash_node *known = hash_find(&lane->peers, id, NULL);
 
@@ -32,13 +98,18 @@ int peer_reach(struct lane *lane, uint64_t id, const uint8_t *address, struct pe
 		return 0;
 	}
 
+	unsigned int paths = MIN(MAX(addresses.count, (unsigned int)lane->port_count),
+				 lane->fails_over ? FIRST_PATHS_WITH_FAILOVER : 1);
 	struct peer *peer = calloc(1, sizeof(*peer));
-	int error = peer ? open_route(&peer->control[0], lane, 0, false, address) : -ENOMEM;
+	int error = peer ? open_control(lane, peer, addresses, paths) : -ENOMEM;
 
 	if (error) {
 		free(peer);
 		return error;
 	}
+	list_init(&peer->connections);
+	list_init(&peer->in_watch);
+	memcpy(peer->address, addresses.bytes, lane->address_size);
 	snprintf(peer->name, sizeof(peer->name), "a peer that has not answered yet");
 	hash_insert(&lane->peers, &peer->node, id);
 	*reached = peer;
@@ -49,32 +120,75 @@ void peer_name(struct peer *peer, const struct wire_greeting *greeting)
 {
 	snprintf(peer->name, sizeof(peer->name), "%.*s (process %u)", (int)sizeof(greeting->host),
 		 greeting->host, greeting->process);
+	for (int rail = 0; rail < MAX_RAILS; rail++)
+		memcpy(peer->nics[rail], greeting->nics[rail], WIRE_NIC_NAME);
+}
+
+int peer_aim(struct lane *lane, struct route *data, const uint8_t *address)
+{
+	struct path *path = path_of(data);
+	uint32_t name = target_name(address, lane->address_size);
+
+	if (data->address != FI_ADDR_NOTAVAIL && path->target == name)
+		return 0;
+
+	int error = add_address(lane, data, address);
+
+	if (!error)
+		path->target = name;
+	return error;
 }
 
 int peer_meet(struct lane *lane, struct peer *peer, const struct wire_greeting *greeting)
 {
+	struct first_addresses addresses = addresses_of_greeting(greeting);
 	unsigned int rails = greeting->header.count;
 	unsigned int paths = MAX(rails, (unsigned int)lane->port_count);
 
 	if (peer->paths)
 		return peer->rails == rails ? 0 : -EPROTO;
-	for (unsigned int path = 0; path < paths; path++) {
-		const uint8_t *control =
-			&greeting->addresses[path % rails * 2 * greeting->address_size];
-		int error = path ? open_route(&peer->control[path], lane, path, false, control) : 0;
 
-		if (!error)
-			error = open_route(&peer->data[path], lane, path, true,
-					   control + greeting->address_size);
-		if (error)
-			return error;
-		peer->data[path].remote_rail = (uint8_t)(path % rails);
-		peer->data[path].next = &peer->data[(path + 1) % paths];
+	int error = open_control(lane, peer, addresses, paths);
+
+	for (unsigned int path = 0; path < paths && !error; path++) {
+		struct route *route = &peer->data[path];
+
+		init_route(route, lane, peer, path, true);
+		route->remote_rail = (uint8_t)(path % rails);
+		route->next = &peer->data[(path + 1) % paths];
+		error = write_off(lane, route,
+				  peer_aim(lane, route,
+					   addresses.bytes +
+						   (size_t)route->remote_rail * addresses.stride +
+						   lane->address_size));
 	}
+	if (error || (error = check_any_path(peer, paths)))
+		return error;
 	peer->next_data = peer->data;
 	peer->rails = rails;
-	peer->paths = paths;
+	peer->paths = peer->known_paths = paths;
 	return 0;
+}
+
+void peer_lose(struct peer *peer, struct failure failure)
+{
+	list_for_each(node, &peer->connections) {
+		struct connection *connection = owner_of(node, struct connection, in_peer);
+
+		/* What its CLOSE promised a receiver is in the queues by now, or will never be. */
+		if (!connection->is_sender && connection->peer_next_number)
+			connection->peer_next_number = WIRE_FIRST_NUMBER;
+		if (!connection->peer_has_departed || !connection->is_sender)
+			connection_note_departure(connection, failure);
+	}
+}
+
+bool peer_has_live_connections(const struct peer *peer)
+{
+	list_for_each(node, &peer->connections)
+		if (!owner_of(node, struct connection, in_peer)->is_troubled)
+			return true;
+	return false;
 }
 
 static void free_peer(struct hash_node *node, void *unused)

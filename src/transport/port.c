@@ -1,5 +1,7 @@
 #include "transport/port.h"
 
+#include <string.h>
+
 #include "base/log.h"
 #include "base/pages.h"
 #include "memory/register.h"
@@ -98,6 +100,16 @@ static enum status open_slab(struct port *port, const struct plan *plan,
 	return error ? STATUS_SYSTEM : STATUS_OK;
 }
 
+/* It takes over the data endpoint's receives. */
+static int open_target(struct port *port, struct plan *plan)
+{
+	struct endpoint_shape shape = plan->data;
+
+	shape.sends = 1;
+	plan->data.receives = 1;
+	return target_open(&port->target, port->rail, &shape, port->queue.size);
+}
+
 static int open_endpoints(struct port *port, const struct plan *plan)
 {
 	bool separate = port->rail->provider->protocol == PROTOCOL_WRITE;
@@ -107,6 +119,8 @@ static int open_endpoints(struct port *port, const struct plan *plan)
 	port->data = separate ? &port->bulk : &port->control;
 	port->self = port->inbound_data = port->inbound_control = route;
 	port->self.endpoint = port->inbound_data.endpoint = port->data;
+	if (port->target.rail)
+		port->inbound_data.endpoint = &port->target.endpoint;
 	port->inbound_control.endpoint = &port->control;
 	if (!error && separate)
 		error = endpoint_open(&port->bulk, port->rail, &port->queue, &plan->data);
@@ -125,7 +139,7 @@ static enum status refuse(const struct rail *rail, const char *what, int error)
 }
 
 static enum status open_on_acquired_rail(struct port *port, enum traffic_class traffic_class,
-					 struct stale_keys *stale_keys)
+					 struct stale_keys *stale_keys, bool with_target)
 {
 	int error = queue_open(&port->queue, port->rail, QUEUE_SIZE);
 
@@ -138,29 +152,41 @@ static enum status open_on_acquired_rail(struct port *port, enum traffic_class t
 	port->control_depth = plan.control.sends;
 	port->data_depth = port->rail->provider->is_efa ? plan.data.sends : DATA_SENDS;
 	port->eager_grants = plan.inboxes / 2;
-	error = open_endpoints(port, &plan);
+	error = with_target ? open_target(port, &plan) : 0;
+	if (!error)
+		error = open_endpoints(port, &plan);
 	return error ? refuse(port->rail, "an endpoint", error)
 		     : open_slab(port, &plan, stale_keys);
 }
 
+/* A failed port keeps its rail, since it may come to share regions that were registered there. */
 enum status port_open(struct port *port, struct rail *rail, enum traffic_class traffic_class,
-		      struct stale_keys *stale_keys)
+		      struct stale_keys *stale_keys, bool with_target)
 {
+	*port = (struct port){ .rail = rail, .data = &port->bulk };
+	if (rail->is_lost)
+		return STATUS_SYSTEM;
+
 	int error = rail_acquire(rail);
 
-	if (error)
+	if (error) {
+		rail->is_lost = with_target;
 		return refuse(rail, "a domain", error);
-	*port = (struct port){ .rail = rail };
+	}
+	port->holds_rail = true;
 
-	enum status status = open_on_acquired_rail(port, traffic_class, stale_keys);
+	enum status status = open_on_acquired_rail(port, traffic_class, stale_keys, with_target);
 
-	if (status)
-		port_close(port);
+	if (status) {
+		port_close_endpoints(port);
+		memset(port->control.address, 0, sizeof(port->control.address));
+	}
 	return status;
 }
 
 void port_close_endpoints(struct port *port)
 {
+	target_close(&port->target);
 	queue_discard_failures(&port->queue);
 	endpoint_close(&port->bulk, port->rail);
 	endpoint_close(&port->control, port->rail);
@@ -169,12 +195,11 @@ void port_close_endpoints(struct port *port)
 
 void port_close(struct port *port)
 {
-	if (!port->rail)
+	if (!port->holds_rail)
 		return;
 	/* A region must outlast the receives that are posted into it. */
 	port_close_endpoints(port);
 	registration_close(&port->slab_registration, port->rail);
 	pages_unmap(port->slab, port->slab_size);
 	rail_release(port->rail);
-	port->rail = NULL;
 }

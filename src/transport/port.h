@@ -6,8 +6,20 @@
 #include "base/status.h"
 #include "fabric/post.h"
 #include "memory/stale_keys.h"
+#include "transport/failure.h"
 #include "transport/operation.h"
 #include "transport/route.h"
+#include "transport/target.h"
+
+/* Events since the port was opened. */
+struct port_counts {
+	uint64_t errors;    /* operations that failed */
+	uint64_t retries;   /* posts that were refused, or found the peer not ready */
+	uint64_t failovers; /* paths that went down */
+	uint64_t rejoins;   /* and came back */
+	uint64_t fences;
+	uint64_t replays; /* stripes that went out here, and had to be sent again */
+};
 
 struct port {
 	struct queue queue;
@@ -28,16 +40,28 @@ struct port {
 	uint32_t control_depth, data_depth; /* sends that the provider has room for */
 	uint32_t max_immediates;            /* that can wait in the queue, beside all else */
 	uint32_t eager_grants; /* left to give; each lets a connection keep one inbox */
+	struct port_counts counts;
+
+	/* With failover. */
+	struct target target;
+	struct failure failure; /* the lane goes on without it */
+	bool holds_rail;
 };
 
-/* Posts no receives yet. A failure leaves the port closed. */
+/* Posts no receives yet. After a failure it has no endpoints, and is still to be closed. */
 enum status port_open(struct port *port, struct rail *rail, enum traffic_class traffic_class,
-		      struct stale_keys *stale_keys);
+		      struct stale_keys *stale_keys, bool with_target);
+
+/* Where peers write to. */
+static inline const uint8_t *port_data_address(const struct port *port)
+{
+	return port->target.rail ? port->target.address : port->data->address;
+}
 
 /* Afterwards the provider owns no operation, and no peer reaches memory through this port. */
 void port_close_endpoints(struct port *port);
 
-/* Frees the rest. Accepts a port that is zeroed or closed. */
+/* Frees the rest. Accepts a port that is zeroed. */
 void port_close(struct port *port);
 
 static inline struct local_buffer port_buffer(const struct port *port, void *bytes, size_t length)

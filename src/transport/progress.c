@@ -1,13 +1,16 @@
 #include "transport/progress.h"
 
+#include "transport/arrivals.h"
+#include "transport/flight.h"
 #include "transport/inbox.h"
 #include "transport/packet.h"
 #include "transport/tagged.h"
 #include "transport/transfer.h"
 #include "transport/unclaimed.h"
+#include "transport/watch.h"
 #include "transport/write.h"
 
-enum { RETRIES_PER_POLL = 16, POLLS_PER_EVENT_CHECK = 256 };
+enum { RETRIES_PER_POLL = 16, POLLS_PER_LOOK = 256 };
 
 static ALWAYS_INLINE void complete_other(struct lane *lane, struct operation *operation,
 					 size_t length)
@@ -20,6 +23,8 @@ static ALWAYS_INLINE void complete_other(struct lane *lane, struct operation *op
 		tagged_complete_receive(lane, operation, length, false);
 	else if (operation->kind == OPERATION_SPARE_RECEIVE)
 		inbox_post(lane, operation);
+	else if (operation->kind == OPERATION_STRIPE)
+		flight_end_write(lane, operation, NULL);
 }
 
 static ALWAYS_INLINE void complete(struct lane *lane, const struct port *port,
@@ -44,8 +49,13 @@ static void fail(struct lane *lane, struct port *port, const struct failed_opera
 	struct operation *operation = failed->context;
 	enum operation_kind kind = operation ? operation->kind : OPERATION_FREE;
 
+	if (fabric_error_is_not_ready(lane->provider, failed->error))
+		port->counts.retries++;
+	else
+		port->counts.errors++;
 	if (fabric_error_is_fatal(lane->provider, failed->error))
-		lane_fail(lane, failure_of_fabric("an operation", port->rail, failed->error));
+		lane_fail_port(lane, port,
+			       failure_of_fabric("an operation", port->rail, failed->error));
 
 	if (kind == OPERATION_TAGGED_RECEIVE && failed->is_truncation)
 		tagged_complete_receive(lane, operation, operation->length, true);
@@ -55,6 +65,8 @@ static void fail(struct lane *lane, struct port *port, const struct failed_opera
 			failure_of_fabric(transfer_name(operation), port->rail, failed->error));
 	else if (kind == OPERATION_PACKET)
 		packet_fail(lane, operation, failed->error);
+	else if (kind == OPERATION_STRIPE)
+		flight_end_write(lane, operation, &failed->error);
 	else if (kind == OPERATION_FREE)
 		unclaimed_note(lane, port, failed->error);
 	else if (!lane->failure.cause) /* Whoever sent to this receive has an error of its own. */
@@ -73,8 +85,9 @@ static NEVER_INLINE bool read_failure(struct lane *lane, struct port *port, int 
 	if (!result)
 		fail(lane, port, &failed);
 	else if (result != QUEUE_EMPTY)
-		lane_fail(lane, failure_of_fabric("reading completions", port->rail,
-						  (struct fabric_error){ .code = result }));
+		lane_fail_port(lane, port,
+			       failure_of_fabric("reading completions", port->rail,
+						 (struct fabric_error){ .code = result }));
 	return !result;
 }
 
@@ -112,18 +125,22 @@ static NEVER_INLINE bool resume_connections(struct lane *lane)
 	return progressed;
 }
 
-bool lane_do_chores(struct lane *lane)
+bool lane_do_chores(struct lane *lane, bool was_fruitful)
 {
-	bool progressed = false;
+	/* Here, the targets' queues cost a lane without failover nothing. */
+	bool progressed = lane->fails_over && arrivals_poll(lane);
 
-	if (lane->polls % POLLS_PER_EVENT_CHECK == 0)
+	lane->fruitful_polls += progressed && !was_fruitful;
+	if (lane->polls % POLLS_PER_LOOK == 0) {
 		unclaimed_check(lane);
+		watch_lane(lane);
+	}
 	if (!list_is_empty(&lane->retries))
 		progressed |= retry_operations(lane);
 	if (!list_is_empty(&lane->stalled))
 		progressed |= resume_connections(lane);
-	if (list_is_empty(&lane->retries) && list_is_empty(&lane->stalled))
-		lane->chores_due = ROUND_UP(lane->polls + 1, POLLS_PER_EVENT_CHECK);
+	if (list_is_empty(&lane->retries) && list_is_empty(&lane->stalled) && !lane->fails_over)
+		lane->chores_due = ROUND_UP(lane->polls + 1, POLLS_PER_LOOK);
 	return progressed;
 }
 
@@ -146,7 +163,8 @@ bool lane_finish_poll(struct lane *lane, struct port *port, struct fi_cq_data_en
 		count = queue_read(&port->queue, entries, COMPLETIONS_PER_READ);
 	}
 	lane->fruitful_polls += found;
-	return (unlikely(++lane->polls >= lane->chores_due) && lane_do_chores(lane)) || found;
+	return (unlikely(++lane->polls >= lane->chores_due) && lane_do_chores(lane, found)) ||
+	       found;
 }
 
 bool lane_poll(struct lane *lane)
@@ -159,5 +177,17 @@ bool lane_owes_messages(const struct lane *lane)
 	for (int i = 0; i < lane->port_count; i++)
 		if (lane->ports[i].packets.used)
 			return true;
+	return !list_is_empty(&lane->stalled);
+}
+
+bool lane_has_last_words(const struct lane *lane)
+{
+	/* Closing waits for those too, so they get their time. */
+	if (lane->provider->close_waits_for_sends)
+		return lane_owes_messages(lane);
+	for (const struct port *port = lane->ports; port != lane->ports_end; port++)
+		for (uint32_t i = 0; port->packets.used && i < port->packets.touched; i++)
+			if (packet_is_owed(pool_entry(&port->packets, i)))
+				return true;
 	return !list_is_empty(&lane->stalled);
 }

@@ -87,8 +87,6 @@ static NEVER_INLINE enum status wait_for_lock(struct connection *connection, voi
 
 static NEVER_INLINE enum status send_draft_and_unlock(struct connection *connection)
 {
-	/* With its shortcut open, a connection is stalled for nothing but its draft. */
-	list_remove(&connection->in_stalled);
 	advertise_send_draft(connection);
 	lane_unlock(connection->lane);
 	return STATUS_OK;
@@ -123,8 +121,11 @@ enum status transport_receive(struct connection *connection, void **request, voi
 						      (uintptr_t)data + shortcut->remote_bias);
 
 	advertise_key_slot(receiver, part, buffer, receiver->key_slots.latest);
-	if (receiver->draft.length >= FULL_DRAFT)
+	if (receiver->draft.length >= FULL_DRAFT) {
+		/* With its shortcut open, a connection is stalled for nothing but its draft. */
+		list_remove(&connection->in_stalled);
 		return send_draft_and_unlock(connection);
+	}
 	/* A draft that was begun earlier is already waiting for the next poll. */
 	if (receiver->draft.length == sizeof(*buffer)) {
 		if (advertise_draft_is_due(receiver))

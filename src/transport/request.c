@@ -35,8 +35,11 @@ static void finish(struct request *request)
 		request_finish_send(request);
 		return;
 	}
-	if (request->kind == REQUEST_FLUSH && --receiver->flushes == 0)
-		receiver->flushing_rails = 0;
+	if (request->kind == REQUEST_FLUSH) {
+		receiver->finished_flushes++;
+		if (--receiver->flushes == 0)
+			receiver->flushing_rails = 0;
+	}
 	request_finish(request);
 }
 

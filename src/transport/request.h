@@ -78,7 +78,7 @@ static inline bool requests_have_room(const struct lane *lane, const struct conn
 		      lane->requests.used <= limit - count);
 }
 
-/* Sets only the first cache line. The caller has seen that there is room. */
+/* Enough for a send that goes as one write. The caller has seen that there is room. */
 static inline struct request *request_take_bare(struct lane *lane, struct connection *connection,
 						enum request_kind kind, enum request_state state,
 						uint32_t size, struct handle *handle)
@@ -87,7 +87,6 @@ static inline struct request *request_take_bare(struct lane *lane, struct connec
 
 	request->connection = connection;
 	request->handle = handle;
-	request->first = request;
 	request->kind = kind;
 	request->state = state;
 	request->unfinished = 1;
@@ -102,6 +101,7 @@ static inline struct request *request_take_bare(struct lane *lane, struct connec
 
 static inline void request_describe(struct request *request, void *data, int tag)
 {
+	request->first = request;
 	request->data = data;
 	request->next = NULL;
 	request->tag = tag;

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "fabric/endpoint.h"
 
+struct peer;
 struct port;
 
 enum { ROUTE_IS_IDLE, ROUTE_IS_CARRYING };
@@ -14,10 +15,11 @@ struct route {
 	struct endpoint *endpoint;
 	fi_addr_t address;
 	uint32_t operations, max_operations; /* so that one peer cannot take all */
-	uint8_t rail, remote_rail;
+	uint8_t rail, remote_rail, path;
 	bool has_carried;       /* as of the latest refusal */
 	uint64_t refused_since; /* or one of the values below */
 	struct route *next;     /* of a peer's data routes, which form a ring */
+	struct peer *peer;      /* NULL if it leads to none */
 };
 
 static inline void route_note_post(struct route *route)
@@ -29,7 +31,7 @@ static inline void route_note_post(struct route *route)
 
 /*
  * tcp and verbs refuse every post to a dead peer, for ever. Returns POST_REFUSED, or an error once
- * a route that worked has been refused for `patience` with no full queue to explain it.
+ * a route has been refused for `patience` with no full queue or stopped peer to explain it.
  */
 int route_note_refusal(struct route *route, uint64_t patience);
 

@@ -1,9 +1,11 @@
 #include "base/log.h"
 #include "transport/eager.h"
+#include "transport/flight.h"
 #include "transport/offers.h"
 #include "transport/packet.h"
 #include "transport/progress.h"
 #include "transport/tagged.h"
+#include "transport/watch.h"
 #include "transport/write.h"
 
 static inline struct request *begin(struct connection *connection, const struct buffer *buffer,
@@ -46,14 +48,17 @@ static void send_to_offer(struct connection *connection, const struct buffer *bu
 		tagged_start(request, connection->sender.started - 1);
 		return;
 	}
-	write_start(request, offer);
+	if (unlikely(connection->fails_over))
+		flight_start(request, offer);
+	else
+		write_start(request, offer);
 }
 
 static void open_shortcut(struct connection *connection, struct handle *handle)
 {
 	struct shortcut *shortcut = &connection->shortcut;
 
-	if (!connection->lane->writes || connection->is_troubled ||
+	if (!connection->lane->writes || connection->fails_over || connection->is_troubled ||
 	    connection->sender.taken_early || !list_is_empty(&connection->stalled_requests))
 		return;
 	shortcut->on_rail = handle->region->on_rail;
@@ -101,6 +106,8 @@ static void try_to_send(struct connection *connection, const struct buffer *buff
 	}
 	if (!offer) {
 		*started = send_eagerly(connection, buffer, handle);
+		if (!*started)
+			watch_expect(connection);
 		return;
 	}
 	send_to_offer(connection, buffer, handle, offer, started);

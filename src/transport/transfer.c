@@ -23,6 +23,8 @@ int transfer_not_posted(struct operation *operation, int error)
 	transfer_return(request->connection->lane, operation); /* No completion will come. */
 	if (error == POST_REFUSED && needs_peer)
 		error = route_note_refusal(route, ROUTE_PATIENCE);
+	route->port->counts.errors += error != POST_REFUSED;
+	route->port->counts.retries += error == POST_REFUSED;
 	if (error != POST_REFUSED)
 		request_fail(request, failure_of_fabric(name, route->port->rail,
 							(struct fabric_error){ .code = error }));

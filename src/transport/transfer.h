@@ -37,16 +37,22 @@ static inline struct operation *transfer_take(struct request *request, struct ro
 	return transfer_has_room(lane, route) ? transfer_begin(lane, request, route, kind) : NULL;
 }
 
-/* Undoes transfer_begin. */
-static inline void transfer_return(struct lane *lane, struct operation *operation)
+/* For one that no request counts. */
+static inline void transfer_release(struct lane *lane, struct operation *operation, bool is_send)
 {
 	struct route *route = operation->route;
 
-	route->endpoint->sends -= operation->kind == OPERATION_TRANSFER;
+	route->endpoint->sends -= is_send;
 	route->operations -= operation->weight;
-	operation->request->operations--;
 	operation->kind = OPERATION_FREE;
 	pool_return(&lane->operations, operation);
+}
+
+/* Undoes transfer_begin. */
+static inline void transfer_return(struct lane *lane, struct operation *operation)
+{
+	operation->request->operations--;
+	transfer_release(lane, operation, operation->kind == OPERATION_TRANSFER);
 }
 
 int transfer_not_posted(struct operation *operation, int error);

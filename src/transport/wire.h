@@ -3,6 +3,7 @@
 #define WEFT_TRANSPORT_WIRE_H
 
 #include <assert.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/bounds.h"
@@ -20,6 +21,8 @@ enum { WIRE_MAGIC = 0x74666577, WIRE_VERSION = 1 };
 enum {
 	WIRE_WINDOW = 64,    /* advertised buffers that a sender can remember */
 	WIRE_KEY_SLOTS = 16, /* regions whose keys it can remember */
+	WIRE_NIC_NAME = 16,
+	WIRE_MAX_DOUBTS = 32, /* stripes in one query */
 };
 
 /*
@@ -46,6 +49,12 @@ enum wire_type {
 	WIRE_EAGER,
 	WIRE_FILLED,
 	WIRE_CLOSE,
+	WIRE_PROBE,
+	/* Only with failover. */
+	WIRE_EMPTY,
+	WIRE_DONE,
+	WIRE_QUERY,
+	WIRE_VERDICT,
 };
 
 struct WIRE wire_header {
@@ -58,6 +67,7 @@ struct WIRE wire_header {
 enum {
 	GREETING_EXACT_SIZES = 1, /* a sender must know the size of the receive */
 	GREETING_IMMEDIATE_TAKES_RECEIVE = 2,
+	GREETING_FAILOVER = 4,
 };
 
 /* HELLO and WELCOME. count: the rails. */
@@ -75,12 +85,16 @@ struct WIRE wire_greeting {
 	uint8_t reserved[9];
 	char host[64];
 	struct terms terms;
+	char nics[MAX_RAILS][WIRE_NIC_NAME];
 	uint8_t addresses[MAX_RAILS * 2 * MAX_ADDRESS]; /* per rail: control, then data */
 };
 
 enum { BUFFER_KEYS_FOLLOW = 0x80 }; /* in key_slot: a 64-bit key for each of the receiver's rails */
 
-/* ADVERT is a header and `count` of these, numbered from `number` on. */
+/*
+ * ADVERT is a header and `count` of these, numbered from `number` on. With failover, the whole
+ * of that number follows.
+ */
 struct WIRE wire_buffer {
 	uint64_t address;
 	uint32_t size;
@@ -114,7 +128,8 @@ struct WIRE wire_filled {
 enum {
 	CLOSE_ESTABLISHED = 1, /* implies READY, which it may overtake */
 	CLOSE_ABORTED = 2,
-	CLOSE_QUIET = 4, /* every write that the sender began has arrived */
+	CLOSE_QUIET = 4,      /* every write that the sender began has arrived */
+	CLOSE_UNWELCOMED = 8, /* it answers a HELLO, and no WELCOME does */
 };
 
 /* count: the flags above. */
@@ -122,6 +137,38 @@ struct WIRE wire_close {
 	struct wire_header header;
 	uint64_t next_number; /* WIRE_FIRST_NUMBER plus the messages that its author finished */
 };
+
+/* Fills a buffer with an empty message. Unlike FILLED, it is safe to repeat at any time. */
+struct WIRE wire_empty {
+	struct wire_header header;
+	uint64_t number;
+};
+
+/* All buffers before `posted` are filled, but for those of the last 64 whose bit is set. */
+struct WIRE wire_done {
+	struct wire_header header;
+	uint64_t posted, waiting;
+};
+
+/* The last is never sent: the receiver fails the connection. */
+enum verdict { VERDICT_NONE, VERDICT_HAVE, VERDICT_LACK, VERDICT_UNSAFE };
+
+struct WIRE wire_stripe {
+	uint64_t number; /* of its buffer */
+	uint32_t target;
+	uint8_t index, rail, verdict, reserved;
+};
+
+/* QUERY and VERDICT, with `count` stripes. A VERDICT goes on with each rail's target, or zeros. */
+struct WIRE wire_query {
+	struct wire_header header;
+	struct wire_stripe stripes[WIRE_MAX_DOUBTS];
+};
+
+static inline size_t wire_query_length(unsigned int count)
+{
+	return sizeof(struct wire_header) + count * sizeof(struct wire_stripe);
+}
 
 enum {
 	WIRE_MAX_CONTROL = sizeof(struct wire_greeting),
@@ -132,15 +179,17 @@ enum {
 static_assert(sizeof(struct wire_handle) == 128, "NCCL's handle");
 static_assert(sizeof(struct wire_header) + sizeof(struct wire_buffer) == 32,
 	      "EFA inlines 32 bytes");
-static_assert(sizeof(struct wire_header) + WIRE_MAX_BUFFERS <= WIRE_MAX_CONTROL,
+static_assert(sizeof(struct wire_header) + WIRE_MAX_BUFFERS + 8 <= WIRE_MAX_CONTROL,
 	      "the largest advertisement");
+static_assert(sizeof(struct wire_query) + MAX_RAILS * MAX_ADDRESS <= WIRE_MAX_CONTROL,
+	      "the largest verdict");
 
 /*
  * The immediate of a write:
  *   bits 0-23   the buffer's cookie
  *   bits 24-26  which stripe this is
  *   bits 27-29  the number of stripes, less one
- *   bits 30-31  an epoch, always 0, for telling a rail's writes from those before a failover
+ *   bits 30-31  an epoch, reserved and always 0
  *   bits 32-63  the stripe's length, where immediates have 64 bits
  */
 struct immediate {

@@ -83,7 +83,6 @@ static void aim(struct request *request, const struct wire_buffer *offer, struct
 	request->route = route;
 }
 
-/* Cuts it into equal runs of whole lines, of which the last may be shorter. */
 void write_start(struct request *request, const struct wire_buffer *offer)
 {
 	struct connection *connection = request->connection;
@@ -91,7 +90,7 @@ void write_start(struct request *request, const struct wire_buffer *offer)
 	uint32_t size = MAX(request->size, 1);
 	uint32_t stripe_min = (uint32_t)connection->lane->device->settings->stripe_min;
 	uint32_t wanted = MIN(MAX(size / stripe_min, 1), peer->paths);
-	uint32_t length = ROUND_UP(DIV_ROUND_UP(size, wanted), ORDERED_LINE);
+	uint32_t length = write_stripe_length(size, wanted);
 	uint32_t stripes = DIV_ROUND_UP(size, length);
 	bool fits = request->size && length <= connection->max_transfer;
 
@@ -130,7 +129,7 @@ void write_receive_filled(struct connection *connection, const void *message, si
 	const struct wire_filled *filled = message;
 	struct lane *lane = connection->lane;
 
-	if (length != sizeof(*filled) || !lane->writes) {
+	if (length != sizeof(*filled) || !lane->writes || lane->fails_over) {
 		connection_fail_violation(connection, "a malformed notice of arrival");
 		return;
 	}

@@ -8,6 +8,12 @@
 /* For a message of any size. */
 void write_start(struct request *request, const struct wire_buffer *offer);
 
+/* Stripes are equal runs of whole lines. The last may be shorter, and there may be fewer. */
+static inline uint32_t write_stripe_length(uint32_t size, uint32_t stripes)
+{
+	return ROUND_UP(DIV_ROUND_UP(size, stripes), ORDERED_LINE);
+}
+
 /* The longest message that goes as one write. */
 uint32_t write_longest_whole(const struct connection *connection);
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fabric/knock.h"
 #include "gpu/gpu.h"
 #include "simulation/personality.h"
 #include "topo/cards.h"
@@ -104,4 +105,10 @@ const char *gpu_export_dmabuf(const void *address, size_t length, int *fd, uint6
 void gpu_copy(void *to, const void *from, size_t size)
 {
 	memcpy(to, from, size);
+}
+
+/* No simulated address has a socket behind it. */
+int knock(const uint8_t *address, size_t size)
+{
+	return KNOCK_UNANSWERED;
 }

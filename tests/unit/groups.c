@@ -182,7 +182,7 @@ static void find_guids(const char *model, uint64_t guids[3])
 		add_nic(&grouping, rails[i].name, 1, i);
 	EXPECT(groups_form(&grouping.layout) && grouping.layout.group_count == 3);
 	for (int i = 0; i < grouping.layout.group_count; i++) {
-		device_init(&device, rails, &grouping.layout.groups[i], NULL,
+		device_init(&device, rails, &grouping.layout.groups[i], &(struct settings){ 0 },
 			    (struct gpu_access){ 0 });
 		guids[i] = device.guid;
 	}
