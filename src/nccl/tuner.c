@@ -31,15 +31,22 @@ struct costs {
 
 static enum nccl_result init_v2(size_t ranks, size_t nodes, nccl_logger logger, void **context)
 {
-	struct plan *plan = NULL;
-	enum status status = STATUS_OK;
+	const char *variable = tuning_overruled_by();
+	struct plan *plan;
 
-	if (plugin_is_the_network() && tuning_tables()->count) {
-		status = plan_make(tuning_tables(), ranks, nodes, &plan);
-		if (!status)
-			log_note("the tuner has %s for %zu ranks on %zu nodes.",
-				 plan ? "choices" : "no table", ranks, nodes);
+	*context = NULL;
+	if (!plugin_is_the_network() || !tuning_tables()->count)
+		return NCCL_SUCCESS;
+	if (variable) {
+		log_note("the tuner leaves every choice to NCCL: %s is set.", variable);
+		return NCCL_SUCCESS;
 	}
+
+	enum status status = plan_make(tuning_tables(), ranks, nodes, &plan);
+
+	if (!status)
+		log_note("the tuner has %s for %zu ranks on %zu nodes.",
+			 plan ? "choices" : "no table", ranks, nodes);
 	*context = plan;
 	return result_of(status);
 }

@@ -12,19 +12,16 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/macros.h"
+#include "base/parse.h"
 #include "tuner/builtin.h"
 #include "tuner/table_text.h"
 
 enum { MAX_FILE = 1 << 20 };
 
-static const char *const method_variables[] = { "NCCL_ALGO", "NCCL_PROTO", NULL };
-static const char *const channel_variables[] = { "NCCL_MIN_NCHANNELS",
-						 "NCCL_MAX_NCHANNELS",
-						 "NCCL_MIN_NRINGS",
-						 "NCCL_MAX_NRINGS",
-						 "NCCL_MIN_CTAS",
-						 "NCCL_MAX_CTAS",
-						 NULL };
+static const char *const channel_variables[] = {
+	"NCCL_MIN_NCHANNELS", "NCCL_MAX_NCHANNELS", "NCCL_MIN_NRINGS",
+	"NCCL_MAX_NRINGS",    "NCCL_MIN_CTAS",      "NCCL_MAX_CTAS",
+};
 
 static struct tables in_force;
 static uint32_t hash_in_force;
@@ -50,11 +47,25 @@ static uint32_t hash_of(const struct tables *tables)
 	return tables->count ? MAX(hash, 1) : 0;
 }
 
-static const char *first_set(const char *const *variables)
+static bool user_chose_channels(void)
 {
-	while (*variables && !environment_get(*variables))
-		variables++;
-	return *variables;
+	for (size_t i = 0; i < LENGTH(channel_variables); i++)
+		if (environment_get(channel_variables[i]))
+			return true;
+	return false;
+}
+
+/*
+ * "simple" is what weft sets itself, what its children inherit, and what old scripts carry. It
+ * chooses no algorithm, and NCCL rules the other protocols out.
+ */
+const char *tuning_overruled_by(void)
+{
+	const char *protocols = environment_get("NCCL_PROTO");
+
+	if (environment_get("NCCL_ALGO"))
+		return "NCCL_ALGO";
+	return protocols && !parse_is_word(protocols, "simple") ? "NCCL_PROTO" : NULL;
 }
 
 static enum status refuse_file(const char *path, const char *reason)
@@ -132,13 +143,11 @@ static const char *reason_to_stay_idle(const struct settings *settings, bool on_
 enum status tuning_load(const struct settings *settings, const char *instance_name, bool on_efa)
 {
 	const char *file = settings->tuner_file, *idle = reason_to_stay_idle(settings, on_efa);
-	const char *chosen = first_set(method_variables);
-	struct table_filter filter = { instance_name, first_set(channel_variables) != NULL };
+	struct table_filter filter = { instance_name, user_chose_channels() };
 
 	in_force.count = hash_in_force = 0;
-	if (idle || chosen) {
-		log_note("the tuner leaves every choice to NCCL: %s%s.", idle ? idle : chosen,
-			 idle ? "" : " is set");
+	if (idle) {
+		log_note("the tuner leaves every choice to NCCL: %s.", idle);
 		return STATUS_OK;
 	}
 

@@ -110,6 +110,13 @@ TEST_CASE(another_table_of_the_tuner_is_refused, ON_RIG)
 		   { "????????", "unused" }, 0);
 }
 
+/* As when only one of two ranks is the child of a process that had loaded weft. */
+TEST_CASE(protocol_that_weft_sets_agrees_with_the_same_from_elsewhere, ON_RIG | IN_TAGGED)
+{
+	setting("WEFT_INSTANCE", "p5.48xlarge");
+	CHECK_PAIR("NCCL_PROTO", { "", "simple" }, .term = NULL);
+}
+
 TEST_CASE(one_value_in_two_spellings_agrees, ON_TCP)
 {
 	CHECK_PAIR("NCCL_BUFFSIZE", { "", "0x400000" }, .term = NULL);

@@ -93,17 +93,11 @@ UNIT_TEST(instance_types_have_one_hash_only_if_they_choose_alike)
 	EXPECT(hash_on("p5.48xlarge") != hash_on("p5en.48xlarge"));
 }
 
-UNIT_TEST(users_choice_of_method_or_channels_is_left_alone)
+UNIT_TEST(users_choice_of_channels_is_left_alone)
 {
-	static const char *const variables[] = { "NCCL_ALGO", "NCCL_PROTO" };
 	struct question channels = { TOPIC_CHANNELS, ALL_REDUCE, method_of(TREE, LL128) };
 	uint32_t usual = hash_on("p6-b200.48xlarge");
 
-	for (size_t i = 0; i < LENGTH(variables); i++) {
-		setenv(variables[i], "^x", 1);
-		EXPECT(hash_on("p6-b200.48xlarge") == 0);
-		unsetenv(variables[i]);
-	}
 	setenv("NCCL_MAX_CTAS", "8", 1);
 	EXPECT(hash_on("p6-b200.48xlarge") != usual);
 	EXPECT(fixture_answer(channels, 16, 128, 8 * MIB) == LEAVE_TO_NCCL);

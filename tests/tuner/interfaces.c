@@ -253,14 +253,36 @@ TEST_CASE(tuner_is_idle_unless_weft_is_the_network_and_a_table_applies, ON_TCP)
 	net_close(&net);
 }
 
-/* On p4d weft sets NCCL_PROTO itself. */
-TEST_CASE(wefts_own_protocol_setting_does_not_pass_for_the_users, ON_RIG | IN_TAGGED)
+static void check_chooses(void)
 {
-	struct net net = open_site();
-	struct tuner tuner = tuner_open(NEWEST, 4);
+	for (int version = OLDEST; version <= NEWEST; version++) {
+		struct tuner tuner = tuner_open(version, 4);
 
-	CHECK(getenv("NCCL_PROTO"));
-	CHECK_INT(choose_freely(&tuner, NCCL_ALL_REDUCE, MIB), ==, PAIR(RING, SIMPLE));
-	tuner_close(&tuner);
+		CHECK_INT(choose_freely(&tuner, NCCL_ALL_REDUCE, MIB), ==, PAIR(RING, SIMPLE));
+		tuner_close(&tuner);
+	}
+}
+
+TEST_CASE(users_choice_of_method_holds_for_the_communicators_made_under_it, ON_TCP)
+{
+	setting("NCCL_ALGO", "Tree");
+
+	struct net net = open_site();
+
+	check_idle(4);
+	CHECK_OK(unsetenv("NCCL_ALGO"));
+	check_chooses();
+	setting("NCCL_PROTO", "LL128");
+	check_idle(4);
+	net_close(&net);
+}
+
+TEST_CASE(keeping_to_the_simple_protocol_leaves_the_algorithm_to_the_tuner, ON_TCP)
+{
+	setting("NCCL_PROTO", "Simple");
+
+	struct net net = open_site();
+
+	check_chooses();
 	net_close(&net);
 }
