@@ -4,11 +4,11 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/log.h"
 
 #define VARIABLE "NCCL_TOPO_FILE"
@@ -48,32 +48,37 @@ static bool create_file(const char *xml)
 	return true;
 }
 
+/* NCCL passes over a file that it cannot read. Scripts often name aws-ofi-nccl's, now removed. */
+static bool user_has_a_file(const char *named)
+{
+	const char *path = named ? named : NCCL_DEFAULT_FILE;
+
+	if (!access(path, R_OK)) {
+		log_note("NCCL reads the topology in %.200s, and not the one of weft topo --nccl.",
+			 path);
+		return true;
+	}
+	if (strcmp(path, NCCL_DEFAULT_FILE) != 0)
+		log_warn(VARIABLE "=\"%.200s\" cannot be read (%m), so weft describes this host's "
+				  "NICs instead. Fix: correct or unset " VARIABLE ".",
+			 path);
+	return false;
+}
+
 static const char *choose(const char *xml)
 {
-	const char *value = getenv(VARIABLE);
+	const char *value = environment_get(VARIABLE);
 	bool is_generated = value && !fnmatch(GENERATED_PATH("*", "*"), value, FNM_PATHNAME);
-	/* NCCL passes over a missing file, so this is as good as unsetting the variable. */
-	const char *without_ours = is_generated ? VARIABLE "=" NCCL_DEFAULT_FILE : NULL;
-	const char *users = value && *value && !is_generated ? value : NULL;
 
-	if (!xml)
-		return without_ours;
-	if (!users && !access(NCCL_DEFAULT_FILE, R_OK))
-		users = NCCL_DEFAULT_FILE;
-	if (users && access(users, R_OK))
-		log_warn(VARIABLE "=\"%.200s\" cannot be read (%m), so NCCL will misjudge this "
-				  "host's NICs. Fix: unset " VARIABLE ", and weft describes them.",
-			 users);
-	else if (users)
-		log_note("NCCL reads the topology in %.200s, and not the one of weft topo --nccl.",
-			 users);
-	else if (assignment[0] || create_file(xml))
-		return assignment;
-	else
+	if (xml && !user_has_a_file(is_generated ? NULL : value)) {
+		if (assignment[0] || create_file(xml))
+			return assignment;
 		log_warn("cannot make a topology file in memory (%m), so NCCL will misjudge this "
 			 "host's NICs. Fix: save what weft topo --nccl prints, and name that file "
 			 "in " VARIABLE ".");
-	return without_ours;
+	}
+	/* This is as good as unsetting the variable. */
+	return is_generated ? VARIABLE "=" NCCL_DEFAULT_FILE : NULL;
 }
 
 const char *topology_file_assignment(const struct host *host)

@@ -78,5 +78,13 @@ UNIT_TEST(the_users_topology_file_is_never_replaced)
 	EXPECT(!chosen(XML, "/dev/null") && !unit_warning()[0]);
 	EXPECT(!chosen(NULL, NULL));
 	EXPECT(holds_xml(chosen(XML, "")));
-	EXPECT(!chosen(XML, "/proc/0/fd/9") && strstr(unit_warning(), "cannot be read"));
+}
+
+UNIT_TEST(topology_file_that_is_gone_is_replaced_with_a_warning)
+{
+	const char *unset_by_parent = chosen(NULL, ANCESTORS_FILE);
+
+	EXPECT(unset_by_parent && holds_xml(chosen(XML, unset_by_parent)) && !unit_warning()[0]);
+	EXPECT(holds_xml(chosen(XML, "/proc/0/p4d-24xl-topo.xml")));
+	EXPECT(strstr(unit_warning(), "p4d-24xl-topo.xml\" cannot be read"));
 }
