@@ -49,11 +49,21 @@ const char *fabric_header_shortfall(void)
 }
 
 /* FI_PROVIDER is a list of names, or with a leading ^ of names to leave out. */
-static bool user_asked_for(const char *provider)
+static bool is_listed(const char *name, bool as_excluded)
 {
 	const char *names = getenv("FI_PROVIDER");
 
-	return names && names[0] != '^' && strcasestr(names, provider);
+	return names && (names[0] == '^') == as_excluded && parse_lists(names + as_excluded, name);
+}
+
+bool provider_is_asked_for(const char *name)
+{
+	return is_listed(name, false);
+}
+
+bool provider_is_excluded(const char *name)
+{
+	return is_listed(name, true);
 }
 
 static bool is_direct(const char *fabric)
@@ -109,7 +119,7 @@ static int query(const struct candidate *candidate, bool gpu, struct fi_info **l
  */
 static bool bypass_rxm(void)
 {
-	return fabric_library_version() >= 118 || !user_asked_for("tcp") ||
+	return fabric_library_version() >= 118 || !provider_is_asked_for("tcp") ||
 	       getenv("FI_OFI_RXM_ENABLE_PASSTHRU") ||
 	       environment_publish("FI_OFI_RXM_ENABLE_PASSTHRU=1");
 }
@@ -122,13 +132,15 @@ static bool prepare_cxi(void)
 		{ "FI_CXI_RX_MATCH_MODE", "FI_CXI_RX_MATCH_MODE=hybrid" },
 		{ "FI_CXI_DEFAULT_TX_SIZE", "FI_CXI_DEFAULT_TX_SIZE=2048" },
 	};
+	const char *missing[LENGTH(defaults)];
+	size_t count = 0;
 
-	if (!user_asked_for("cxi") && access("/sys/class/cxi", F_OK))
+	if (!provider_is_asked_for("cxi") && access("/sys/class/cxi", F_OK))
 		return true;
 	for (size_t i = 0; i < LENGTH(defaults); i++)
-		if (!getenv(defaults[i][0]) && !environment_publish(defaults[i][1]))
-			return false;
-	return true;
+		if (!environment_get(defaults[i][0]))
+			missing[count++] = defaults[i][1];
+	return environment_publish_all(missing, count);
 }
 
 static int query_best(enum protocol wanted, bool want_gpu, struct fi_info **list)
@@ -138,7 +150,7 @@ static int query_best(enum protocol wanted, bool want_gpu, struct fi_info **list
 	for (size_t i = 0; i < LENGTH(candidates) && error == -FI_ENODATA; i++) {
 		const struct candidate *candidate = &candidates[i];
 
-		if ((candidate->needs_asking && !user_asked_for(candidate->provider)) ||
+		if ((candidate->needs_asking && !provider_is_asked_for(candidate->provider)) ||
 		    (is_direct(candidate->fabric) && wanted == PROTOCOL_TAGGED))
 			continue;
 		/* tcp would reach a GPU by cudaMemcpy, which deadlocks behind NCCL's kernels. */

@@ -63,6 +63,10 @@ static inline bool provider_can_fail_over(const struct provider *provider)
 
 void provider_destroy(struct provider *provider);
 
+/* By FI_PROVIDER. Unset, it does neither. */
+bool provider_is_asked_for(const char *name);
+bool provider_is_excluded(const char *name);
+
 /* Of the library in use and of the headers that weft was built with, as 100 * major + minor. */
 int fabric_library_version(void);
 int fabric_header_version(void);

@@ -4,13 +4,12 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/macros.h"
-#include "base/parse.h"
 #include "base/text.h"
+#include "fabric/provider.h"
 
 static const struct kind {
 	const char *provider;
@@ -20,15 +19,6 @@ static const struct kind {
 	{ "efa", "/sys/class/infiniband_verbs", "/dev/infiniband", "0x1d0f" },
 	{ "cxi", "/sys/class/cxi", "/dev", NULL },
 };
-
-/* FI_PROVIDER is a list of names, or with a leading ^ of names to leave out. */
-static bool is_listed(const char *provider, bool as_excluded)
-{
-	const char *names = getenv("FI_PROVIDER");
-
-	return names && (names[0] == '^') == as_excluded &&
-	       parse_lists(names + as_excluded, provider);
-}
 
 static bool is_of_kind(const struct kind *kind, const char *name)
 {
@@ -62,7 +52,7 @@ struct grant grant_find(void)
 	struct grant grant = { 0 };
 
 	for (size_t i = 0; i < LENGTH(kinds) && !grant.provider; i++)
-		if (!is_listed(kinds[i].provider, true))
+		if (!provider_is_excluded(kinds[i].provider))
 			search(&kinds[i], &grant);
 	return grant;
 }
@@ -70,7 +60,7 @@ struct grant grant_find(void)
 bool grant_is_asked_for(void)
 {
 	for (size_t i = 0; i < LENGTH(kinds); i++)
-		if (is_listed(kinds[i].provider, false))
+		if (provider_is_asked_for(kinds[i].provider))
 			return true;
 	return false;
 }

@@ -1,8 +1,10 @@
 #include "dropin/pretence.h"
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <hwloc.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -35,10 +37,21 @@ INTERPOSED int uname(struct utsname *name)
 
 INTERPOSED int access(const char *name, int type)
 {
-	if (!pretence.node_error || !strstr(name, "/dev/infiniband/"))
+	bool is_pretended = pretence.cxi_class
+				    ? !strcmp(name, "/dev/cxi0")
+				    : pretence.node_error && strstr(name, "/dev/infiniband/");
+
+	if (!is_pretended)
 		return NEXT(access)(name, type);
 	errno = pretence.node_error;
-	return -1;
+	return errno ? -1 : 0;
+}
+
+INTERPOSED DIR *opendir(const char *name)
+{
+	if (pretence.cxi_class && !strcmp(name, "/sys/class/cxi"))
+		name = pretence.cxi_class;
+	return NEXT(opendir)(name);
 }
 
 /* Only the plugin links to hwloc, and it is loaded privately. */

@@ -5,8 +5,9 @@
 extern struct pretence {
 	const char *host_name;      /* NULL for the real one */
 	const char *kernel_release; /* likewise */
-	int node_error;             /* what access() says of /dev/infiniband/uverbs* */
-	int topology_scans;         /* so far */
+	int node_error;        /* what access() says of /dev/infiniband/uverbs* and /dev/cxi* */
+	const char *cxi_class; /* stands for /sys/class/cxi, and makes /dev/cxi0 exist */
+	int topology_scans;    /* so far */
 } pretence;
 
 /* Runs it in a process of its own, which must pass. The plugin must not have been loaded. */

@@ -1,6 +1,9 @@
 /* A job whose NICs are unusable must stop, and not go on over sockets. */
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "dropin/pretence.h"
 #include "support/suite.h"
@@ -135,6 +138,34 @@ TEST_CASE(card_that_is_visible_but_not_granted_gets_one_warning, ON_RIG)
 {
 	in_fresh_process(check_card_is_not_granted, ENOENT);
 	in_fresh_process(check_card_is_not_granted, EPERM);
+}
+
+static void check_slingshot_node(int error)
+{
+	hide_nics_from_libfabric();
+	setting("FI_CXI_DEVICE_NAME", "none");
+	setting("HWLOC_SYNTHETIC", "pu:1");
+	pretence.node_error = error;
+	if (error == ENOENT)
+		check_init_fails("", 0);
+	else
+		check_job_stops(NEWEST_VERSION,
+				error ? "/dev/cxi0, but may not open it" : "SLINGSHOT_VNIS");
+}
+
+TEST_CASE(slingshot_nic_stops_the_job_only_if_it_was_granted, ON_TCP)
+{
+	char class[] = "/tmp/weft-XXXXXX", nic[sizeof(class) + sizeof("/cxi0")];
+
+	CHECK(mkdtemp(class));
+	snprintf(nic, sizeof(nic), "%s/cxi0", class);
+	CHECK_OK(mkdir(nic, 0700));
+	pretence.cxi_class = class;
+	in_fresh_process(check_slingshot_node, 0);
+	in_fresh_process(check_slingshot_node, EACCES);
+	in_fresh_process(check_slingshot_node, ENOENT);
+	CHECK_OK(rmdir(nic));
+	CHECK_OK(rmdir(class));
 }
 
 TEST_CASE(host_without_hardware_gets_no_warning, ON_TCP)
