@@ -36,6 +36,14 @@ static const char *opposite_switch(const char *text, char *number)
 	return !on ? NULL : *on == '1' ? "0" : "1";
 }
 
+/* Left on, the check still depends on the instance type. */
+static const char *check_turned_off(const char *text, char *number)
+{
+	const char *on = opposite_switch(text, number);
+
+	return on && *on == '1' ? "" : on;
+}
+
 static const char *protocol(const char *text, char *number)
 {
 	if (parse_is_word(text, "RDMA"))
@@ -115,6 +123,8 @@ const struct ofi_variable ofi_variables[] = {
 	{ "OFI_NCCL_PLATFORM", "WEFT_INSTANCE", platform, "AWS or Default" },
 	{ "OFI_NCCL_FORCE_PRODUCT_NAME", "WEFT_INSTANCE", unchanged, NULL },
 	{ "OFI_NCCL_SKIP_NICS_WITHOUT_ACCEL_AT_SAME_PCI_LEVEL", "WEFT_NEAR_NICS_ONLY", same_switch,
+	  SWITCH },
+	{ "OFI_NCCL_DISABLE_GDR_REQUIRED_CHECK", "WEFT_EXPECT_GPUDIRECT", check_turned_off,
 	  SWITCH },
 	{ "OFI_NCCL_NET_LATENCY", "WEFT_LATENCY", latency, "a number of microseconds" },
 	{ "OFI_NCCL_ABORT_ON_ERROR", "WEFT_EXIT_ON_ERROR", same_switch, SWITCH },

@@ -79,6 +79,8 @@ static const struct setting table[] = {
 	  TEXT(instance), "a name of at most 63 characters" },
 	{ "WEFT_NEAR_NICS_ONLY", "auto", "Leave out the NICs that share no PCI switch with a GPU",
 	  FIELD(near_nics_only), parse_switch_or_auto, 0, SETTING_AUTO, "auto, 0 or 1" },
+	{ "WEFT_EXPECT_GPUDIRECT", "auto", "Warn if GPU data must pass through host memory",
+	  FIELD(expect_gpudirect), parse_switch_or_auto, 0, SETTING_AUTO, "auto, 0 or 1" },
 	{ "WEFT_LATENCY", "auto", "The latency that NCCL's cost model is told", FIELD(latency_us),
 	  parse_latency, 0, SETTING_AUTO, "auto, or microseconds from 0 to 1000000" },
 	{ "WEFT_TUNER", "1", "Choose NCCL's algorithm and protocol from a table", SWITCH(tuner) },

@@ -24,6 +24,7 @@ struct settings {
 	uint64_t flush;
 	uint64_t control_priority;
 	uint64_t near_nics_only;
+	uint64_t expect_gpudirect;
 	uint64_t latency_us;
 	uint64_t tuner;
 	uint64_t fallback;

@@ -56,6 +56,22 @@ static enum status try_listening(struct device *device)
 	return status;
 }
 
+static void check_gpudirect(const struct host *host)
+{
+	uint64_t is_expected = host->settings.expect_gpudirect;
+
+	if (is_expected == SETTING_AUTO)
+		is_expected = host->provider.is_efa && host->instance->needs_gpudirect;
+	if (is_expected && !gpu_access_works(host->gpu_access))
+		log_warn("GPUDirect does not work, so data between hosts passes through host "
+			 "memory, "
+			 "which is much slower: %s. Fix: use a libfabric built with CUDA, such as "
+			 "that in /opt/amazon/efa, and NVIDIA's open kernel modules or "
+			 "efa_nv_peermem. "
+			 "WEFT_EXPECT_GPUDIRECT=0 accepts this.",
+			 host->gpu_access.obstacle);
+}
+
 static enum status prepare(const struct host *host, nccl_logger logger)
 {
 	bool is_first = !atomic_load(&is_usable);
@@ -68,6 +84,8 @@ static enum status prepare(const struct host *host, nccl_logger logger)
 		status = variables_publish(host, logger);
 	if (status)
 		return status;
+	if (is_first && network_name_is_wanted())
+		check_gpudirect(host);
 	if (is_first && host->settings.compare)
 		terms_read(&first_terms, (unsigned int)host->latency_us, tuning_hash());
 	atomic_store(&is_usable, true);

@@ -20,6 +20,7 @@ struct instance {
 	enum hidden_layout layout;
 	bool pairs_share_cards;   /* two functions to a card, numbered in either order */
 	bool prefers_near_nics;   /* it has more NICs than its GPUs can fill */
+	bool needs_gpudirect;     /* host memory cannot keep up with its NICs */
 	bool has_nvlink_managers; /* its ConnectX devices, which lead to no network */
 	/* For NCCL's cost model, on EFA. A tuning value, not a measurement. */
 	float latency_us;

@@ -103,6 +103,34 @@ TEST_CASE(protocol_is_set_again_if_the_application_has_unset_it, ON_RIG | IN_TAG
 	CHECK(is_set_to("NCCL_PROTO", "simple"));
 }
 
+static const struct {
+	const char *instance, *check_is_off;
+	int warnings;
+} without_gpudirect[] = {
+	{ "p5.48xlarge", "", 1 },
+	{ "p5.48xlarge", "0", 1 },
+	{ "p5.48xlarge", "1", 0 },
+	{ "g5.48xlarge", "0", 0 },
+};
+
+static void count_gpudirect_warnings(int row)
+{
+	setting("WEFT_DMABUF", "0"); /* and the rig has no peer memory */
+	setting("WEFT_EXPECT_GPUDIRECT", "");
+	setting("WEFT_INSTANCE", without_gpudirect[row].instance);
+	setting("OFI_NCCL_DISABLE_GDR_REQUIRED_CHECK", without_gpudirect[row].check_is_off);
+	init_and_finalize();
+	init_and_finalize();
+	CHECK_INT(log_take_warnings("GPUDirect does not work"), ==,
+		  without_gpudirect[row].warnings);
+}
+
+TEST_CASE(lack_of_gpudirect_gets_one_warning_on_a_type_that_needs_it, ON_RIG)
+{
+	for (int row = 0; row < LENGTH(without_gpudirect); row++)
+		in_fresh_process(count_gpudirect_warnings, row);
+}
+
 static void check_fork_safety(int is_old)
 {
 	pretence.kernel_release = is_old ? "5.10.230-223.885.amzn2.x86_64" : "5.15.0-1072-aws";

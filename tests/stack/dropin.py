@@ -138,7 +138,7 @@ def typical_p5_script_runs_unchanged(site: Site) -> Iterator[str]:
         "NCCL_TUNER_PLUGIN": str(site.compat / "libnccl-ofi-tuner.so"),
         "NCCL_P2P_NET_CHUNKSIZE": "262144",
         "OFI_NCCL_PROTOCOL": "RDMA",
-        "OFI_NCCL_DISABLE_GDR_REQUIRED_CHECK": "1",
+        "OFI_NCCL_DISABLE_NATIVE_RDMA_CHECK": "1",
     }
     job = site.run("-n 3 -e 4M -f 128 -x GDRDMA", P5 | script)
     yield from job.passed()
@@ -149,7 +149,7 @@ def typical_p5_script_runs_unchanged(site: Site) -> Iterator[str]:
     yield from job.shows("(?i)TUNER/Plugin: Using (tuner plugin )?weft")
     yield from job.shows("NCCL_BUFFSIZE set by environment to 8388608")
     yield from job.shows("NCCL_P2P_NET_CHUNKSIZE set by environment to 262144")
-    if (notes := len(job.find("GDR_REQUIRED_CHECK has no effect"))) != 3:
+    if (notes := len(job.find("NATIVE_RDMA_CHECK has no effect"))) != 3:
         yield f"three ranks noted the idle variable {notes} times"
 
 

@@ -103,6 +103,7 @@ def machine_environment(case: Case, options: argparse.Namespace, logs: Path) -> 
         "SOFTEFA_GPUS": str(case.gpus_per_host),
         "SOFTEFA_NICS": str(case.gpus_per_host * machine.rails),
         "SOFTEFA_HMEM": str(int(machine.gpu_direct and not options.libfabric_has_cuda)),
+        "WEFT_EXPECT_GPUDIRECT": str(int(machine.gpu_direct)),
         "SOFTEFA_SEED": str(options.seed),
         "SOFTEFA_STATS": str(logs / "counters"),
     }

@@ -84,6 +84,7 @@ static void read_environment(void)
 	CHECK_OK(setenv("FI_TCP_IFACE", "lo", false));
 	CHECK_OK(unsetenv("NCCL_PROTO"));
 	CHECK_OK(unsetenv("NCCL_BUFFSIZE"));
+	setting("WEFT_EXPECT_GPUDIRECT", "0"); /* Many configurations and cases do without. */
 
 	bool cxi = is_set_to("FI_PROVIDER", "cxi");
 	bool tagged =

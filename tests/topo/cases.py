@@ -475,7 +475,7 @@ def far_nics_are_used_or_left_out_as_the_settings_say(weft: Weft) -> None:
 def withheld_nics_draw_one_warning(weft: Weft) -> None:
     machine = build(P5)
     withheld = " ".join(device.rails[3].address for device in machine.devices[5:])
-    result = weft.on(machine, "info", "--json", SOFTEFA_WITHHELD=withheld)
+    result = weft.on(machine, "info", "--json", SOFTEFA_WITHHELD=withheld, SOFTEFA_HMEM="1")
     (warning,) = result.stderr.splitlines()
     assert "has only 3 of its 4 NICs, and 2 more devices are short" in warning
     assert [len(rails) for rails in rails_of(json.loads(result.stdout))] == [4] * 5 + [3] * 3
