@@ -10,6 +10,7 @@ bin_PROGRAMS =
 check_PROGRAMS =
 noinst_LIBRARIES =
 noinst_HEADERS = include/nccl/net.h
+pkginclude_HEADERS = include/weft/profiler.h
 TESTS =
 CLEANFILES =
 EXTRA_DIST = LICENSE autogen.sh .clang-format .clang-tidy
@@ -25,6 +26,7 @@ include tests/simulation/Makefile.inc
 include tests/topo/Makefile.inc
 include tests/tuner/Makefile.inc
 include tests/dropin/Makefile.inc
+include tests/stats/Makefile.inc
 include tests/cxi/Makefile.inc
 include tests/stack/Makefile.inc
 include tests/gpu/Makefile.inc

@@ -28,6 +28,8 @@ enum { NCCL_DEVICE_HOST = 0, NCCL_UNDEFINED = -1 };
 
 typedef void (*nccl_logger)(int level, unsigned long subsystems, const char *file, int line,
 			    const char *format, ...);
+/* NCCL 2.26 takes every type but the first for a stop. */
+enum { NCCL_PROFILER_START = 0, NCCL_PROFILER_UPDATE_AND_STOP = 3 };
 typedef enum nccl_result (*nccl_profiler)(void **event, int type, void *parent, int64_t plugin_id,
 					  void *data);
 

@@ -1,18 +1,25 @@
 /* The exported tables. Each entry only reshapes its version's arguments. */
 #include "nccl/names.h"
 #include "nccl/plugin.h"
+#include "nccl/profiler.h"
 #include "nccl/properties.h"
 #include "transport/host.h"
 
+static void offer_profiler(nccl_profiler profiler);
+
 static enum nccl_result init_v10(nccl_logger logger, nccl_profiler profiler)
 {
-	return plugin_init(logger);
+	enum nccl_result result = plugin_init(logger);
+
+	if (!result)
+		offer_profiler(profiler);
+	return result;
 }
 
 static enum nccl_result init_v11(void **context, uint64_t comm_id, struct nccl_comm_config *config,
 				 nccl_logger logger, nccl_profiler profiler)
 {
-	enum nccl_result result = plugin_init(logger);
+	enum nccl_result result = init_v10(logger, profiler);
 
 	*context = NULL; /* After a failure NCCL may hand it to another network. */
 	return result ? result : plugin_open_context(context, config);
@@ -192,6 +199,38 @@ static enum nccl_result test(void *request, int *done, int *sizes)
 	return plugin_refuse("test", "a request");
 }
 
+static enum nccl_result send_profiled(void *comm, void *data, size_t size, int tag, void *mhandle,
+				      void *profile, void **request)
+{
+	enum nccl_result result = send_v9(comm, data, size, tag, mhandle, request);
+	struct profiled_post post = { WEFT_PROFILER_SEND, comm, 1, &size, &tag, &profile };
+
+	*request = profiler_follow(*request, &post);
+	return result;
+}
+
+static enum nccl_result receive_profiled(void *comm, int count, void **data, size_t *sizes,
+					 int *tags, void **mhandles, void **profiles,
+					 void **request)
+{
+	enum nccl_result result = receive_v9(comm, count, data, sizes, tags, mhandles, request);
+	struct profiled_post post = { WEFT_PROFILER_RECEIVE, comm, count, sizes, tags, profiles };
+
+	*request = profiler_follow(*request, &post);
+	return result;
+}
+
+static enum nccl_result test_profiled(void *request, int *done, int *sizes)
+{
+	return request ? profiler_test(request, done, sizes) : test(request, done, sizes);
+}
+
+static enum nccl_result close_profiled(void *comm)
+{
+	profiler_forget(comm);
+	return plugin_close(comm);
+}
+
 /* Entries that are not named stay NULL. In particular, devices come ready-made and are not fused.
  */
 #define IN_ALL_VERSIONS                                                                           \
@@ -248,3 +287,23 @@ EXPORTED struct nccl_net_v10 ncclNetPlugin_v10 = {
 
 EXPORTED struct nccl_net_v11 ncclNetPlugin_v11 = { FROM_V11, .get_properties = properties_v11 };
 EXPORTED struct nccl_net_v12 ncclNetPlugin_v12 = { FROM_V11, .get_properties = properties_v12 };
+
+#define PROFILE(table)                                                    \
+	((table).isend = send_profiled, (table).irecv = receive_profiled, \
+	 (table).test = test_profiled, (table).close_send = (table).close_recv = close_profiled)
+
+/* The first init decides, as no other thread can be using the tables before that has returned. */
+static void offer_profiler(nccl_profiler profiler)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static bool is_decided;
+
+	pthread_mutex_lock(&lock);
+	if (!is_decided && profiler_attach(profiler)) {
+		PROFILE(ncclNetPlugin_v10);
+		PROFILE(ncclNetPlugin_v11);
+		PROFILE(ncclNetPlugin_v12);
+	}
+	is_decided = true;
+	pthread_mutex_unlock(&lock);
+}

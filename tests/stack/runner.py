@@ -19,6 +19,7 @@ from typing import NoReturn
 
 import evidence
 from cases import Case, all_cases
+from profiler_cases import profiler_cases
 from topology_cases import topology_cases, whole_machine_cases
 from tuner_cases import tuner_cases
 
@@ -68,7 +69,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--seed must be positive; 0 would turn reordering off")
 
     cases = all_cases(options.libfabric_has_cuda) + tuner_cases()
-    cases += topology_cases(options.libfabric_has_cuda)
+    cases += topology_cases(options.libfabric_has_cuda) + profiler_cases(options.build)
     if options.whole_machines:
         cases += whole_machine_cases(options.libfabric_has_cuda)
     for pattern in options.names:
