@@ -1,0 +1,471 @@
+/* Each thing that must keep a message off its connection's shortcut, one at a time. */
+#include <string.h>
+
+#include "simulation/directed.h"
+
+/* No multiple of 128 bytes is sent eagerly. */
+enum { SIZE = 128, EAGER_SIZE = 8, REGION = 2048, REGIONS = 2, ALL_STEPS = 4000 };
+enum { FULL_DRAFT = 7, PER_CONNECTION = 256 };
+
+static const struct end *const sender = &pair.flow.sender.end;
+static const struct end *const receiver = &pair.flow.receiver.end;
+
+static char memory[SIDES][REGIONS][REGION];
+static void *mhandles[SIDES][REGIONS];
+
+static struct slice slice_of(const struct end *end, int region, size_t size, int tag)
+{
+	int side = end->sends ? SENDER : RECEIVER;
+
+	return (struct slice){ memory[side][region], size, mhandles[side][region], MEMORY_HOST,
+			       tag };
+}
+
+static int attempt(const struct end *end, struct slice slice, void **request)
+{
+	return end->sends ? net_isend(end, &slice, request) : net_irecv(end, 1, &slice, request);
+}
+
+/* NULL for "try again". */
+static void *offer(const struct end *end, struct slice slice)
+{
+	void *request;
+
+	CHECK_OK(attempt(end, slice, &request));
+	return request;
+}
+
+static void *start(const struct end *end, struct slice slice)
+{
+	void *request;
+
+	while (!(request = offer(end, slice)))
+		run_tick();
+	return request;
+}
+
+static struct slice usual(const struct end *end, int tag)
+{
+	return slice_of(end, 0, SIZE, tag);
+}
+
+/* Polls its lane, unless it is done already. */
+static bool is_done(const struct end *end, void *request)
+{
+	bool done;
+
+	CHECK_OK(net_test(&end->net, request, &done, 0, NULL));
+	return done;
+}
+
+static int finish(const struct end *end, void *request)
+{
+	int size;
+
+	for (bool done = false; !done; run_tick())
+		CHECK_OK(net_test(&end->net, request, &done, 1, &size));
+	traffic.events++;
+	return size;
+}
+
+static void send_now(struct slice slice)
+{
+	finish(sender, start(sender, slice));
+}
+
+static void exchange(struct slice from, struct slice to)
+{
+	void *receive = start(receiver, to);
+
+	send_now(from);
+	CHECK_INT(finish(receiver, receive), ==, from.size);
+	CHECK(!memcmp(from.data, to.data, from.size));
+}
+
+/* Lets the keeper poll both lanes until nothing is in flight. */
+static void settle(void)
+{
+	traffic.events++;
+	pass_time(400);
+}
+
+/* On the host that is set. Both ends' shortcuts are then open, for region 0. */
+static void open_shortcuts(void)
+{
+	connect_pair();
+	memset(memory[SENDER], 's', sizeof(memory[SENDER]));
+	memset(memory[RECEIVER], 0, sizeof(memory[RECEIVER]));
+	for (int i = 0; i < REGIONS; i++) {
+		CHECK_OK(net_reg_mr(sender, memory[SENDER][i], REGION, MEMORY_HOST,
+				    &mhandles[SENDER][i]));
+		CHECK_OK(net_reg_mr(receiver, memory[RECEIVER][i], REGION, MEMORY_HOST,
+				    &mhandles[RECEIVER][i]));
+	}
+	exchange(usual(sender, 0), usual(receiver, 0));
+	settle();
+}
+
+static void begin(void)
+{
+	host_is(EFA_DIRECT);
+	open_shortcuts();
+}
+
+static void expect_refusal(const struct end *end, struct slice slice, int result, const char *text)
+{
+	void *request;
+
+	CHECK_INT(attempt(end, slice, &request), ==, result);
+	CHECK_INT(log_take_warnings(text), ==, 1);
+}
+
+/* The sender then knows of that many buffers with tag 0. */
+static void advertise(int count)
+{
+	while (count--)
+		start(receiver, usual(receiver, 0));
+	settle();
+}
+
+TEST_CASE(buffer_outside_the_usual_region_is_refused, 0)
+{
+	personality_set(EFA_DIRECT);
+	personality.rails[0] = personality.rails[1] = 1;
+	run_discover();
+	open_shortcuts();
+	advertise(1);
+	for (int side = 0; side < SIDES; side++) {
+		const struct end *end = side == SENDER ? sender : receiver;
+		struct slice before = usual(end, 0), beyond = before, misnamed = before;
+
+		before.data--;
+		beyond.data += REGION - SIZE + 1;
+		misnamed.mhandle = mhandles[side][1];
+		expect_refusal(end, before, RESULT_INVALID_ARGUMENT, "outside");
+		expect_refusal(end, beyond, RESULT_INVALID_ARGUMENT, "outside");
+		expect_refusal(end, misnamed, RESULT_INVALID_ARGUMENT, "outside");
+		expect_refusal(end, slice_of(end, 0, REGION + 1, 0), RESULT_INVALID_ARGUMENT,
+			       "outside");
+	}
+	pair_end();
+}
+
+TEST_CASE(usual_region_is_refused_once_it_is_deregistered, 0)
+{
+	begin();
+	CHECK_OK(net_dereg_mr(receiver, mhandles[RECEIVER][0]));
+	expect_refusal(receiver, usual(receiver, 0), RESULT_INVALID_ARGUMENT, "deregistered");
+	start(receiver, slice_of(receiver, 1, SIZE, 0));
+	settle();
+	CHECK_OK(net_dereg_mr(sender, mhandles[SENDER][0]));
+	expect_refusal(sender, usual(sender, 0), RESULT_INVALID_ARGUMENT, "deregistered");
+	pair_end();
+}
+
+TEST_CASE(failed_connection_starts_no_usual_message, 0)
+{
+	struct control_message nonsense = { .length = sizeof(struct wire_header) };
+
+	begin();
+	advertise(1);
+	CHECK(pair_forge(SENDER, &nonsense) && pair_forge(RECEIVER, &nonsense));
+	weather.is_frozen = true;
+	settle();
+	expect_refusal(sender, usual(sender, 0), RESULT_REMOTE, "malformed");
+	expect_refusal(receiver, usual(receiver, 0), RESULT_REMOTE, "malformed");
+	pair_end();
+}
+
+TEST_CASE(send_that_fails_is_the_last, 0)
+{
+	begin();
+	advertise(2);
+	weather.errors[CALL_SEND] = -FI_EINVAL;
+	CHECK(offer(sender, slice_of(sender, 1, SIZE, 0)));
+	weather.errors[CALL_SEND] = 0;
+	expect_refusal(sender, slice_of(sender, 1, SIZE, 0), RESULT_SYSTEM, "a write");
+	pair_end();
+}
+
+TEST_CASE(receive_whose_copy_to_the_gpu_fails_is_the_last, 0)
+{
+	begin();
+
+	struct slice slice = slice_of(receiver, 1, SIZE, 0);
+
+	CHECK_OK(net_reg_mr(receiver, slice.data, REGION, MEMORY_GPU, &slice.mhandle));
+	send_now(slice_of(sender, 0, EAGER_SIZE, 0));
+	settle();
+	weather.errors[CALL_SEND] = -FI_EINVAL;
+	CHECK(offer(receiver, slice));
+	weather.errors[CALL_SEND] = 0;
+	expect_refusal(receiver, slice, RESULT_SYSTEM, "a copy into GPU memory");
+	pair_end();
+}
+
+/* The sender reads the advertisement and the CLOSE before its call, or within it. */
+TEST_CASE(nothing_is_written_to_a_receiver_that_has_left, 0)
+{
+	struct control_message close = { .length = sizeof(struct wire_close),
+					 .header.type = WIRE_CLOSE };
+
+	host_is(EFA_DIRECT);
+	for (int has_polled = 0; has_polled < 2; has_polled++) {
+		open_shortcuts();
+		start(receiver, usual(receiver, 0));
+		network_run(ALL_STEPS);
+		CHECK(pair_forge(SENDER, &close));
+		if (has_polled)
+			settle();
+		expect_refusal(sender, usual(sender, 0), RESULT_REMOTE, "closed it");
+		pair_end();
+	}
+}
+
+TEST_CASE(buffer_that_was_taken_out_of_turn_is_not_taken_again, 0)
+{
+	begin();
+
+	void *first = start(receiver, usual(receiver, 1));
+	void *second = start(receiver, usual(receiver, 2));
+	void *third = start(receiver, usual(receiver, 2));
+
+	settle();
+	send_now(slice_of(sender, 0, 2, 2));
+	send_now(slice_of(sender, 0, 1, 1));
+	send_now(slice_of(sender, 0, 3, 2));
+	CHECK_INT(finish(receiver, first), ==, 1);
+	CHECK_INT(finish(receiver, second), ==, 2);
+	CHECK_INT(finish(receiver, third), ==, 3);
+	pair_end();
+}
+
+static void forbid_posts(struct flight *flight)
+{
+	FAIL("something was posted ahead of a send that waits");
+}
+
+/* A stream of them could otherwise take every slot that comes free. */
+TEST_CASE(usual_send_does_not_overtake_a_refused_one, 0)
+{
+	void *sends[3];
+
+	begin();
+	advertise(LENGTH(sends));
+	weather.errors[CALL_SEND] = -FI_EAGAIN;
+	weather.tap = forbid_posts;
+	for (int i = 0; i < LENGTH(sends); i++) {
+		CHECK((sends[i] = offer(sender, usual(sender, 0))));
+		weather.errors[CALL_SEND] = 0;
+	}
+	weather.tap = NULL;
+	for (int i = 0; i < LENGTH(sends); i++)
+		CHECK_INT(finish(sender, sends[i]), ==, SIZE);
+	pair_end();
+}
+
+TEST_CASE(usual_receive_takes_an_early_message, 0)
+{
+	begin();
+	for (int others = 0; others < 2; others++) {
+		send_now(slice_of(sender, 0, EAGER_SIZE, 7));
+		settle();
+		if (others)
+			start(receiver, usual(receiver, 8));
+		CHECK_INT(finish(receiver, start(receiver, usual(receiver, 7))), ==, EAGER_SIZE);
+		settle();
+	}
+	pair_end();
+}
+
+TEST_CASE(usual_receive_does_not_overtake_a_group_that_waits_for_room, 0)
+{
+	enum { EARLIER = WIRE_WINDOW - 4 };
+	struct slice slices[MAX_GROUP];
+	void *group;
+
+	begin();
+	advertise(EARLIER);
+	for (int i = 0; i < MAX_GROUP; i++)
+		slices[i] = usual(receiver, 0);
+	CHECK_OK(net_irecv(receiver, MAX_GROUP, slices, &group));
+
+	void *last = start(receiver, usual(receiver, 0));
+
+	for (int i = 0; i < EARLIER + MAX_GROUP; i++)
+		send_now(usual(sender, 0));
+	send_now(slice_of(sender, 0, 1, 0));
+	CHECK_INT(finish(receiver, last), ==, 1);
+	pair_end();
+}
+
+TEST_CASE(usual_receive_has_its_own_keys_after_a_group_in_two_regions, 0)
+{
+	void *group;
+
+	begin();
+
+	const struct slice slices[] = { usual(receiver, 1), slice_of(receiver, 1, SIZE, 2) };
+
+	CHECK_OK(net_irecv(receiver, LENGTH(slices), slices, &group));
+	send_now(usual(sender, 1));
+	send_now(usual(sender, 2));
+	exchange(usual(sender, 0), usual(receiver, 0));
+	pair_end();
+}
+
+/* Posts them all with nothing moving, and then lets each arrive. */
+static void exchange_many(int count)
+{
+	void *receives[WIRE_WINDOW];
+
+	weather.is_frozen = true;
+	for (int i = 0; i < count; i++)
+		CHECK((receives[i] = offer(receiver, usual(receiver, i))));
+	weather.is_frozen = false;
+	settle();
+	CHECK_INT(pair.latest[WIRE_ADVERT].header.count, <=, MAX_GROUP);
+	for (int i = 0; i < count; i++) {
+		send_now(usual(sender, i));
+		CHECK_INT(finish(receiver, receives[i]), ==, SIZE);
+	}
+	settle();
+}
+
+TEST_CASE(draft_that_has_no_packet_stops_growing, 0)
+{
+	personality_set(EFA_DIRECT);
+	personality.queue_depth = 2;
+	run_discover();
+	open_shortcuts();
+	exchange_many(1 + MAX_GROUP + 1);
+	exchange_many(WIRE_WINDOW - 1);
+	pair_end();
+}
+
+/* Buffers, since the shortcuts opened. */
+static uint16_t advertised(void)
+{
+	const struct wire_header *header = &pair.latest[WIRE_ADVERT].header;
+
+	return (uint16_t)(header->number + header->count - WIRE_FIRST_NUMBER - 1);
+}
+
+/* How many buffers the sender hears of, if it fills none. */
+static int most_advertised(void)
+{
+	open_shortcuts();
+	for (int i = 0; i < WIRE_WINDOW; i += FULL_DRAFT)
+		advertise(FULL_DRAFT);
+
+	int count = advertised();
+
+	pair_end();
+	return count;
+}
+
+TEST_CASE(usual_receives_keep_within_the_window, 0)
+{
+	host_is(EFA_DIRECT);
+	CHECK_INT(most_advertised(), ==, WIRE_WINDOW - 1);
+}
+
+/* Half the queue is kept for other connections, and each stripe takes an entry. */
+TEST_CASE(usual_receives_keep_within_the_credit, 0)
+{
+	enum { PATHS = 4, QUEUE = 64 };
+
+	personality_set(EFA_DIRECT);
+	personality.rails[0] = PATHS;
+	personality.rails[1] = 1;
+	personality.max_completions = QUEUE;
+	run_discover();
+	CHECK_INT(most_advertised(), <=, QUEUE / 2 / PATHS);
+}
+
+TEST_CASE(draft_leaves_at_once_if_the_sender_has_no_buffer_and_else_when_full_or_polled, 0)
+{
+	begin();
+
+	void *first = offer(receiver, usual(receiver, 0));
+
+	for (int i = 0; i < FULL_DRAFT; i++) {
+		CHECK_INT(advertised(), ==, 1);
+		CHECK(offer(receiver, usual(receiver, 0)));
+	}
+	CHECK_INT(advertised(), ==, 1 + FULL_DRAFT);
+	CHECK(offer(receiver, usual(receiver, 0)) && !is_done(receiver, first));
+	CHECK_INT(advertised(), ==, 2 + FULL_DRAFT);
+	pair_end();
+}
+
+TEST_CASE(usual_messages_count_towards_the_limit_of_requests, 0)
+{
+	begin();
+	for (int i = 0; i < PER_CONNECTION; i++) {
+		start(receiver, usual(receiver, 0));
+		start(sender, usual(sender, 0));
+		traffic.events++;
+	}
+	settle();
+	CHECK(!offer(receiver, usual(receiver, 0)));
+	pair_end();
+
+	open_shortcuts();
+	for (int i = 0; i < PER_CONNECTION; i++) {
+		void *receive = start(receiver, usual(receiver, 0));
+
+		start(sender, usual(sender, 0));
+		finish(receiver, receive);
+	}
+	advertise(1);
+	CHECK(!offer(sender, usual(sender, 0)));
+	pair_end();
+}
+
+TEST_CASE(usual_send_is_cut_to_its_receive_and_to_the_largest_transfer, 0)
+{
+	personality_set(EFA_DIRECT);
+	personality.rails[0] = personality.rails[1] = 1;
+	personality.max_transfer = personality.max_send = REGION / 2;
+	run_discover();
+	open_shortcuts();
+
+	void *receive = start(receiver, usual(receiver, 0));
+
+	CHECK_INT(finish(sender, start(sender, slice_of(sender, 0, SIZE + SIZE, 0))), ==, SIZE);
+	CHECK_INT(finish(receiver, receive), ==, SIZE);
+	CHECK_INT(memory[RECEIVER][0][SIZE], ==, 0);
+	CHECK_INT(log_take_warnings("truncated"), ==, 1);
+	exchange(slice_of(sender, 0, REGION, 0), slice_of(receiver, 0, REGION, 0));
+	pair_end();
+}
+
+/* Each is the next in order and has no keys, like the usual one. */
+TEST_CASE(malformed_advertisement_is_refused_on_the_shortcut_too, 0)
+{
+	enum { ADVERT = sizeof(struct wire_header) + sizeof(struct wire_buffer) };
+	static const struct {
+		size_t length;
+		uint8_t count, key_slot;
+	} forgeries[] = {
+		{ ADVERT + 1, 1, 0 },
+		{ ADVERT, 2, 0 },
+		{ ADVERT, 1, WIRE_KEY_SLOTS },
+		{ ADVERT + WIRE_WINDOW * sizeof(struct wire_buffer), WIRE_WINDOW + 1, 0 },
+	};
+
+	host_is(EFA_DIRECT);
+	for (int i = 0; i < LENGTH(forgeries); i++) {
+		struct control_message message = { .length = forgeries[i].length };
+
+		message.header = (struct wire_header){ 0, WIRE_ADVERT, forgeries[i].count,
+						       (uint16_t)(WIRE_FIRST_NUMBER + 1) };
+		message.advert.buffer.key_slot = forgeries[i].key_slot;
+		open_shortcuts();
+		CHECK(pair_forge(SENDER, &message));
+		settle();
+		expect_refusal(sender, usual(sender, 0), RESULT_REMOTE, "malformed advertisement");
+		pair_end();
+	}
+}
