@@ -13,6 +13,7 @@ SINGLE = Phase(depth=1)
 SINGLE_EARLY = Phase("sender-first", depth=1)
 LARGE = Phase(size=512 << 10, repeats=16)
 IDLE = Phase("empty-test", depth=1)
+SINGLE_IN_NEW_REGION = Phase("region-each", depth=1)
 
 ONE_RAIL = Job(Machine(), Crowd(), (SMALL, SMALL_EARLY, SINGLE, SINGLE_EARLY, IDLE))
 NO_EAGER = Job(Machine(eager=False), Crowd(), (SMALL,))
@@ -54,7 +55,8 @@ def control_bytes(reading: Reading) -> float:
 def device_rows(runs: Runs) -> Iterator[Row]:
     sizes = (8, 64 << 10, 300_000, 400_000, 512 << 10, 4 << 20)
     balance = Job(Machine(4), Crowd(), tuple(Phase(size=s, repeats=16) for s in sizes), Tool.NONE)
-    runs.start([ONE_RAIL, FOUR_RAILS, HOST_MEMORY, balance], runs.plugins)
+    regions = Job(Machine(), Crowd(regions=100), (SINGLE_IN_NEW_REGION,), Tool.NONE)
+    runs.start([ONE_RAIL, FOUR_RAILS, HOST_MEMORY, balance, regions], runs.plugins)
     for name, job, phase, _, _ in MESSAGES[1:]:
         yield runs.count_row(f"Work requests: {name}", job, phase, Reading.work_requests, NO_MORE)
     for name, job, phase, _, _ in MESSAGES[1:]:
@@ -67,8 +69,12 @@ def device_rows(runs: Runs) -> Iterator[Row]:
             phase,
             lambda reading: reading.device("rq_doorbells"),
         )
-    for name, phase in (("8 in flight", SMALL), ("one at a time", SINGLE)):
-        yield runs.count_row(f"Control bytes: {name}", ONE_RAIL, phase, control_bytes, at_most(36))
+    for name, job, phase in (
+        ("8 in flight", ONE_RAIL, SMALL),
+        ("one at a time", ONE_RAIL, SINGLE),
+        ("one at a time, each in another of 100 regions", regions, SINGLE_IN_NEW_REGION),
+    ):
+        yield runs.count_row(f"Control bytes: {name}", job, phase, control_bytes, at_most(36))
     for phase in balance.phases:
         name = f"Bytes on the busiest of 4 rails over the idlest: {size_text(phase.size)}"
         yield runs.count_row(name, balance, phase, imbalance, at_most(1.05))
