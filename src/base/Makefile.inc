@@ -5,6 +5,8 @@ libweft_a_SOURCES += \
 	src/base/environment.h \
 	src/base/fatal.c \
 	src/base/fatal.h \
+	src/base/findings.c \
+	src/base/findings.h \
 	src/base/hash.c \
 	src/base/hash.h \
 	src/base/list.h \

@@ -22,8 +22,22 @@ libcli_a_SOURCES = \
 bin_PROGRAMS += weft
 weft_SOURCES = \
 	src/cli/main.c src/cli/commands.h \
-	src/cli/findings.c src/cli/findings.h \
+	src/cli/discovery.c src/cli/discovery.h \
+	src/cli/doctor/doctor.c \
+	src/cli/doctor/efa.c src/cli/doctor/efa.h \
+	src/cli/doctor/local.c src/cli/doctor/local.h \
+	src/cli/doctor/nccl.c src/cli/doctor/nccl.h \
+	src/cli/doctor/peer.c src/cli/doctor/peer.h \
+	src/cli/doctor/print.c src/cli/doctor/print.h \
+	src/cli/doctor/rails.c src/cli/doctor/rails.h \
+	src/cli/doctor/report.c src/cli/doctor/report.h \
+	src/cli/doctor/rlimits.c src/cli/doctor/rlimits.h \
+	src/cli/doctor/stage.c src/cli/doctor/stage.h \
+	src/cli/doctor/trial.c src/cli/doctor/trial.h \
+	src/cli/doctor/variables.c src/cli/doctor/variables.h \
+	src/cli/doctor/verbs.c src/cli/doctor/verbs.h \
 	src/cli/info.c \
+	src/cli/own_plugin.c src/cli/own_plugin.h \
 	src/cli/perf/perf.c \
 	src/cli/topo.c \
 	src/cli/topo_report.c src/cli/topo_report.h

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
-#include "cli/findings.h"
+#include "cli/discovery.h"
 #include "cli/json.h"
 
 static const char *library_version(void)
@@ -66,7 +66,7 @@ static void print_json(const struct host *host)
 	json_begin_object(&json, NULL);
 	json_string(&json, "version", PACKAGE_VERSION);
 	json_string(&json, "libfabric", library_version());
-	json_string(&json, "problem", host ? NULL : findings_text());
+	json_string(&json, "problem", host ? NULL : discovery_text());
 	json_begin_array(&json, "devices");
 	for (int i = 0; host && i < host->device_count; i++)
 		write_device(&json, host, i);
@@ -109,7 +109,7 @@ static void print_text(const struct host *host)
 
 static int describe_host(bool as_json)
 {
-	const struct host *host = findings_discover();
+	const struct host *host = discovery_run();
 
 	if (as_json)
 		print_json(host);

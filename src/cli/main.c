@@ -9,6 +9,8 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
+	{ "doctor", doctor_command,
+	  "check that a job would run at full speed, and say what to fix" },
 	{ "info", info_command, "show the devices that the plugin would offer NCCL" },
 	{ "perf", perf_command, "measure the latency, message rate and bandwidth of NCCL plugins" },
 	{ "topo", topo_command, "draw the GPUs, PCI switches and NICs, and how weft groups them" },
@@ -24,7 +26,7 @@ static void print_help(void)
 	     "\n"
 	     "Commands:");
 	for (const struct command *command = commands; command->name; command++)
-		printf("  %-6s%s\n", command->name, command->summary);
+		printf("  %-8s%s\n", command->name, command->summary);
 	puts("\n"
 	     "'weft COMMAND --help' lists a command's options.\n"
 	     "Exit status: 0 on success, 1 on failure, 2 for a wrong command line.");

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/findings.h"
+#include "cli/discovery.h"
 #include "cli/topo_report.h"
 #include "topo/capture.h"
 #include "topo/nccl_xml.h"
@@ -23,7 +23,7 @@ struct request {
 
 static int survey_host(struct topo_report *report)
 {
-	const struct host *host = findings_discover();
+	const struct host *host = discovery_run();
 	struct layout *layout = &report->layout;
 	hwloc_topology_t topology;
 
@@ -32,7 +32,7 @@ static int survey_host(struct topo_report *report)
 	layout->topology = topology;
 	if (!host) {
 		instance_read_name(report->instance_name, sizeof(report->instance_name));
-		report->problem = findings_text();
+		report->problem = discovery_text();
 		return 0;
 	}
 	snprintf(report->instance_name, sizeof(report->instance_name), "%s", host->instance_name);

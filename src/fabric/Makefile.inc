@@ -9,6 +9,8 @@ libweft_a_SOURCES += \
 	src/fabric/headers.h \
 	src/fabric/knock.c \
 	src/fabric/knock.h \
+	src/fabric/library.c \
+	src/fabric/library.h \
 	src/fabric/options.h \
 	src/fabric/post.h \
 	src/fabric/probe.c \

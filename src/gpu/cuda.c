@@ -21,6 +21,7 @@
 
 static struct {
 	REQUIRED_CALLS(DECLARE)
+	DECLARE(cuDeviceGetPCIBusId)
 	DECLARE(cuMemGetHandleForAddressRange) /* from CUDA 11.7 on */
 } driver;
 
@@ -43,8 +44,14 @@ const char *gpu_load(void)
 		return "libcuda.so.1 cannot be loaded";
 	if (!(true REQUIRED_CALLS(AND_RESOLVE)))
 		return "libcuda.so.1 is older than CUDA 11";
+	RESOLVE(cuDeviceGetPCIBusId);
 	RESOLVE(cuMemGetHandleForAddressRange);
 	return problem_of(driver.cuInit(0));
+}
+
+bool gpu_pci_address(int ordinal, char *text, int size)
+{
+	return driver.cuDeviceGetPCIBusId && !driver.cuDeviceGetPCIBusId(text, size, ordinal);
 }
 
 static bool own_context_serves(struct gpu_scope *scope, int ordinal)

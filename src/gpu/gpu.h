@@ -12,6 +12,9 @@
 /* Opens the driver, or says why there is no GPU. All else needs one success of this. */
 const char *gpu_load(void);
 
+/* The PCI address of a GPU that the process may use, in any case. False past the last one. */
+bool gpu_pci_address(int ordinal, char *text, int size);
+
 /* The time during which a thread is sure to have a context. */
 struct gpu_scope {
 	int device;    /* its ordinal */

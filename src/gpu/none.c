@@ -8,6 +8,11 @@ const char *gpu_load(void)
 	return absent;
 }
 
+bool gpu_pci_address(int ordinal, char *text, int size)
+{
+	return false;
+}
+
 const char *gpu_enter(struct gpu_scope *scope, int ordinal)
 {
 	return absent;

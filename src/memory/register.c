@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/log.h"
+#include "base/findings.h"
 #include "base/text.h"
 #include "fabric/errors.h"
 
@@ -115,10 +115,11 @@ void register_explain_failure(const struct rail *rail, size_t length, int error)
 
 	if (error == -ENOMEM && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
 	    limit.rlim_cur != RLIM_INFINITY)
-		log_warn("cannot register %s of host memory on %s: out of memory. This process's "
-			 "locked-memory limit is %s, and each rail counts separately. Fix: ulimit "
-			 "-l unlimited (Docker: --ulimit memlock=-1).",
-			 text_of_size(length).text, rail->name, text_of_size(limit.rlim_cur).text);
+		finding_warn(
+			FINDING_LOCKED_MEMORY,
+			"cannot register %s of host memory on %s: out of memory. This process's "
+			"locked-memory limit is %s, and each rail counts separately.",
+			text_of_size(length).text, rail->name, text_of_size(limit.rlim_cur).text);
 	else
 		log_warn("cannot register %s of host memory on %s: %s. Check that the range is "
 			 "mapped, and see dmesg.",

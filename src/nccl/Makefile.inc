@@ -7,7 +7,7 @@ libnccl_net_weft_so_SOURCES = \
 	src/nccl/profiler.c src/nccl/profiler.h \
 	src/nccl/variables.c src/nccl/variables.h \
 	src/nccl/alias.c src/nccl/alias.h src/nccl/net.c src/nccl/plugin.c src/nccl/plugin.h \
-	src/nccl/properties.c src/nccl/properties.h src/nccl/protocols.c src/nccl/protocols.h
+	src/nccl/properties.c src/nccl/properties.h
 libnccl_net_weft_so_LDADD = libweft.a $(FABRIC_LIBS) $(HWLOC_LIBS)
 # nodelete: several NCCL releases unload a plugin whose code is still in use.
 libnccl_net_weft_so_LDFLAGS = -shared -Wl,-soname,libnccl-net-weft.so -Wl,-z,nodelete \

@@ -4,10 +4,10 @@
 
 #include "base/environment.h"
 #include "base/log.h"
-#include "nccl/protocols.h"
 #include "nccl/topology_file.h"
 #include "nccl/tuner_variable.h"
 #include "platform/defaults.h"
+#include "platform/protocols.h"
 
 /* 0 if that is unknown. Python loads NCCL privately, so only its own handle finds the symbol. */
 static int nccl_version(nccl_logger logger)

@@ -4,4 +4,6 @@ libweft_a_SOURCES += \
 	src/platform/grant.c \
 	src/platform/grant.h \
 	src/platform/instance.c \
-	src/platform/instance.h
+	src/platform/instance.h \
+	src/platform/protocols.c \
+	src/platform/protocols.h

@@ -40,8 +40,7 @@ static void search(const struct kind *kind, struct grant *grant)
 			continue;
 		snprintf(grant->node, sizeof(grant->node), "%s/%.32s", kind->nodes, entry->d_name);
 		grant->error = access(grant->node, R_OK | W_OK) ? errno : 0;
-		/* Containers withhold a device by leaving its node out, schedulers by a cgroup. */
-		if (grant->error != ENOENT && grant->error != EPERM)
+		if (!grant_is_withheld(grant->error))
 			grant->provider = kind->provider;
 	}
 	closedir(class);

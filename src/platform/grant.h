@@ -2,6 +2,7 @@
 #ifndef WEFT_PLATFORM_GRANT_H
 #define WEFT_PLATFORM_GRANT_H
 
+#include <errno.h>
 #include <stdbool.h>
 
 struct grant {
@@ -9,6 +10,12 @@ struct grant {
 	char node[64];        /* the first such device, under /dev */
 	int error;            /* why this user may not open it; 0 if nothing stands in the way */
 };
+
+/* Containers withhold a device by leaving its node out, schedulers by a cgroup. */
+static inline bool grant_is_withheld(int access_error)
+{
+	return access_error == ENOENT || access_error == EPERM;
+}
 
 /* Leaves out a provider that FI_PROVIDER excludes. */
 struct grant grant_find(void);

@@ -2,14 +2,11 @@
 
 #include <stdio.h>
 
-#include "base/log.h"
+#include "base/findings.h"
 #include "base/macros.h"
 #include "topo/cards.h"
 
-#define CONSEQUENCE_AND_FIX                                                                        \
-	"A collective runs at the pace of its slowest GPU. Fix: attach every NIC at launch, give " \
-	"a container all NICs of its GPUs, and see dmesg for one that failed. weft topo shows "    \
-	"which are missing."
+#define CONSEQUENCE "A collective runs at the pace of its slowest GPU."
 
 static bool warn_of_short_groups(const struct layout *layout)
 {
@@ -25,9 +22,10 @@ static bool warn_of_short_groups(const struct layout *layout)
 	if (count > 1)
 		snprintf(others, sizeof(others), ", and %d more %s short", count - 1,
 			 count == 2 ? "device is" : "devices are");
-	log_warn("device %d (%s) has only %d of its %d NICs%s. " CONSEQUENCE_AND_FIX,
-		 (int)(first - layout->groups), layout->nics[first->nics[0]].name, first->count,
-		 first->count + first->missing, others);
+	finding_warn(FINDING_MISSING_NICS,
+		     "device %d (%s) has only %d of its %d NICs%s. " CONSEQUENCE,
+		     (int)(first - layout->groups), layout->nics[first->nics[0]].name, first->count,
+		     first->count + first->missing, others);
 	return true;
 }
 
@@ -49,8 +47,9 @@ static void compare_totals(const struct layout *layout)
 		return;
 	/* Up to half is a container's usual share. */
 	if (usable > expected / 2)
-		log_warn("only %d of this machine's %d NICs can be used. " CONSEQUENCE_AND_FIX,
-			 usable, expected);
+		finding_warn(FINDING_MISSING_NICS,
+			     "only %d of this machine's %d NICs can be used. " CONSEQUENCE, usable,
+			     expected);
 	else
 		log_note("this process has %d of the machine's %d NICs.", usable, expected);
 }

@@ -8,7 +8,7 @@
 
 #include "base/environment.h"
 #include "base/fatal.h"
-#include "base/log.h"
+#include "base/findings.h"
 #include "fabric/errors.h"
 #include "platform/defaults.h"
 #include "platform/grant.h"
@@ -25,8 +25,8 @@ const struct host *host_get(void)
 	return atomic_load(&discovered);
 }
 
-#define SLINGSHOT_ADVICE                                                                      \
-	"Slingshot also needs a network id: start the job with srun, or set SLINGSHOT_VNIS, " \
+#define SLINGSHOT_ADVICE                                                                       \
+	" Slingshot also needs a network id: start the job with srun, or set SLINGSHOT_VNIS, " \
 	"SLINGSHOT_DEVICES and SLINGSHOT_SVC_IDS."
 
 static void explain_absence(hwloc_topology_t topology)
@@ -36,30 +36,27 @@ static void explain_absence(hwloc_topology_t topology)
 	int version = fabric_library_version();
 
 	if (grant.provider && grant.error)
-		log_warn("this job has %s, but may not open it: %s. Fix: give this user read and "
-			 "write access to it.",
-			 grant.node, strerror(grant.error));
+		finding_warn(FINDING_NODE_DENIED, "this job has %s, but may not open it: %s.",
+			     grant.node, strerror(grant.error));
 	else if (grant.provider)
-		log_warn("this job has %s, but libfabric %d.%d lists no usable NIC for "
-			 "FI_PROVIDER=\"%.64s\". Fix: check that fi_info -p %s lists one, with the "
-			 "libfabric that the job loads; FI_LOG_LEVEL=warn says why not. %s",
-			 grant.node, version / 100, version % 100, wanted ? wanted : "",
-			 grant.provider,
-			 strcmp(grant.provider, "cxi") ? "In a container, check ulimit -l too."
-						       : SLINGSHOT_ADVICE);
+		finding_warn(FINDING_NIC_NOT_LISTED,
+			     "this job has %s, but libfabric %d.%d lists no usable %s NIC for "
+			     "FI_PROVIDER=\"%.64s\".%s",
+			     grant.node, version / 100, version % 100, grant.provider,
+			     wanted ? wanted : "",
+			     strcmp(grant.provider, "cxi") ? "" : SLINGSHOT_ADVICE);
 	else if ((!wanted || grant_is_asked_for()) && topology && topology_has_efa_card(topology))
-		log_warn("this host has an EFA card, but this job was given no "
-			 "/dev/infiniband/uverbs* "
-			 "for it. Fix: load the efa kernel module, and grant the devices (Docker: "
-			 "--device /dev/infiniband; Kubernetes: request vpc.amazonaws.com/efa).");
+		finding_warn(FINDING_NOT_GRANTED, "this host has an EFA card, but this job was "
+						  "given no /dev/infiniband/uverbs* for it.");
 	else if (wanted)
-		log_warn("libfabric has no usable NIC for FI_PROVIDER=\"%.64s\". weft works over "
-			 "efa, cxi, verbs and tcp. Fix: check that fi_info lists the provider, or "
-			 "unset FI_PROVIDER.",
-			 wanted);
+		finding_warn(FINDING_NO_SUCH_PROVIDER,
+			     "libfabric has no usable NIC for FI_PROVIDER=\"%.64s\". weft works "
+			     "over efa, cxi, verbs and tcp.",
+			     wanted);
 	else
-		log_note("no EFA or Slingshot NIC was found, and FI_PROVIDER asks for no other. "
-			 "FI_PROVIDER=tcp needs no special hardware.");
+		finding_note(
+			FINDING_NO_NIC,
+			"no EFA or Slingshot NIC was found, and FI_PROVIDER asks for no other.");
 }
 
 static enum status probe(struct host *host, const struct gpu_scope *gpu)
@@ -75,10 +72,9 @@ static enum status probe(struct host *host, const struct gpu_scope *gpu)
 		rail_release(rail);
 	}
 	if (error) {
-		log_warn("cannot open %s (provider %s): %s. See dmesg, or run with "
-			 "FI_LOG_LEVEL=warn.%s",
-			 rail->name, provider->name, fabric_error_text(error),
-			 provider->is_cxi ? " " SLINGSHOT_ADVICE : "");
+		finding_warn(FINDING_NIC_UNUSABLE, "cannot open %s (provider %s): %s.%s",
+			     rail->name, provider->name, fabric_error_text(error),
+			     provider->is_cxi ? SLINGSHOT_ADVICE : "");
 		return STATUS_SYSTEM;
 	}
 	if (host->settings.protocol == PROTOCOL_WRITE && provider->protocol != PROTOCOL_WRITE) {
@@ -99,6 +95,7 @@ static enum status find_provider(struct host *host, hwloc_topology_t topology)
 
 	if (!no_gpu)
 		no_gpu = gpu_enter(&scope, GPU_ANY);
+	host->has_gpu = !no_gpu;
 	host->gpu_access = (struct gpu_access){ .obstacle = no_gpu };
 
 	int error = provider_discover(&host->provider, &host->settings, !no_gpu);
@@ -107,9 +104,8 @@ static enum status find_provider(struct host *host, hwloc_topology_t topology)
 	if (has_no_nic)
 		explain_absence(topology);
 	else if (error)
-		log_warn("libfabric cannot list its NICs: %s. Run with FI_LOG_LEVEL=warn to see "
-			 "why.",
-			 fabric_error_text(error));
+		finding_warn(FINDING_START_UP_FAILED, "libfabric cannot list its NICs: %s.",
+			     fabric_error_text(error));
 	else
 		status = probe(host, no_gpu ? NULL : &scope);
 	if (!no_gpu)
@@ -131,6 +127,27 @@ static const char *find_disorder(const struct provider *provider, const struct i
 	return "the NIC does not promise to write 128 bytes at a time";
 }
 
+#define HOST_MEMORY_ONLY "only host memory is offered: %s."
+
+/* No warning, as some machines have no GPUDirect, and some programs no GPU. */
+static void summarize_gpu_access(const struct host *host)
+{
+	const struct provider *provider = &host->provider;
+	struct gpu_access access = host->gpu_access;
+
+	if (gpu_access_works(access))
+		log_note("GPU memory is registered %s.",
+			 access.by_dmabuf ? "by dma-buf" : "as peer memory");
+	else if (!host->has_gpu)
+		finding_note(FINDING_NO_CUDA, HOST_MEMORY_ONLY, access.obstacle);
+	else if (provider->is_software)
+		log_note(HOST_MEMORY_ONLY, access.obstacle);
+	else
+		finding_note(provider->reaches_gpu ? FINDING_NO_GPUDIRECT
+						   : FINDING_LIBFABRIC_WITHOUT_CUDA,
+			     HOST_MEMORY_ONLY, access.obstacle);
+}
+
 static void summarize(const struct host *host)
 {
 	const struct provider *provider = &host->provider;
@@ -148,15 +165,12 @@ static void summarize(const struct host *host)
 			 protocol_name(provider->protocol), device->rail_count,
 			 device->rail_count == 1 ? "" : "s", device->speed / 1000);
 	}
-	if (gpu_access_works(host->gpu_access))
-		log_note("GPU memory is registered %s.",
-			 host->gpu_access.by_dmabuf ? "by dma-buf" : "as peer memory");
-	else
-		log_note("only host memory is offered: %s.", host->gpu_access.obstacle);
+	summarize_gpu_access(host);
 	if (shortfall && provider->is_efa && fabric_library_version() > fabric_header_version())
-		log_warn("weft was built with the headers of libfabric 1.%d, and so does without "
-			 "%s. Fix: build it again, --with-libfabric=DIR of the libfabric in use.",
-			 fabric_header_version() % 100, shortfall);
+		finding_warn(FINDING_OLD_HEADERS,
+			     "weft was built with the headers of libfabric 1.%d, and so does "
+			     "without %s.",
+			     fabric_header_version() % 100, shortfall);
 }
 
 static enum status read_settings(struct settings *settings)

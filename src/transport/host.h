@@ -13,6 +13,7 @@ struct host {
 	struct gpu_access gpu_access;
 	struct device *devices;
 	int device_count;
+	bool has_gpu;
 	const char *nccl_topology; /* XML for NCCL_TOPO_FILE; NULL if NCCL needs none */
 	float latency_us;
 	/* Why NCCL's LL and LL128 protocols are not safe here; NULL if they are. */

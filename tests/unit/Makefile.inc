@@ -4,7 +4,6 @@ TESTS += tests/unit/unit
 tests_unit_unit_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests -DDOCS='"$(abs_srcdir)/docs"'
 tests_unit_unit_LDADD = libweft.a $(FABRIC_LIBS) $(HWLOC_LIBS)
 tests_unit_unit_SOURCES = \
-	src/nccl/protocols.c \
 	src/nccl/topology_file.c \
 	tests/unit/containers.c \
 	tests/unit/defaults.c \

@@ -6,8 +6,8 @@
 #include "base/environment.h"
 #include "base/macros.h"
 #include "base/parse.h"
-#include "nccl/protocols.h"
 #include "platform/instance.h"
+#include "platform/protocols.h"
 #include "unit/unit.h"
 
 UNIT_TEST(sizes_are_read_as_people_type_them)

@@ -38,6 +38,20 @@ struct body {
 static_assert(sizeof(struct header) == 16 && sizeof(struct body) == 200,
 	      "the frame has no padding");
 
+int channel_send_bytes(const struct channel *channel, const void *data, size_t size)
+{
+	for (size_t sent = 0; sent < size;) {
+		ssize_t length =
+			send(channel->fd, (const char *)data + sent, size - sent, MSG_NOSIGNAL);
+
+		if (length >= 0)
+			sent += length;
+		else if (errno != EINTR)
+			return fail("lost the connection to the peer: %s", strerror(errno));
+	}
+	return 0;
+}
+
 static int send_frame(const struct channel *channel, enum frame_type type, struct body body)
 {
 	struct {
@@ -47,16 +61,7 @@ static int send_frame(const struct channel *channel, enum frame_type type, struc
 
 	for (int i = 0; i < VALUE_COUNT; i++)
 		frame.body.values[i] = htobe64(body.values[i]);
-	for (size_t sent = 0; sent < sizeof(frame);) {
-		ssize_t length = send(channel->fd, (char *)&frame + sent, sizeof(frame) - sent,
-				      MSG_NOSIGNAL);
-
-		if (length >= 0)
-			sent += length;
-		else if (errno != EINTR)
-			return fail("lost the connection to the peer: %s", strerror(errno));
-	}
-	return 0;
+	return channel_send_bytes(channel, &frame, sizeof(frame));
 }
 
 static int await_input(const struct channel *channel, uint64_t deadline)
@@ -70,7 +75,7 @@ static int await_input(const struct channel *channel, uint64_t deadline)
 	return 0;
 }
 
-static int receive_bytes(const struct channel *channel, void *data, size_t size)
+int channel_receive_bytes(const struct channel *channel, void *data, size_t size)
 {
 	uint64_t deadline = clock_ns() + channel->timeout * SECOND;
 
@@ -94,7 +99,7 @@ static int receive_header(const struct channel *channel, uint32_t *type)
 {
 	struct header header;
 
-	if (receive_bytes(channel, &header, sizeof(header)))
+	if (channel_receive_bytes(channel, &header, sizeof(header)))
 		return -1;
 	if (memcmp(header.magic, MAGIC, sizeof(header.magic)) != 0)
 		return fail("the peer is not weft perf: check the address and the port");
@@ -111,7 +116,7 @@ static int receive_frame(const struct channel *channel, enum frame_type expected
 	bool may_end = expected == FRAME_RUN || expected == FRAME_ROUND;
 	uint32_t type;
 
-	if (receive_header(channel, &type) || receive_bytes(channel, body, sizeof(*body)))
+	if (receive_header(channel, &type) || channel_receive_bytes(channel, body, sizeof(*body)))
 		return -1;
 	if (type == FRAME_END && may_end)
 		return CHANNEL_ENDED;

@@ -19,6 +19,10 @@ struct channel {
 
 enum { CHANNEL_ENDED = 1 };
 
+/* For weft doctor, which has messages of its own. */
+int channel_send_bytes(const struct channel *channel, const void *data, size_t size);
+int channel_receive_bytes(const struct channel *channel, void *data, size_t size);
+
 /* The two ends must have as many plugins. */
 int channel_send_run(const struct channel *channel, const struct run *run, int plugin_count);
 int channel_send_round(const struct channel *channel, const struct round *round);

@@ -1,27 +1,9 @@
 /* weft perf: arranges the runs, and the processes that carry them out. */
-#include <limits.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/own_plugin.h"
 #include "cli/perf/report.h"
-
-#define OWN_PLUGIN "libnccl-net-weft.so"
-
-/* Beside the program, as in a build directory; else where it installs; else the loader's. */
-static const char *own_plugin(void)
-{
-	static char path[PATH_MAX + sizeof(OWN_PLUGIN)];
-	ssize_t length = readlink("/proc/self/exe", path, PATH_MAX);
-	char *slash = length > 0 ? memrchr(path, '/', length) : NULL;
-
-	if (slash) {
-		memcpy(slash + 1, OWN_PLUGIN, sizeof(OWN_PLUGIN));
-		if (access(path, F_OK) == 0)
-			return path;
-	}
-	return access(LIBDIR "/" OWN_PLUGIN, F_OK) == 0 ? LIBDIR "/" OWN_PLUGIN : OWN_PLUGIN;
-}
 
 /* The barrier keeps either host from hanging up on a worker that is still closing. */
 static int run_with_peer(const struct channel *channel, enum role role,
@@ -90,8 +72,9 @@ static int perform(const struct perf_options *options)
 
 	if (options->mode == PERF_LOCAL)
 		return lead(options, &channel);
-	channel.fd = listening ? tcp_accept_one(&options->address)
-			       : tcp_connect(&options->address, options->timeout);
+	channel.fd =
+		listening ? tcp_accept_one(&options->address)
+			  : tcp_connect(&options->address, options->timeout, "weft perf --listen");
 	if (channel.fd < 0)
 		return -1;
 

@@ -70,15 +70,15 @@ static int without_delay(int fd)
 	return fd;
 }
 
-int tcp_connect(const struct tcp_address *address, int timeout_seconds)
+int tcp_connect(const struct tcp_address *address, int timeout_seconds, const char *listen_command)
 {
 	const char *reason;
 	int fd = open_socket(address, attach_client, timeout_seconds, &reason);
 
 	if (fd < 0)
-		return fail("cannot connect to %s, port %d: %s. Is 'weft perf --listen %d' running "
+		return fail("cannot connect to %s, port %d: %s. Is '%s %d' running "
 			    "there?",
-			    address->host, address->port, reason, address->port);
+			    address->host, address->port, reason, listen_command, address->port);
 	return without_delay(fd);
 }
 

@@ -10,7 +10,9 @@ struct tcp_address {
 };
 
 /* Each returns a connected socket, or -1 once it has complained. */
-int tcp_connect(const struct tcp_address *address, int timeout_seconds);
+
+/* A failure names the command, less its port, that should be running at the other end. */
+int tcp_connect(const struct tcp_address *address, int timeout_seconds, const char *listen_command);
 /* Says where it listens, and waits without a limit for one client. */
 int tcp_accept_one(const struct tcp_address *address);
 

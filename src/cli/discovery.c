@@ -1,4 +1,4 @@
-#include "cli/findings.h"
+#include "cli/discovery.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -6,24 +6,24 @@
 #include "base/log.h"
 #include "cli/complain.h"
 
-static char findings[4096];
-static char warnings[sizeof(findings)];
+static char logged[4096];
+static char warnings[sizeof(logged)];
 
 static void append(char *list, const char *text)
 {
 	size_t used = strlen(list);
 
-	snprintf(list + used, sizeof(findings) - used, "%s%s", used ? "\n" : "", text);
+	snprintf(list + used, sizeof(logged) - used, "%s%s", used ? "\n" : "", text);
 }
 
 static void collect(enum log_level level, const char *file, int line, const char *text)
 {
-	append(findings, text);
+	append(logged, text);
 	if (level == LOG_WARNING)
 		append(warnings, text);
 }
 
-const struct host *findings_discover(void)
+const struct host *discovery_run(void)
 {
 	log_set_sink(collect);
 
@@ -31,13 +31,13 @@ const struct host *findings_discover(void)
 
 	log_set_sink(NULL);
 	if (!host)
-		complain("no usable device: %s", findings);
+		complain("no usable device: %s", logged);
 	else if (warnings[0])
 		complain("warning: %s", warnings);
 	return host;
 }
 
-const char *findings_text(void)
+const char *discovery_text(void)
 {
-	return findings;
+	return logged;
 }

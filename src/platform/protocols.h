@@ -2,8 +2,8 @@
  * NCCL's LL and LL128 protocols poll flags that travel with the data. Where the network does not
  * keep a flag behind its data, results are silently wrong, and only NCCL_PROTO can prevent that.
  */
-#ifndef WEFT_NCCL_PROTOCOLS_H
-#define WEFT_NCCL_PROTOCOLS_H
+#ifndef WEFT_PLATFORM_PROTOCOLS_H
+#define WEFT_PLATFORM_PROTOCOLS_H
 
 #include <stdbool.h>
 

@@ -1,10 +1,10 @@
-#include "nccl/protocols.h"
+#include "platform/protocols.h"
 
 #include <string.h>
 #include <strings.h>
 
 #include "base/environment.h"
-#include "base/log.h"
+#include "base/findings.h"
 
 static bool lists(const char *list, const char *end, const char *name)
 {
@@ -43,9 +43,11 @@ const char *protocols_assignment(const char *reason)
 		return "NCCL_PROTO=simple";
 	if (!protocols_are_simple(value) && !has_warned) {
 		has_warned = true;
-		log_warn("NCCL_PROTO=\"%.64s\" allows LL or LL128, which can silently corrupt data "
-			 "here: %s. Fix: unset NCCL_PROTO.",
-			 value, reason);
+		finding_warn(
+			FINDING_UNSAFE_PROTOCOL,
+			"NCCL_PROTO=\"%.64s\" allows LL or LL128, which can silently corrupt data "
+			"here: %s.",
+			value, reason);
 	}
 	return NULL;
 }

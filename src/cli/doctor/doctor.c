@@ -1,0 +1,177 @@
+/* weft doctor: its command line, and the order of its checks. */
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/parse.h"
+#include "cli/commands.h"
+#include "cli/doctor/local.h"
+#include "cli/doctor/nccl.h"
+#include "cli/doctor/peer.h"
+#include "cli/doctor/print.h"
+#include "cli/doctor/rails.h"
+#include "cli/doctor/report.h"
+#include "cli/doctor/stage.h"
+#include "cli/perf/tcp.h"
+
+enum { DEFAULT_PORT = 7472, MAX_PORT = 65535, DEFAULT_TIMEOUT = 5, MAX_TIMEOUT = 3600 };
+
+/* A stage gets this many timeouts, since starting CUDA or closing a sick NIC takes long. */
+enum { TIMEOUTS_PER_STAGE = 24 };
+
+enum { OPTION_LISTEN = 256, OPTION_PORT, OPTION_NCCL, OPTION_TIMEOUT, OPTION_JSON };
+
+struct options {
+	struct tcp_address address;
+	const char *nccl;
+	int timeout;
+	bool listens, as_json, wants_help;
+};
+
+static void print_help(void)
+{
+	puts("Usage: weft doctor [OPTION...]\n"
+	     "       weft doctor --listen [ADDRESS] [OPTION...]\n"
+	     "       weft doctor HOST [OPTION...]\n"
+	     "\n"
+	     "Checks whether a job on this host would use weft at full speed, and prints each\n"
+	     "finding with its fix. Run it in the job's container and environment. With a peer, "
+	     "it\n"
+	     "also compares the two hosts and tries each rail across the wire. It exits 1 on any\n"
+	     "error or warning.\n"
+	     "\n"
+	     "  --listen           serve one check from another host, on ADDRESS or on all\n"
+	     "  --port N           the listener's TCP port (7472); 0 takes a free one\n"
+	     "  --nccl FILE        the job's libnccl.so.2, if it is not on the loader path\n"
+	     "  --timeout SECONDS  give a rail up after so long without progress (5)\n"
+	     "  --json             print the report as JSON");
+}
+
+static int take_number(const char *option, int least, int most, int *value)
+{
+	uint64_t number;
+
+	if (!parse_number(optarg, &number) || number < (uint64_t)least || number > (uint64_t)most)
+		return fail("%s takes a number from %d to %d, not '%s'", option, least, most,
+			    optarg);
+	*value = (int)number;
+	return 0;
+}
+
+static int take_option(struct options *options, int option, char **argv)
+{
+	switch (option) {
+	case OPTION_PORT:
+		return take_number("--port", 0, MAX_PORT, &options->address.port);
+	case OPTION_TIMEOUT:
+		return take_number("--timeout", 1, MAX_TIMEOUT, &options->timeout);
+	case OPTION_NCCL:
+		options->nccl = optarg;
+		return optarg[0] ? 0 : fail("--nccl needs a file");
+	case OPTION_LISTEN:
+		options->listens = true;
+		return 0;
+	case OPTION_JSON:
+		options->as_json = true;
+		return 0;
+	case 'h':
+		options->wants_help = true;
+		return 0;
+	default:
+		complain_of_option(option, argv);
+		return -1;
+	}
+}
+
+static int take_host(struct tcp_address *address, const char *text)
+{
+	const char *colon = strchr(text, ':');
+
+	if (colon && colon == strrchr(text, ':'))
+		return fail("'%s' is no host: give the port with --port", text);
+	if (!parse_text(text, address->host, sizeof(address->host)) || !address->host[0])
+		return fail("'%.64s' is no host", text);
+	return 0;
+}
+
+static int parse(struct options *options, int argc, char **argv)
+{
+	static const struct option known[] = {
+		{ "listen", no_argument, NULL, OPTION_LISTEN },
+		{ "port", required_argument, NULL, OPTION_PORT },
+		{ "nccl", required_argument, NULL, OPTION_NCCL },
+		{ "timeout", required_argument, NULL, OPTION_TIMEOUT },
+		{ "json", no_argument, NULL, OPTION_JSON },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+
+	*options = (struct options){ .address.port = DEFAULT_PORT, .timeout = DEFAULT_TIMEOUT };
+	for (int option; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;)
+		if (take_option(options, option, argv))
+			return -1;
+	if (optind + 1 < argc)
+		return fail("unexpected argument %s", argv[optind + 1]);
+	return optind < argc ? take_host(&options->address, argv[optind]) : 0;
+}
+
+/* Returns the socket, or -1 with a finding. */
+static int meet_peer(const struct options *options)
+{
+	const struct tcp_address *address = &options->address;
+	int fd = options->listens
+			 ? tcp_accept_one(address)
+			 : tcp_connect(address, options->timeout, "weft doctor --listen --port");
+
+	if (fd < 0)
+		report_add(FINDING_PEER_LOST, "cannot %s \"%.256s\", TCP port %d.",
+			   options->listens ? "listen on" : "connect to", address->host,
+			   address->port);
+	return fd;
+}
+
+static void check_with_peer(int fd, int timeout)
+{
+	int patience = TIMEOUTS_PER_STAGE * timeout;
+	/* The peer may have a stage to wait out, and then a timeout on each of its rails. */
+	const struct channel patient = { fd, 4 * patience };
+	const struct wire_plan plan = { { fd, patience / 2 }, peer_compare(&patient), timeout };
+
+	if (plan.rail_count)
+		stage_run(rails_check_wire, &plan, patience);
+	close(fd);
+}
+
+/* The hosts meet first, so that both check themselves at once, and neither refuses the other. */
+static void examine(const struct options *options)
+{
+	int fd = options->listens || options->address.host[0] ? meet_peer(options) : -1;
+	int patience = TIMEOUTS_PER_STAGE * options->timeout;
+
+	nccl_read_configuration();
+	stage_run(nccl_check, options->nccl, patience);
+	stage_run(local_check, &options->timeout, patience);
+	if (fd >= 0)
+		check_with_peer(fd, options->timeout);
+}
+
+int doctor_command(int argc, char **argv)
+{
+	struct options options;
+
+	if (parse(&options, argc, argv))
+		return usage_error("weft doctor");
+	if (options.wants_help) {
+		print_help();
+		return EXIT_SUCCESS;
+	}
+	if (report_create())
+		return EXIT_FAILURE;
+	examine(&options);
+	if (options.as_json)
+		print_report_as_json();
+	else
+		print_report_as_text();
+	return report->problems ? EXIT_FAILURE : EXIT_SUCCESS;
+}

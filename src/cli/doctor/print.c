@@ -1,0 +1,139 @@
+#include "cli/doctor/print.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/doctor/report.h"
+#include "cli/json.h"
+#include "cli/terminal.h"
+
+static const struct {
+	const char *name;
+	enum colour colour;
+} severities[] = {
+	[SEVERITY_NOTE] = { "note", COLOUR_STRONG },
+	[SEVERITY_WARNING] = { "warning", COLOUR_WARNING },
+	[SEVERITY_ERROR] = { "error", COLOUR_BAD },
+};
+
+static const char *const verdicts[] = { "untried", "passed", "failed" };
+
+static void print_fact(const char *label, const char *value)
+{
+	char text[PATH_MAX];
+
+	snprintf(text, sizeof(text), "%s", value);
+	text_mask_controls(text);
+	if (text[0])
+		printf("%-11s%s\n", label, text);
+}
+
+static void print_rail(const struct rail_result *rail)
+{
+	printf("  %s (device %d, %g Gb/s): loopback %s", rail->name, rail->device,
+	       rail->speed / 1000.0, verdicts[rail->loopback]);
+	if (rail->wire == VERDICT_PASSED)
+		printf(", %.3g Gb/s with the peer", rail->wire_speed / 1000.0);
+	else if (rail->wire == VERDICT_FAILED)
+		printf(", no way to the peer");
+	putchar('\n');
+}
+
+/* Findings in a row that have one fix, as of each card of a host, share its line. */
+static void print_findings(void)
+{
+	const struct entry *first = report->entries, *end = first + report->entry_count;
+
+	for (const struct entry *entry = first; entry < end; entry++) {
+		const struct finding_kind *kind = &finding_kinds[entry->finding];
+
+		if (entry == first || strcmp(entry[-1].fix, entry->fix) != 0)
+			putchar('\n');
+		printf("%s%s%s [%s]: %s\n", terminal_colour(severities[kind->severity].colour),
+		       severities[kind->severity].name, terminal_colour(COLOUR_PLAIN), kind->id,
+		       entry->seen);
+		if (entry + 1 == end || strcmp(entry[1].fix, entry->fix) != 0)
+			printf("  Fix: %s\n", entry->fix);
+	}
+}
+
+void print_report_as_text(void)
+{
+	printf("%s on %s\n\n", PACKAGE_STRING, text_of_host().text);
+	print_fact("Instance:", report->instance);
+	print_fact("NCCL:", report_nccl_version().text);
+	print_fact("Plugin:", report->plugin);
+	print_fact("libfabric:", report->libfabric);
+	print_fact("Peer:", report->peer);
+	if (report->provider[0])
+		printf("Provider:  %s, fabric %s, protocol %s, %s GPUDirect\n", report->provider,
+		       report->fabric, report->protocol,
+		       report->has_gpudirect ? "with" : "without");
+	for (int i = 0; i < report->rail_count; i++)
+		print_rail(&report->rails[i]);
+	print_findings();
+	if (report->problems)
+		printf("\n%s%d problem%s found.%s\n", terminal_colour(COLOUR_BAD), report->problems,
+		       report->problems == 1 ? "" : "s", terminal_colour(COLOUR_PLAIN));
+	else
+		printf("\n%sNo problem found.%s\n", terminal_colour(COLOUR_GOOD),
+		       terminal_colour(COLOUR_PLAIN));
+}
+
+static void write_fact(struct json *json, const char *key, const char *value)
+{
+	json_string(json, key, value[0] ? value : NULL);
+}
+
+static void write_rail(struct json *json, const struct rail_result *rail)
+{
+	json_begin_object(json, NULL);
+	json_string(json, "name", rail->name);
+	json_integer(json, "device", rail->device);
+	json_integer(json, "speed_mbps", rail->speed);
+	json_string(json, "loopback", verdicts[rail->loopback]);
+	json_string(json, "wire", verdicts[rail->wire]);
+	json_integer(json, "wire_mbps", rail->wire_speed);
+	json_end_object(json);
+}
+
+static void write_finding(struct json *json, const struct entry *entry)
+{
+	const struct finding_kind *kind = &finding_kinds[entry->finding];
+
+	json_begin_object(json, NULL);
+	json_string(json, "id", kind->id);
+	json_string(json, "severity", severities[kind->severity].name);
+	json_string(json, "seen", entry->seen);
+	json_string(json, "fix", entry->fix);
+	json_end_object(json);
+}
+
+void print_report_as_json(void)
+{
+	struct json json = { 0 };
+
+	json_begin_object(&json, NULL);
+	json_string(&json, "version", PACKAGE_VERSION);
+	json_boolean(&json, "healthy", !report->problems);
+	write_fact(&json, "host", text_of_host().text);
+	write_fact(&json, "peer", report->peer);
+	write_fact(&json, "instance", report->instance);
+	write_fact(&json, "nccl", report_nccl_version().text);
+	write_fact(&json, "plugin", report->plugin);
+	write_fact(&json, "libfabric", report->libfabric);
+	write_fact(&json, "provider", report->provider);
+	write_fact(&json, "fabric", report->fabric);
+	write_fact(&json, "protocol", report->protocol);
+	json_boolean(&json, "gpudirect", report->has_gpudirect);
+	json_begin_array(&json, "rails");
+	for (int i = 0; i < report->rail_count; i++)
+		write_rail(&json, &report->rails[i]);
+	json_end_array(&json);
+	json_begin_array(&json, "findings");
+	for (int i = 0; i < report->entry_count; i++)
+		write_finding(&json, &report->entries[i]);
+	json_end_array(&json);
+	json_end_object(&json);
+}

@@ -1,0 +1,20 @@
+/* Tries each rail by itself, in the order of the devices. */
+#ifndef WEFT_CLI_DOCTOR_RAILS_H
+#define WEFT_CLI_DOCTOR_RAILS_H
+
+#include "cli/perf/channel.h"
+#include "transport/host.h"
+
+/* Also lists the rails in the report. */
+void rails_check_loopback(const struct host *host, int timeout);
+
+struct wire_plan {
+	struct channel channel;
+	int rail_count; /* that both hosts have */
+	int timeout;
+};
+
+/* A check function, whose argument is a plan. The peer runs it at the same time. */
+void rails_check_wire(const void *argument);
+
+#endif

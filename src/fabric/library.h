@@ -1,0 +1,12 @@
+/* Which libfabric this process has loaded. */
+#ifndef WEFT_FABRIC_LIBRARY_H
+#define WEFT_FABRIC_LIBRARY_H
+
+#include <stdbool.h>
+
+const char *fabric_library_path(void);
+
+/* Whether the provider has started in it, which efa does only if it finds a device. */
+bool fabric_library_has(const char *provider);
+
+#endif

@@ -1,0 +1,388 @@
+"""Sets up each fault that weft doctor knows, and prints TAP.
+
+The cases on tcp keep to loopback. --softefa replaces them with those on the software EFA device,
+for which LD_LIBRARY_PATH must lead to a libfabric that has the fabric efa-direct.
+"""
+
+import argparse
+import re
+import shutil
+import socket
+import struct
+import subprocess
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from harness import LOOPBACK, Host
+
+SOURCE = Path(__file__).resolve().parents[2]
+FIRST_NIC, SECOND_NIC = "rdmap19s0", "rdmap20s0"
+# Speeds on a busy machine may differ by any factor.
+NOISE = ("slow-rail",)
+
+Case = Callable[[Host], None]
+TCP_CASES: list[Case] = []
+EFA_CASES: list[Case] = []
+
+
+def on_tcp(case: Case) -> Case:
+    TCP_CASES.append(case)
+    return case
+
+
+def on_efa(case: Case) -> Case:
+    EFA_CASES.append(case)
+    return case
+
+
+# The command
+
+
+@on_tcp
+def wrong_command_lines_are_refused(host: Host) -> None:
+    for *arguments, complaint in (
+        ("--port", "70000", "from 0 to 65535"),
+        ("--timeout", "0", "from 1 to"),
+        ("--nccl", "needs a value"),
+        ("--frob", "unknown option"),
+        (LOOPBACK, "more", "unexpected argument more"),
+        (f"{LOOPBACK}:1", "give the port with --port"),
+        (" ", "is no host"),
+    ):
+        result = host.run(*arguments)
+        assert result.status == 2 and complaint in result.errors and not result.output, result
+
+
+@on_tcp
+def every_finding_is_in_the_manual_and_in_a_case(host: Host) -> None:
+    table = (SOURCE / "src/base/findings.c").read_text()
+    kinds = re.findall(r'=\s+(NOTE|WARNING|ERROR)\(\s*"([a-z-]+)"', table)
+    assert len(kinds) == table.count("[FINDING_") - 1
+    manual, cases = (SOURCE / "docs/troubleshooting.md").read_text(), Path(__file__).read_text()
+    for severity, name in kinds:
+        assert f"| `{name}` | {severity.lower()} |" in manual, name
+        # That one would take a build of its own.
+        assert name == "old-headers" or re.search(f"[\"']{name}[\":]", cases), name
+
+
+@on_efa
+def healthy_host_passes_with_data_on_every_rail(host: Host) -> None:
+    counters = host.scratch / "counters"
+    result = host.check(SOFTEFA_STATS=str(counters)).finds()
+    assert result.rails("name") == [FIRST_NIC, SECOND_NIC]
+    assert result.rails("loopback") == ["passed"] * 2 and result.rails("wire") == ["untried"] * 2
+    assert result.report["gpudirect"] and result.report["nccl"] == "2.30.7"
+    received = [int(n) for n in re.findall(r"\brx_bytes\W(\d+)", counters.read_text())]
+    assert len(received) == 2 and min(received) >= 4 << 20, received
+    assert not re.search(r"\b(misuses|live_mrs)\W[1-9]", counters.read_text())
+
+
+@on_efa
+def text_report_gives_a_shared_fix_once_and_no_control_characters(host: Host) -> None:
+    result = host.run("--nccl", str(host.pretend), PRETEND="port-down", NCCL_NET="a\033[2J")
+    assert result.status == 1 and result.output.count("error [port-down]: the port of") == 2, result
+    assert result.output.count("  Fix: see dmesg. If the port") == 1, result
+    assert "\033" not in result.output and result.output.endswith(" problems found.\n"), result
+
+
+@on_efa
+def crash_in_a_library_is_a_finding(host: Host) -> None:
+    host.check(PRETEND="crash").finds("check-died: while starting libfabric")
+
+
+@on_efa
+def plugin_and_doctor_say_the_same(host: Host) -> None:
+    settings = host.environment() | {"FI_EFA_IFACE": "none"}
+    finding = host.check(**settings).finds("nic-not-listed").report["findings"][0]
+    command = [f"{host.softefa}/softefa-run", host.build / "weft", "perf"]
+    plugin = subprocess.run(command, env=settings, capture_output=True, text=True, check=False)
+    assert f"NET/weft: {finding['seen']} Fix: {finding['fix']}" in plugin.stderr, plugin
+
+
+@on_tcp
+def plugins_other_messages_become_findings(host: Host) -> None:
+    assert host.check().finds().rails("loopback") == ["passed"]
+    host.check(WEFT_MAXRAILS="2").finds("start-up-warning: WEFT_MAXRAILS is not a setting")
+    result = host.check(WEFT_MAX_RAILS="9").finds("start-up-failed: is not valid")
+    assert result.report["findings"][-1]["fix"].startswith("set it to a number from 1 to 8")
+    host.check(FI_PROVIDER="tpc").finds('no-such-provider: "tpc"')
+
+
+# NCCL and its plugin
+
+
+@on_tcp
+def plugin_that_nccl_would_not_find(host: Host) -> None:
+    host.check(NCCL_NET_PLUGIN="wfet").finds("plugin-not-found: libnccl-net-wfet.so")
+    host.check(NCCL_NET_PLUGIN="wfet,weft").finds()
+    old = {"PRETEND_NCCL": "22501"}
+    host.check(NCCL_NET_PLUGIN="wfet,weft", **old).finds("plugin-not-found")
+    (host.scratch / "libnccl-net.so").write_text("damaged")
+    path = host.library_path(host.scratch)
+    result = host.check(BEFORE="unset NCCL_NET_PLUGIN", LD_LIBRARY_PATH=path)
+    result.finds("plugin-not-found: file too short", f"plugin-not-found: weft's is {host.plugin}")
+
+
+@on_tcp
+def another_plugin_or_network(host: Host) -> None:
+    shutil.copy(host.pretend, host.scratch / "libnccl-net.so")
+    path = host.library_path(host.scratch, host.build)
+    result = host.check(BEFORE="unset NCCL_NET_PLUGIN", LD_LIBRARY_PATH=path)
+    result.finds('other-plugin: not weft but "Other"')
+    host.check(NCCL_NET_PLUGIN="libm.so.6").finds("other-plugin: no network plugin")
+    host.check(NCCL_NET="Socket").finds('other-network: "Socket"')
+    compatible = str(host.build / "nccl-compat/libnccl-net-ofi.so")
+    host.check(NCCL_NET_PLUGIN=compatible, NCCL_NET="aws libfabric").finds()
+
+
+@on_tcp
+def nccl_conf_counts_but_gives_way_to_the_environment(host: Host) -> None:
+    file = host.scratch / "nccl.conf"
+    file.write_bytes(b"# NCCL_NET=weft\r\n\r\nNCCL_NET=IB\r\nNCCL_NET_PLUGIN=none")
+    host.check(NCCL_CONF_FILE=str(file)).finds('other-network: "IB"')
+
+
+@on_tcp
+def traps_of_nccl_releases(host: Host) -> None:
+    host.check(PRETEND_NCCL="2804").finds("nccl-unusable: 2.8.4", "nccl-hides-errors")
+    host.check("--nccl", str(host.scratch / "absent")).finds("nccl-unusable: absent")
+    host.check(PRETEND_NCCL="22605").finds("nccl-hides-errors: 2.26.5")
+    by_path = {"NCCL_NET_PLUGIN": str(host.plugin), "WEFT_EXIT_ON_ERROR": "1"}
+    host.check(PRETEND_NCCL="22703", **by_path).finds("nccl-takes-no-path: 2.27.3")
+    host.check(PRETEND_NCCL="22005", **by_path).finds("nccl-takes-no-path: 2.20.5")
+    host.check(PRETEND_NCCL="22705", **by_path).finds()
+    host.check(PRETEND_NCCL="22809").finds()
+    alone = {"NCCL_NET_PLUGIN": shutil.copy(host.plugin, host.scratch), "PRETEND_NCCL": "22809"}
+    host.check(**alone).finds("nccl-forgets-plugin")
+    host.check(**alone, NCCL_NET_PLUGIN_REF_COUNT="1").finds()
+
+
+@on_efa
+def nccl_off_the_loader_path_is_only_a_note(host: Host) -> None:
+    (host.scratch / "libnccl.so.2").touch()
+    path = host.library_path(host.scratch, host.build)
+    assert host.run("--json", LD_LIBRARY_PATH=path).finds("nccl-not-found").status == 0
+
+
+# From the PCI bus up to libfabric
+
+
+@on_efa
+def card_without_an_rdma_device(host: Host) -> None:
+    host.check(SOFTEFA_WITHHELD="0000:14:00.0").finds("no-rdma-device: 14:00.0", "missing-nics")
+    host.check(SOFTEFA_WITHHELD="0000:13:00.0 0000:14:00.0").finds("no-rdma-device: 13:00.0")
+
+
+@on_efa
+def devices_that_the_container_may_not_open(host: Host) -> None:
+    nodes, unlisted = '"$SYSFS_PATH"/dev/infiniband/uverbs', {"FI_EFA_IFACE": "none"}
+    host.check(BEFORE=f"rm {nodes}*", **unlisted).finds("not-granted: 2 of the host's 2")
+    result = host.check(BEFORE=f"chmod 400 {nodes}*", PRETEND="unprivileged", **unlisted)
+    result.finds("node-denied: uverbs1", maybe=("locked-memory", "open-files"))
+    result = host.check(BEFORE=f"rm {nodes}1", FI_EFA_IFACE=FIRST_NIC, SOFTEFA_GPUS="2")
+    result.finds("partly-granted: 1 of the host's 2", "gpu-without-nic: GPU 1")
+
+
+@on_efa
+def faults_of_libibverbs_and_libfabric_are_told_apart(host: Host) -> None:
+    host.check(PRETEND="no-verbs-driver").finds("verbs-unusable: does not list it")
+    host.check(PRETEND="open-fails").finds("verbs-unusable: cannot open it: Input/output")
+    host.check(PRETEND="port-down").finds(f"port-down: {SECOND_NIC}")
+    host.check(PRETEND="no-providers").finds("no-efa-provider: /libfabric.so")
+    host.check(SOFTEFA_FAULTS="alloc_pd").finds("nic-unusable: cannot open")
+    host.check(SOFTEFA_NICS="0").finds("no-nic")
+
+
+@on_efa
+def old_libfabric(host: Host) -> None:
+    assert host.old_libfabric, "--softefa needs --old-libfabric"
+    path = host.library_path(host.build, host.old_libfabric)
+    result = host.check(LD_LIBRARY_PATH=path, SOFTEFA_HMEM="0")
+    result.finds("old-libfabric: lacks efa-direct", "libfabric-without-cuda")
+
+
+# NICs and GPUs
+
+
+@on_efa
+def fewer_nics_than_the_instance_type_has(host: Host) -> None:
+    result = host.check(SOFTEFA_INSTANCE="p6-b200.48xlarge", SOFTEFA_MODEL="p6", SOFTEFA_NICS="1")
+    result.finds("missing-nics: takes 8 EFA cards, but this one has 1")
+
+
+@on_efa
+def gpu_with_no_nic_near_it(host: Host) -> None:
+    host.check(SOFTEFA_GPUS="2", SOFTEFA_NICS="1").finds("gpu-without-nic: GPU 0")
+    host.check(SOFTEFA_GPUS="2").finds()
+
+
+@on_efa
+def gpu_memory_that_the_nic_cannot_reach(host: Host) -> None:
+    host.check(SOFTEFA_HMEM="0").finds("libfabric-without-cuda")
+    host.check(SOFTCUDA_DMABUF="0").finds("no-gpudirect: neither by dma-buf nor as peer memory")
+    host.check(WEFT_DMABUF="0", SOFTEFA_PEERMEM="1").finds()
+    (host.scratch / "libcuda.so.1").touch()
+    hide = f"export LD_LIBRARY_PATH={host.scratch}:$LD_LIBRARY_PATH"
+    host.check(BEFORE=hide, SOFTEFA_HMEM="0").finds("no-cuda: libcuda.so.1 cannot be loaded")
+
+
+@on_efa
+def rail_that_fails_in_loopback(host: Host) -> None:
+    for fault in ("down:nic=1", "hang:nic=1:after=6", "reg_mr:nic=1"):
+        result = host.check("--timeout", "2", SOFTEFA_FAULTS=fault)
+        result.finds(f"loopback-failed: {SECOND_NIC}")
+        assert result.rails("loopback") == ["passed", "failed"]
+
+
+# Limits and variables
+
+
+@on_efa
+def low_limits(host: Host) -> None:
+    result = host.check(BEFORE="ulimit -l 64; ulimit -n 512", PRETEND="unprivileged")
+    result.finds("locked-memory: 64 KiB", "open-files: 512")
+
+
+@on_efa
+def variables_that_cost_speed(host: Host) -> None:
+    stale = {"NCCL_PROTO": "Simple", "NCCL_NET_GDR_LEVEL": "loc", "OFI_NCCL_FORCE_NUM_RAILS": "1"}
+    host.check(**stale).finds(*(f'slow-variable: {name}="{v}"' for name, v in stale.items()))
+    host.check(FI_PROVIDER="tcp", FI_TCP_IFACE="lo").finds("slow-variable: FI_PROVIDER")
+    result = host.check(WEFT_PROTOCOL="tagged", SOFTEFA_HMEM="0")
+    result.finds("slow-variable: WEFT_PROTOCOL", "libfabric-without-cuda")
+
+
+@on_efa
+def simple_is_right_where_the_nic_keeps_no_order(host: Host) -> None:
+    host.check(SOFTEFA_CAPS="read,write", NCCL_PROTO="simple").finds()
+    host.check(SOFTEFA_CAPS="read,write", NCCL_PROTO="LL128").finds("unsafe-protocol")
+
+
+@on_efa
+def variables_that_abort_the_provider(host: Host) -> None:
+    fatal = {
+        "FI_EFA_MTU_SIZE": "8192",
+        "FI_EFA_TX_MIN_CREDITS": "0",
+        "FI_EFA_IFACE": "",
+        "FI_EFA_USE_DEVICE_RDMA": "2",
+        "FI_EFA_USE_HUGE_PAGE": "1",
+    }
+    result = host.check(**fatal, FI_EFA_FORK_SAFE="1")
+    result.finds(*(f'fatal-variable: {name}="{value}"' for name, value in fatal.items()))
+    assert result.rails("loopback") == ["passed"] * 2
+    old = {"SOFTEFA_MODEL": "p4d", "SOFTEFA_CAPS": "none", "SOFTEFA_HMEM": "0", "SOFTEFA_NICS": "1"}
+    host.check(**old, FI_EFA_USE_DEVICE_RDMA="1").finds("fatal-variable: this NIC has no RDMA")
+    host.check(FI_EFA_USE_DEVICE_RDMA="1", FI_EFA_FORK_SAFE="1").finds()
+
+
+# With a peer
+
+
+@on_tcp
+@on_efa
+def healthy_hosts_pass_on_every_rail_and_the_listener_exits(host: Host) -> None:
+    client, listener = host.pair({}, {})
+    for result in (client, listener):
+        result.finds(maybe=NOISE if host.softefa else ("peer-unhealthy",))
+        assert set(result.rails("wire")) == {"passed"} and min(result.rails("wire_mbps")) > 0
+    assert client.rails("wire_mbps") == listener.rails("wire_mbps")
+
+
+@on_efa
+def blocked_path(host: Host) -> None:
+    elsewhere = {"SOFTEFA_FABRIC": str(host.scratch / "another")}
+    for result in host.pair({}, elsewhere, "--timeout", "2"):
+        result.finds(f"path-blocked: {FIRST_NIC}", f"path-blocked: {SECOND_NIC}")
+        assert result.rails("loopback") == ["passed"] * 2
+
+
+@on_efa
+def one_dead_rail_at_the_peer(host: Host) -> None:
+    client, listener = host.pair({}, {"SOFTEFA_FAULTS": "down:host=1:nic=1"}, "--timeout", "2")
+    client.finds(f"path-blocked: {SECOND_NIC}", "peer-unhealthy")
+    listener.finds(f"path-blocked: {SECOND_NIC}", "loopback-failed")
+    assert client.rails("wire") == ["passed", "failed"]
+
+
+@on_efa
+def slow_rail(host: Host) -> None:
+    for result in host.pair({}, {"SOFTEFA_SLOW_NIC": "1", "SOFTEFA_DELAY_US": "50000"}):
+        result.finds(f"slow-rail: {SECOND_NIC} carried")
+
+
+@on_efa
+def versions_and_settings_that_differ(host: Host) -> None:
+    there = {"NCCL_BUFFSIZE": "1048576", "WEFT_FLUSH": "0", "PRETEND_NCCL": "23203"}
+    client, _ = host.pair({}, there | {"SOFTEFA_NICS": "1"})
+    client.finds(
+        "peer-incompatible: NCCL_BUFFSIZE is 4194304 here and 1048576 there",
+        "peer-differs: WEFT_FLUSH is 1 here and 0 there",
+        "peer-differs: NCCL is 2.30.7 here and 2.32.3 there",
+        "peer-differs: the number of rails is 2 here and 1 there",
+    )
+    assert client.rails("wire") == ["passed", "untried"]
+
+
+@on_tcp
+def hosts_that_cannot_connect_try_no_rail(host: Host) -> None:
+    client, _ = host.pair({"WEFT_PROTOCOL": "write"}, {"WEFT_PROTOCOL": "tagged"})
+    client.finds("peer-incompatible: the protocol", "peer-differs", maybe=("peer-unhealthy",))
+    assert client.rails("wire") == ["untried"]
+
+
+@on_tcp
+def peer_that_is_absent_or_no_doctor(host: Host) -> None:
+    with socket.socket() as unheard:
+        unheard.bind((LOOPBACK, 0))
+        result = host.check(LOOPBACK, "--port", str(unheard.getsockname()[1]))
+        assert "weft doctor --listen" in result.finds("peer-lost: cannot connect").errors
+    newer = struct.pack(">8sII32s", b"weftdoct", 99, 0, b"9" * 32)
+    for greeting, finding in (
+        (b"", "peer-lost: left"),
+        (b"GET / HTTP/1.1".ljust(48), "peer-lost: not weft doctor"),
+        (newer, f"peer-incompatible: and {'9' * 32} there"),
+    ):
+        with host.listener() as (process, port), socket.create_connection((LOOPBACK, port)) as peer:
+            peer.sendall(greeting)
+            peer.shutdown(socket.SHUT_WR)
+            host.finish(process).finds(finding)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=".", help="the directory that holds weft")
+    parser.add_argument("--softefa", type=Path, help="the directory that holds softefa-run")
+    parser.add_argument("--old-libfabric", type=Path, help="the directory of a libfabric 1.22")
+    parser.add_argument("pattern", nargs="?", default="", help="run the cases that contain this")
+    options = parser.parse_args()
+    if not __debug__:
+        parser.error("these tests need assertions: unset PYTHONOPTIMIZE")
+    cases = EFA_CASES if options.softefa else TCP_CASES
+    cases = [case for case in cases if options.pattern in case.__name__]
+
+    def attempt(case: Case) -> str:
+        with tempfile.TemporaryDirectory() as scratch:
+            build = options.build.resolve()
+            try:
+                case(Host(build, options.softefa, options.old_libfabric, Path(scratch)))
+            except Exception:
+                return re.sub(r"(?m)^(?=.)", "# ", traceback.format_exc())
+        return ""
+
+    failures = 0
+    print(f"1..{len(cases)}")
+    # The cases mostly wait.
+    with ThreadPoolExecutor(4) as pool:
+        for number, failure in enumerate(pool.map(attempt, cases)):
+            failures += bool(failure)
+            verdict = "not ok" if failure else "ok"
+            print(f"{verdict} {number + 1} - {cases[number].__name__}\n{failure}", end="", flush=True)
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
