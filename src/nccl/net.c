@@ -42,6 +42,11 @@ static enum nccl_result listen_v9(int device, void *handle, void **listen_comm)
 	return listen_as(9, device, handle, listen_comm);
 }
 
+static enum nccl_result listen_v10(int device, void *handle, void **listen_comm)
+{
+	return listen_as(10, device, handle, listen_comm);
+}
+
 static enum nccl_result listen_v11(void *context, int device, void *handle, void **listen_comm)
 {
 	return plugin_listen(context, device, handle, listen_comm);
@@ -281,7 +286,7 @@ EXPORTED struct nccl_net_v9 ncclNetPlugin_v9 = {
 
 EXPORTED struct nccl_net_v10 ncclNetPlugin_v10 = {
 	IN_ALL_VERSIONS,       .init = init_v10,       .get_properties = properties_v9,
-	.listen = listen_v9,   .connect = connect_v10, .accept = accept_v7,
+	.listen = listen_v10,  .connect = connect_v10, .accept = accept_v7,
 	.reg_mr = register_v8, .isend = send_v10,      .irecv = receive_v10,
 };
 
