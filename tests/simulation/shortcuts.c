@@ -127,6 +127,33 @@ static void advertise(int count)
 	settle();
 }
 
+static void *start_refused_flush(void)
+{
+	const struct slice slice = usual(receiver, 0);
+	void *flush;
+
+	weather.errors[CALL_SEND] = -FI_EAGAIN;
+	CHECK_OK(net_iflush(receiver, 1, &slice, &flush));
+	weather.errors[CALL_SEND] = 0;
+	return flush;
+}
+
+TEST_CASE(refused_flush_is_posted_however_many_receives_follow_it, 0)
+{
+	host_is(EFA_DIRECT);
+	for (int receives = 1; receives <= FULL_DRAFT + 2; receives++) {
+		open_shortcuts();
+
+		void *flush = start_refused_flush();
+
+		for (int i = 0; i < receives; i++)
+			CHECK(offer(receiver, usual(receiver, 0)));
+		while (!is_done(receiver, flush))
+			run_tick();
+		pair_end();
+	}
+}
+
 TEST_CASE(buffer_outside_the_usual_region_is_refused, 0)
 {
 	personality_set(EFA_DIRECT);
