@@ -16,6 +16,9 @@ NEW_LIBFABRIC=$BUILD_DIR/libfabric-2.6
 ON_SOFTWARE_P5=(env FI_PROVIDER=efa SOFTEFA_MODEL=p5 SOFTEFA_NICS=4 SOFTEFA_HMEM=1
 	"LD_LIBRARY_PATH=$BUILD_DIR/main:$NEW_LIBFABRIC/lib" "$BUILD_DIR/softefa/softefa-run")
 
+# Makes a warning an error. Not for users, whose compiler may be newer than the code.
+WERROR=${CI:-false}
+
 need_toolchain() {
 	need_packages gcc libc6-dev binutils make autoconf automake python3 libhwloc-dev &&
 		exclusively autogen generate_configure
@@ -73,7 +76,9 @@ library_path() {
 
 # weft_options LIBFABRIC: prints configure's options for it, and for CUDA if CUDA_DIR is set.
 weft_options() {
-	echo "--with-libfabric=${1:-yes} --with-cuda=${CUDA_DIR:-no}"
+	local options="--with-libfabric=${1:-yes} --with-cuda=${CUDA_DIR:-no}"
+	[[ $WERROR != true ]] || options+=" --enable-werror"
+	echo "$options"
 }
 
 # configure_weft NAME LIBFABRIC [OPTION...]: prepares $BUILD_DIR/NAME.
@@ -92,6 +97,12 @@ run_configure() {
 # make_weft NAME [TARGET...]
 make_weft() {
 	exclusively "$1" quietly "make-$1" make -C "$BUILD_DIR/$1" -j "$JOBS" "${@:2}"
+}
+
+# configure_system NAME: on the distribution's libfabric. Debugging information takes a quarter of
+# the compiler's time.
+configure_system() {
+	configure_weft "$1" "" CC=gcc CFLAGS=-O2
 }
 
 # Builds $BUILD_DIR/main on the best libfabric, with the given targets beside the product.
@@ -118,6 +129,7 @@ prepare_rig() {
 # rig_command RIG NAME VARIABLE=VALUE...
 rig_command() {
 	RIG_MAKE=(make --silent -C "$SOURCE_DIR/tests/rigs/$1" "O=$BUILD_DIR/$2" "${@:3}")
+	[[ $WERROR != true ]] || RIG_MAKE+=("CFLAGS=-O2 -g -Werror")
 	once "$2" "${RIG_MAKE[*]}" mkdir "$BUILD_DIR/$2"
 }
 

@@ -97,6 +97,30 @@ limited() {
 	timeout --foreground --kill-after=10 $HANG_LIMIT "$@"
 }
 
+# in_lanes COUNT NAME...: calls each function suite_NAME, in a subshell, that many at a time.
+in_lanes() {
+	mkdir "$LOGS/taken" && start_lanes "$@"
+}
+
+# A pipeline, since commands started with & would ignore SIGINT.
+start_lanes() {
+	(($1 > 0)) || return 0
+	{ run_lane "${@:2}" >&3 3>&- | start_lanes $(($1 - 1)) "${@:2}" 3>&-; } 3>&1
+}
+
+run_lane() {
+	local suite
+	for suite; do
+		mkdir "$LOGS/taken/$suite" 2>/dev/null || continue
+		(
+			timed "suite_$suite"
+			echo "        suite $suite took $DURATION"
+			: >"$LOGS/taken/$suite/ended"
+		)
+		[[ -e $LOGS/taken/$suite/ended ]] || record failed "the suite $suite stopped early"
+	done
+}
+
 count_results() {
 	grep -c "^$1" "$RESULTS" || true
 }
