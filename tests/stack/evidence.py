@@ -13,6 +13,15 @@ NCCL_PROTOCOLS = ("LL", "LL128", "Simple")
 # More reads than probing a NIC at start-up could explain.
 FEWEST_FLUSHES = 8
 
+# What a release prints on the stand-ins with no plugin too: 2.22 at each abort, 2.32 at each start.
+NCCLS_OWN_WARNINGS = {
+    "2.22": (
+        r"\[Proxy Service \d+\] Failed to execute operation Close from rank \d+, retcode 3",
+        r"\[Service thread\] (Accept failed|Could not receive type from localRank)",
+    ),
+    "2.32": (r"RMA/Socket : rma_socket requires GDRCopy",),
+}
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -45,8 +54,11 @@ def went_through_weft(evidence: Evidence) -> Iterator[str]:
 
 
 def no_warnings(evidence: Evidence) -> Iterator[str]:
+    releases = evidence.find(r"NCCL version (\d+\.\d+)")
+    own = [pattern for release in set(releases) for pattern in NCCLS_OWN_WARNINGS.get(release, ())]
     for warning in sorted(set(evidence.find(r"NCCL WARN (.*)"))):
-        yield f"unexpected warning: {warning}"
+        if not any(re.match(pattern, warning) for pattern in own):
+            yield f"unexpected warning: {warning}"
 
 
 def devices_are(provider: str, protocol: str, rails: int) -> Check:
