@@ -20,7 +20,7 @@ static_assert((int)STATUS_SYSTEM == NCCL_SYSTEM_ERROR &&
 
 static _Atomic(nccl_logger) current_logger;
 static atomic_uint_fast64_t last_communicator;
-static atomic_bool is_usable;
+static atomic_bool is_usable, has_dropped_tuner;
 static struct terms first_terms; /* constant from then on */
 
 static uint64_t new_communicator_id(void)
@@ -125,6 +125,11 @@ bool plugin_is_the_network(void)
 	return atomic_load(&is_usable) && !placeholder_device() && network_name_is_wanted();
 }
 
+void plugin_drop_tuner(void)
+{
+	atomic_store(&has_dropped_tuner, true);
+}
+
 /* For calls whose failure NCCL has no way around. */
 static enum nccl_result fatal_result_of(enum status status)
 {
@@ -192,14 +197,19 @@ struct communicator plugin_communicator_of_thread(int version,
 
 	if (!id)
 		id = new_communicator_id();
+
 	/* NCCL 2.20 to 2.23 resume after a send that its receive cut short. */
-	return (struct communicator){
+	struct communicator communicator = {
 		.id = id,
 		.traffic_class = traffic_class_of(config),
 		.drops_errors = version == 6 || version == 10,
 		.exact_sizes = version < 9,
 		.terms = first_terms,
 	};
+
+	if (atomic_load(&has_dropped_tuner))
+		terms_drop_tuner(&communicator.terms);
+	return communicator;
 }
 
 enum nccl_result plugin_open_context(void **context, const struct nccl_comm_config *config)

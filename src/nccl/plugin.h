@@ -12,6 +12,9 @@ enum nccl_result plugin_devices(int *count);
 /* Whether weft is usable, and NCCL_NET is unset or names it. */
 bool plugin_is_the_network(void);
 
+/* From now on, peers that still have their tuner are refused: they would choose otherwise. */
+void plugin_drop_tuner(void);
+
 /* NULL, after a warning, unless the index is valid. */
 const struct device *plugin_device(int index);
 

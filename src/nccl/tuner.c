@@ -1,6 +1,7 @@
 /* The tuner's exported tables. A context is a plan, or NULL where NCCL is left alone. */
 #include <assert.h>
 #include <nccl/tuner.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/environment.h"
@@ -29,7 +30,7 @@ struct costs {
 	int algorithms, protocols;
 };
 
-static enum nccl_result init_v2(size_t ranks, size_t nodes, nccl_logger logger, void **context)
+static enum nccl_result init_v3(size_t ranks, size_t nodes, nccl_logger logger, void **context)
 {
 	const char *variable = tuning_overruled_by();
 	struct plan *plan;
@@ -55,13 +56,32 @@ static enum nccl_result init_v5(void **context, uint64_t communicator, size_t ra
 				nccl_logger logger, struct nccl_nvlink_domains *domains,
 				struct nccl_tuner_constants *constants)
 {
-	return init_v2(ranks, nodes, logger, context);
+	return init_v3(ranks, nodes, logger, context);
 }
 
 static enum nccl_result finalize(void *context)
 {
 	free(context);
 	return NCCL_SUCCESS;
+}
+
+static atomic_int communicators_in_v2;
+
+static enum nccl_result init_v2(size_t ranks, size_t nodes, nccl_logger logger, void **context)
+{
+	atomic_fetch_add(&communicators_in_v2, 1);
+	return init_v3(ranks, nodes, logger, context);
+}
+
+/* NCCL 2.21 drops its tuner with the last communicator, and no variable brings it back. */
+static enum nccl_result finalize_v2(void *context)
+{
+	if (atomic_fetch_sub(&communicators_in_v2, 1) == 1 && tuning_tables()->count) {
+		log_note("NCCL 2.21 has dropped the tuner for good. If later communicators include "
+			 "processes that still have it, set WEFT_TUNER=0 on all.");
+		plugin_drop_tuner();
+	}
+	return finalize(context);
 }
 
 static uint32_t method_for(const struct plan *plan, enum nccl_collective collective, size_t bytes)
@@ -181,9 +201,9 @@ static enum nccl_result choose_chunk(void *context, enum nccl_collective collect
 
 #define EXPORTED __attribute__((visibility("default")))
 
-EXPORTED struct nccl_tuner_v2 ncclTunerPlugin_v2 = { "weft", init_v2, choose_v2, finalize };
-EXPORTED struct nccl_tuner_v3 ncclTunerPlugin_v3 = { "weft", init_v2, choose_v3, finalize };
-EXPORTED struct nccl_tuner_v4 ncclTunerPlugin_v4 = { "weft", init_v2, choose_v4, finalize };
+EXPORTED struct nccl_tuner_v2 ncclTunerPlugin_v2 = { "weft", init_v2, choose_v2, finalize_v2 };
+EXPORTED struct nccl_tuner_v3 ncclTunerPlugin_v3 = { "weft", init_v3, choose_v3, finalize };
+EXPORTED struct nccl_tuner_v4 ncclTunerPlugin_v4 = { "weft", init_v3, choose_v4, finalize };
 EXPORTED struct nccl_tuner_v5 ncclTunerPlugin_v5 = { "weft", init_v5, choose_v4, finalize };
 EXPORTED struct nccl_tuner_v6 ncclTunerPlugin_v6 = { "weft", init_v5, choose_v4, finalize,
 						     choose_chunk };

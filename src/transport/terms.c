@@ -86,6 +86,12 @@ void terms_refresh(struct terms *terms)
 			read_variable(&table[i], terms);
 }
 
+void terms_drop_tuner(struct terms *terms)
+{
+	if (terms->tuner[0])
+		store(terms->tuner, sizeof(terms->tuner), "dropped");
+}
+
 bool terms_differ(const struct terms *ours, const struct terms *theirs, char *text, size_t size)
 {
 	text[0] = '\0';

@@ -22,6 +22,9 @@ void terms_read(struct terms *terms, unsigned int latency_us, unsigned int tuner
 /* Reads again what NCCL reads for each communicator. Empty terms stay empty. */
 void terms_refresh(struct terms *terms);
 
+/* For a process whose NCCL no longer asks the tuner. Empty terms stay empty. */
+void terms_drop_tuner(struct terms *terms);
+
 /* If they differ, says how: "NCCL_BUFFSIZE is 8388608 here and 4194304 there; ...". */
 bool terms_differ(const struct terms *ours, const struct terms *theirs, char *text, size_t size);
 

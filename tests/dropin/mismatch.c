@@ -1,9 +1,11 @@
 /* Ranks that would hang in their first collective are told so when they connect. */
+#include <dlfcn.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "dropin/pretence.h"
+#include "nccl/tuner.h"
 #include "support/suite.h"
 
 enum side { DIALS, LISTENS };
@@ -14,13 +16,19 @@ static struct difference {
 	const char *name, *values[2]; /* "" is unset */
 	const char *term, *shown[2];  /* no term if the two agree */
 	int version;
+	void (*prepare)(enum side side); /* after init */
 } given;
 
 static struct net open_as(enum side side)
 {
 	pretence.host_name = hosts[side];
 	setting(given.name, given.values[side]);
-	return net_open(given.version ? given.version : NEWEST_VERSION);
+
+	struct net net = net_open(given.version ? given.version : NEWEST_VERSION);
+
+	if (given.prepare)
+		given.prepare(side);
+	return net;
 }
 
 static void check_outcome(enum side side, int result)
@@ -84,30 +92,62 @@ TEST_CASE(other_sizes_are_shown_on_both_sides_with_both_hosts, ANYWHERE)
 
 TEST_CASE(other_protocols_algorithms_and_latencies_are_refused, ON_TCP)
 {
-	CHECK_PAIR("NCCL_PROTO", { "", "Simple" }, "NCCL_PROTO", { "unset", "simple" }, 0);
-	CHECK_PAIR("NCCL_ALGO", { "Ring", "Tree" }, "NCCL_ALGO", { "ring", "tree" }, 0);
-	CHECK_PAIR("OFI_NCCL_NET_LATENCY", { "5", "" }, "WEFT_LATENCY", { "5", "0" }, 0);
-	CHECK_PAIR("WEFT_PROTOCOL", { "write", "tagged" }, "protocol", { "write", "tagged" }, 0);
+	CHECK_PAIR("NCCL_PROTO", { "", "Simple" }, "NCCL_PROTO", { "unset", "simple" },
+		   .version = 0);
+	CHECK_PAIR("NCCL_ALGO", { "Ring", "Tree" }, "NCCL_ALGO", { "ring", "tree" }, .version = 0);
+	CHECK_PAIR("OFI_NCCL_NET_LATENCY", { "5", "" }, "WEFT_LATENCY", { "5", "0" }, .version = 0);
+	CHECK_PAIR("WEFT_PROTOCOL", { "write", "tagged" }, "protocol", { "write", "tagged" },
+		   .version = 0);
 }
 
 /* As when two releases of rdma-core answer the ordering probe differently. */
 TEST_CASE(protocol_that_only_one_host_was_kept_to_is_refused, ON_EFA_DIRECT | WITH_ORDER_PROBE)
 {
 	CHECK_PAIR("SOFTEFA_CAPS", { "read,write", "read,write,inorder128" }, "NCCL_PROTO",
-		   { "simple", "unset" }, 0);
+		   { "simple", "unset" }, .version = 0);
 }
 
 TEST_CASE(defaults_of_another_instance_type_are_refused, ON_RIG)
 {
 	CHECK_PAIR("WEFT_INSTANCE", { "p5.48xlarge", "p5.4xlarge" }, "NCCL_BUFFSIZE",
-		   { "8388608", "4194304" }, 0);
+		   { "8388608", "4194304" }, .version = 0);
 }
 
 TEST_CASE(another_table_of_the_tuner_is_refused, ON_RIG)
 {
 	setting("WEFT_INSTANCE", "p5.48xlarge");
 	CHECK_PAIR("OFI_NCCL_TUNER_TYPE", { "", "Internal" }, "WEFT_TUNER_FILE)",
-		   { "????????", "unused" }, 0);
+		   { "????????", "unused" }, .version = 0);
+}
+
+static void destroy_of_two_communicators(int count)
+{
+	const struct nccl_tuner_v2 *tuner = dlsym(net_load_library(), "ncclTunerPlugin_v2");
+	void *contexts[2];
+
+	for (int i = 0; i < LENGTH(contexts); i++)
+		CHECK_OK(tuner->init(1, 1, log_capture, &contexts[i]));
+	for (int i = 0; i < count; i++)
+		CHECK_OK(tuner->finalize(contexts[i]));
+}
+
+static void destroy_all_on_one_side(enum side side)
+{
+	destroy_of_two_communicators(side == DIALS ? 2 : 1);
+}
+
+static void destroy_all(enum side side)
+{
+	destroy_of_two_communicators(2);
+}
+
+TEST_CASE(tuner_that_nccl_2_21_dropped_on_one_side_only_is_refused, ON_RIG | IN_WRITE)
+{
+	CHECK_PAIR("WEFT_INSTANCE", { "p5.48xlarge", "p5.48xlarge" }, "WEFT_TUNER_FILE)",
+		   { "dropped", "????????" }, .version = 8, .prepare = destroy_all_on_one_side);
+	CHECK_PAIR("WEFT_INSTANCE", { "p5.48xlarge", "p5.48xlarge" }, .version = 8,
+		   .prepare = destroy_all);
+	CHECK_PAIR("WEFT_TUNER", { "0", "0" }, .version = 8, .prepare = destroy_all_on_one_side);
 }
 
 /* As when only one of two ranks is the child of a process that had loaded weft. */
