@@ -462,7 +462,7 @@ TEST_CASE(usual_send_is_cut_to_its_receive_and_to_the_largest_transfer, 0)
 
 	CHECK_INT(finish(sender, start(sender, slice_of(sender, 0, SIZE + SIZE, 0))), ==, SIZE);
 	CHECK_INT(finish(receiver, receive), ==, SIZE);
-	CHECK_INT(memory[RECEIVER][0][SIZE], ==, 0);
+	CHECK(!memory[RECEIVER][0][SIZE]);
 	CHECK_INT(log_take_warnings("truncated"), ==, 1);
 	exchange(slice_of(sender, 0, REGION, 0), slice_of(receiver, 0, REGION, 0));
 	pair_end();
