@@ -12,6 +12,7 @@ AM_PROG_AR
 AC_PROG_RANLIB
 AC_PROG_AWK
 AC_REQUIRE_AUX_FILE([tap-driver.sh])
+AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 
 AC_SEARCH_LIBS([dlopen], [dl])
 WEFT_WARNINGS

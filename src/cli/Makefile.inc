@@ -36,13 +36,32 @@ weft_SOURCES = \
 	src/cli/doctor/trial.c src/cli/doctor/trial.h \
 	src/cli/doctor/variables.c src/cli/doctor/variables.h \
 	src/cli/doctor/verbs.c src/cli/doctor/verbs.h \
+	src/cli/env.c \
 	src/cli/info.c \
 	src/cli/own_plugin.c src/cli/own_plugin.h \
 	src/cli/perf/perf.c \
+	src/cli/report_command.c src/cli/report_command.h \
 	src/cli/topo.c \
 	src/cli/topo_report.c src/cli/topo_report.h
 weft_CPPFLAGS = $(AM_CPPFLAGS) -DLIBDIR='"$(libdir)"'
 weft_LDADD = libcli.a libweft.a $(FABRIC_LIBS) $(HWLOC_LIBS)
+# LIBDIR changes with the prefix.
+$(weft_OBJECTS): Makefile
+
+# Made from the command's own --help and settings, so a cross build has none.
+if !CROSS_COMPILING
+man1_MANS = weft.1
+endif
+CLEANFILES += weft.1
+EXTRA_DIST += src/cli/manual.awk src/cli/manual.roff
+
+weft.1: weft$(EXEEXT) src/cli/manual.awk src/cli/manual.roff
+	$(AM_V_GEN)$(AWK) -v weft=./weft -v version=$(VERSION) -f $(srcdir)/src/cli/manual.awk \
+		$(srcdir)/src/cli/manual.roff >$@.tmp
+	$(AM_V_at)mv $@.tmp $@
+
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = src/cli/weft.bash
 
 check_PROGRAMS += tests/cli/libfaulty.so
 tests_cli_libfaulty_so_SOURCES = tests/cli/faulty_plugin.c

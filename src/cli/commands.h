@@ -5,6 +5,7 @@
 #include "cli/complain.h"
 
 int doctor_command(int argc, char **argv);
+int env_command(int argc, char **argv);
 int info_command(int argc, char **argv);
 int perf_command(int argc, char **argv);
 int topo_command(int argc, char **argv);

@@ -1,10 +1,10 @@
 /* weft info: what the plugin's own discovery finds on this host. */
-#include <getopt.h>
 #include <stdio.h>
 
 #include "cli/commands.h"
 #include "cli/discovery.h"
 #include "cli/json.h"
+#include "cli/report_command.h"
 
 static const char *library_version(void)
 {
@@ -118,38 +118,15 @@ static int describe_host(bool as_json)
 	return host ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static void print_help(void)
-{
-	puts("Usage: weft info [--json]\n"
-	     "\n"
-	     "Shows the devices that the plugin would offer NCCL on this host, under the current\n"
-	     "FI_PROVIDER and WEFT_ settings. With none, it says why and exits 1.\n"
-	     "\n"
-	     "  --json  print the report as JSON");
-}
-
 int info_command(int argc, char **argv)
 {
-	enum { OPTION_JSON = 256 };
-	static const struct option options[] = {
-		{ "json", no_argument, NULL, OPTION_JSON },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
+	static const struct report_command command = {
+		"weft info",
+		"Shows the devices that the plugin would offer NCCL on this host, under the "
+		"current\n"
+		"FI_PROVIDER and WEFT_ settings. With none, it says why and exits 1.",
+		describe_host,
 	};
-	bool as_json = false;
-	int option;
 
-	while ((option = getopt_long(argc, argv, ":h", options, NULL)) == OPTION_JSON)
-		as_json = true;
-	if (option == 'h') {
-		print_help();
-		return EXIT_SUCCESS;
-	}
-	if (option == -1 && optind == argc)
-		return describe_host(as_json);
-	if (option == -1)
-		complain("unexpected argument %s", argv[optind]);
-	else
-		complain_of_option(option, argv);
-	return usage_error("weft info");
+	return report_command_run(&command, argc, argv);
 }

@@ -11,6 +11,7 @@ static const struct command {
 } commands[] = {
 	{ "doctor", doctor_command,
 	  "check that a job would run at full speed, and say what to fix" },
+	{ "env", env_command, "list every setting with its value, source and meaning" },
 	{ "info", info_command, "show the devices that the plugin would offer NCCL" },
 	{ "perf", perf_command, "measure the latency, message rate and bandwidth of NCCL plugins" },
 	{ "topo", topo_command, "draw the GPUs, PCI switches and NICs, and how weft groups them" },

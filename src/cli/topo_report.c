@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/json.h"
+#include "cli/terminal.h"
 #include "topo/cards.h"
 
 /* Where a NIC serves. */
@@ -102,7 +103,8 @@ static void print_object(const struct layout *layout, hwloc_obj_t object)
 	const struct nic *nic = next_nic_of(layout, object, NULL);
 
 	if (!nic && !is_gpu(object))
-		printf(" NOT USABLE");
+		printf(" %sNOT USABLE%s", terminal_colour(COLOUR_BAD),
+		       terminal_colour(COLOUR_PLAIN));
 	while (nic) {
 		print_nic(layout, nic);
 		if ((nic = next_nic_of(layout, object, nic)))
@@ -167,7 +169,8 @@ static void print_device(const struct layout *layout, int index)
 	printf("Device %d: %s, %d rail%s", index, layout->nics[group->nics[0]].name, group->count,
 	       plural(group->count));
 	if (group->missing)
-		printf(" (SHORT of %d)", group->missing);
+		printf(" %s(SHORT of %d)%s", terminal_colour(COLOUR_BAD), group->missing,
+		       terminal_colour(COLOUR_PLAIN));
 	printf(", %g Gb/s, %s", group->speed / 1000.0, gpu ? "near GPU" : "near no GPU");
 	for (; gpu; gpu = next_gpu_of(layout, group, gpu))
 		printf(" %s", pci_address_of(gpu).text);

@@ -4,7 +4,9 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "cli/perf/round.h"
+#include "cli/terminal.h"
 
 static int lead_round(struct link *link, const struct round *round, double *seconds)
 {
@@ -85,10 +87,16 @@ static void describe_link(const struct link *link, struct outcome *outcome)
 	outcome->flush = link->nccl_would_flush;
 }
 
-static int lead(struct link *link, const struct perf_options *options, struct outcome *outcome)
+static int lead(struct link *link, const struct assignment *assignment)
 {
+	const struct perf_options *options = assignment->options;
+	struct outcome *outcome = assignment->outcome;
+
 	describe_link(link, outcome);
 	for (int i = 0; i < options->size_count; i++) {
+		terminal_progress("Run %d of %d, size %d of %d: %s through %s", assignment->number,
+				  assignment->count, i + 1, options->size_count,
+				  text_of_size(options->sizes[i]).text, outcome->network);
 		if (take_sample(link, options, options->sizes[i], &outcome->samples[i]))
 			return -1;
 	}
@@ -115,8 +123,7 @@ int measure(const struct worker *worker, const void *argument)
 
 	if (link_open(&link, worker, &assignment->options->host, &assignment->run))
 		return -1;
-	if (worker->role == ROLE_CLIENT ? lead(&link, assignment->options, assignment->outcome)
-					: follow(&link, &assignment->run))
+	if (worker->role == ROLE_CLIENT ? lead(&link, assignment) : follow(&link, &assignment->run))
 		return -1;
 	return link_close(&link);
 }

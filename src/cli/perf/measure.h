@@ -21,6 +21,7 @@ struct assignment {
 	const struct perf_options *options;
 	struct run run;
 	struct outcome *outcome; /* in shared memory; the client's only */
+	int number, count;       /* of the runs, for the client's progress line */
 };
 
 /* A work function, whose argument is an assignment. */

@@ -60,6 +60,7 @@ void perf_options_print_help(void)
 	     "checks the payloads.\n"
 	     "\n"
 	     "Options of each host:\n"
+	     "  --listen PORT       serve one client and exit; ADDRESS:PORT names one address\n"
 	     "  --plugin FILE       the plugin (default: weft's own); repeat it to compare\n"
 	     "  --abi N             use ncclNetPlugin_vN, 6 to 12 (default: its newest)\n"
 	     "  --device N          the plugin's device (default: 0)\n"

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/own_plugin.h"
 #include "cli/perf/report.h"
+#include "cli/terminal.h"
 
 /* The barrier keeps either host from hanging up on a worker that is still closing. */
 static int run_with_peer(const struct channel *channel, enum role role,
@@ -30,10 +31,8 @@ static int run_all(const struct perf_options *options, const struct channel *cha
 	for (int i = 0; i < count; i++) {
 		int plugin = i % options->host.plugin_count;
 		struct assignment assignment = { options, perf_options_run(options, plugin),
-						 &outcomes[i] };
+						 &outcomes[i], i + 1, count };
 
-		if (count > 1 && isatty(STDERR_FILENO))
-			complain("run %d of %d", i + 1, count);
 		if (lead_run(channel, &assignment))
 			return fail("the run of %s failed", options->host.plugins[plugin]);
 	}
@@ -46,6 +45,7 @@ static int lead(const struct perf_options *options, const struct channel *channe
 	struct outcome *outcomes = shared_memory_allocate(count * sizeof(*outcomes));
 	int err = outcomes ? run_all(options, channel, outcomes, count) : -1;
 
+	terminal_progress_end();
 	if (!err)
 		report_print(options, outcomes);
 	shared_memory_free(outcomes, count * sizeof(*outcomes));
