@@ -11,4 +11,5 @@ tests_gpu_driver_calls_SOURCES = tests/gpu/driver_calls.c tests/gpu/cases.c test
 tests_gpu_driver_calls_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests/rigs/softefa/include
 tests_gpu_driver_calls_LDADD = libweft.a
 
-EXTRA_DIST += tests/gpu/check-gpu tests/gpu/ddp.py
+EXTRA_DIST += tests/gpu/check-gpu tests/gpu/cluster.sh tests/gpu/compare.awk tests/gpu/ddp.py \
+	tests/gpu/two-hosts/all_reduce_perf tests/gpu/two-hosts/mpirun tests/gpu/two-hosts/run
