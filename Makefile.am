@@ -32,4 +32,6 @@ include tests/cxi/Makefile.inc
 include tests/stack/Makefile.inc
 include tests/gpu/Makefile.inc
 include bench/Makefile.inc
+include tests/install/Makefile.inc
+include packaging/Makefile.inc
 include scripts/Makefile.inc

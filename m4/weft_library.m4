@@ -24,7 +24,7 @@ AC_DEFUN([WEFT_LIBRARY], [
 #if !($6)
 #error too old
 #endif]], [[return (int)$5();]])],
-    [AC_MSG_RESULT([yes])],
+    [AC_MSG_RESULT([${with_$2:-yes}])],
     [AC_MSG_RESULT([no])
      AC_MSG_ERROR([$7, or pass --with-$2=DIR])])
   CPPFLAGS=$weft_saved_CPPFLAGS LIBS=$weft_saved_LIBS
@@ -32,7 +32,10 @@ AC_DEFUN([WEFT_LIBRARY], [
   AC_SUBST([$1_LIBS])
 ])
 
+# Unless told otherwise, AWS's comes first: unlike a distribution's, it is built with CUDA.
 AC_DEFUN([WEFT_LIBFABRIC], [
+  AS_IF([test -z "$with_libfabric" && test "$cross_compiling" != yes &&
+         test -r /opt/amazon/efa/include/rdma/fabric.h], [with_libfabric=/opt/amazon/efa])
   WEFT_LIBRARY([FABRIC], [libfabric], [fabric], [rdma/fabric.h], [fi_version],
     [FI_MAJOR_VERSION > 1 || FI_MINOR_VERSION >= 17],
     [libfabric 1.17 or newer is needed: install libfabric-dev])

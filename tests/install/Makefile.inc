@@ -1,0 +1,1 @@
+EXTRA_DIST += tests/install/aarch64.sh tests/install/suites.sh
