@@ -110,8 +110,12 @@ UNIT_TEST(tuner_is_named_only_to_releases_that_would_lose_it)
 	hash_on("p5.48xlarge");
 	EXPECT(tuner_variable_assignment(22602) && tuner_variable_assignment(22707));
 	EXPECT(!tuner_variable_assignment(22501) && !tuner_variable_assignment(22803));
-	setenv("NCCL_TUNER_PLUGIN", "own", 1);
+	setenv("NCCL_TUNER_PLUGIN", "libm.so.6", 1); /* It loads, and is not weft. */
 	EXPECT(!tuner_variable_assignment(22602));
+	setenv("NCCL_TUNER_PLUGIN", "STATIC_PLUGIN", 1);
+	EXPECT(!tuner_variable_assignment(22602));
+	setenv("NCCL_TUNER_PLUGIN", "/proc/0/libnccl-ofi-tuner.so", 1);
+	EXPECT(tuner_variable_assignment(22602));
 	unsetenv("NCCL_TUNER_PLUGIN");
 	hash_on("p4d.24xlarge");
 	EXPECT(!tuner_variable_assignment(22602));
