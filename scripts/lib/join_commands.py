@@ -12,7 +12,6 @@ from pathlib import Path
 
 commands = {}
 for fragment in sorted(Path(sys.argv[1]).iterdir(), key=os.path.getmtime):
-    if text := fragment.read_text().rstrip(",\n"):
-        command = json.loads(text)
+    for command in json.loads("[" + fragment.read_text().rstrip(",\n") + "]"):
         commands[Path(command["directory"], command["file"]).resolve()] = command
 json.dump(list(commands.values()), sys.stdout, indent=1)

@@ -13,7 +13,9 @@ is_installed() {
 	libc6-dev) compiles '#include <stdio.h>' ;;
 	libfabric-dev) compiles '#include <rdma/fabric.h>' ;;
 	libhwloc-dev) compiles '#include <hwloc.h>' ;;
-	build-essential | debhelper | *-cross) dpkg-query --status "$1" | grep 'ok installed' ;;
+	build-essential | debhelper | libclang-rt-* | *-cross)
+		dpkg-query --status "$1" | grep 'ok installed'
+		;;
 	gcc-aarch64-linux-gnu) command -v aarch64-linux-gnu-gcc ;;
 	qemu-user) command -v qemu-aarch64 ;;
 	python3-pip) python3 -m pip --version ;;
