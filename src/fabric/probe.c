@@ -3,6 +3,7 @@
 #include "fabric/options.h"
 #include "fabric/provider.h"
 #include "fabric/rail.h"
+#include "fabric/registration.h"
 
 static void probe_efa(struct provider *provider, struct fid_ep *endpoint)
 {
@@ -39,6 +40,41 @@ static bool can_carry_writes(const struct provider *provider, const struct rail 
 	return !provider->is_cxi && rail->info->domain_attr->cq_data_size >= sizeof(uint32_t) &&
 	       (provider->length_in_immediate || provider->is_efa ||
 		fabric_library_version() >= 122);
+}
+
+/* A NIC that fails in the middle of a probe would seem to lack what all the others have. */
+static bool obeys(struct rail *rail)
+{
+	const struct endpoint_shape shape = { .sends = 1, .receives = 1 };
+	char byte;
+	struct memory_range range = { .start = &byte,
+				      .length = sizeof(byte),
+				      .access = ACCESS_STAGING,
+				      .gpu = HOST_MEMORY,
+				      .dmabuf = NO_DMABUF };
+	struct endpoint endpoint;
+	struct queue queue;
+
+	if (rail_acquire(rail))
+		return false;
+
+	bool works = !queue_open(&queue, rail, shape.sends + shape.receives) &&
+		     !endpoint_open(&endpoint, rail, &queue, &shape);
+
+	if (works)
+		endpoint_close(&endpoint, rail);
+	queue_close(&queue, rail);
+	works = works && !registration_try(rail, range);
+	rail_release(rail);
+	return works;
+}
+
+struct rail *provider_first_working_rail(const struct provider *provider)
+{
+	for (int i = 0; i < provider->rail_count; i++)
+		if (obeys(&provider->rails[i]))
+			return &provider->rails[i];
+	return provider->rails;
 }
 
 int provider_probe(struct provider *provider, struct rail *rail, enum protocol wanted)

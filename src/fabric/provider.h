@@ -52,6 +52,9 @@ struct provider {
  */
 int provider_discover(struct provider *provider, const struct settings *settings, bool want_gpu);
 
+/* Tries each in turn. If none works, the first, whose probe will then say why. */
+struct rail *provider_first_working_rail(const struct provider *provider);
+
 /* Opens an endpoint on an acquired rail to learn what no attribute tells. */
 int provider_probe(struct provider *provider, struct rail *rail, enum protocol wanted);
 

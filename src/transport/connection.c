@@ -175,7 +175,7 @@ static void log_failure(const struct connection *connection)
 		 *nic ? "." : "",
 		 failover_would_help ? " With WEFT_FAILOVER=1 the other rails would take over."
 				     : "",
-		 exit_would_help ? " This NCCL release drops the error and hangs: "
+		 exit_would_help ? " This NCCL release may drop the error and hang: "
 				   "WEFT_EXIT_ON_ERROR=1 ends the process instead."
 				 : "");
 	failure_log(failure, subject, more);

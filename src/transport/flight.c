@@ -31,9 +31,12 @@ static struct route *next_route(struct lane *lane, const struct request *request
 		const struct path *path = path_of(route);
 
 		peer->next_data = route->next;
-		if (!path->is_down && lane->now >= path->no_target_until &&
-		    has_keys_for(request, route) && transfer_has_room(lane, route))
+		if (path->is_down || lane->now < path->no_target_until ||
+		    !has_keys_for(request, route))
+			continue;
+		if (transfer_has_room(lane, route))
 			return route;
+		paths_suspect(lane, peer); /* It may be full of writes that will never end. */
 	}
 	return NULL;
 }

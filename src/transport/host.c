@@ -62,7 +62,9 @@ static void explain_absence(hwloc_topology_t topology)
 static enum status probe(struct host *host, const struct gpu_scope *gpu)
 {
 	struct provider *provider = &host->provider;
-	struct rail *rail = &provider->rails[0];
+	struct rail *rail = host->settings.failover && provider->is_bare
+				    ? provider_first_working_rail(provider)
+				    : provider->rails;
 	int error = rail_acquire(rail);
 
 	if (!error) {
@@ -166,6 +168,11 @@ static void summarize(const struct host *host)
 			 device->rail_count == 1 ? "" : "s", device->speed / 1000);
 	}
 	summarize_gpu_access(host);
+	if (host->settings.failover && !provider_can_fail_over(provider))
+		log_warn("WEFT_FAILOVER=1 has no effect on provider %s, fabric %s, with the %s "
+			 "protocol. It needs the write protocol on efa-direct: libfabric 2.1 or "
+			 "newer, on a p5 or later.",
+			 provider->name, provider->fabric, protocol_name(provider->protocol));
 	if (shortfall && provider->is_efa && fabric_library_version() > fabric_header_version())
 		finding_warn(FINDING_OLD_HEADERS,
 			     "weft was built with the headers of libfabric 1.%d, and so does "
