@@ -20,6 +20,7 @@
 	"(Docker: --device /dev/infiniband; Kubernetes: request vpc.amazonaws.com/efa)."
 #define USE_AWS_LIBFABRIC \
 	"the EFA installer's has it: put /opt/amazon/efa/lib first in LD_LIBRARY_PATH."
+#define DO_WITHOUT " WEFT_EXPECT_GPUDIRECT=0 does without."
 #define MAKE_ALIKE "use one instance type, one image and the same variables on all hosts."
 
 const struct finding_kind finding_kinds[FINDING_COUNT] = {
@@ -92,11 +93,12 @@ const struct finding_kind finding_kinds[FINDING_COUNT] = {
 	[FINDING_LIBFABRIC_WITHOUT_CUDA] = WARNING(
 		"libfabric-without-cuda",
 		"use a libfabric built --with-cuda, as the EFA installer's is. If it is one, "
-		"FI_LOG_LEVEL=warn says why it found no GPUDirect."),
+		"FI_LOG_LEVEL=warn says why it found no GPUDirect." DO_WITHOUT),
 	[FINDING_NO_GPUDIRECT] = WARNING(
 		"no-gpudirect",
 		"for dma-buf, use NVIDIA's open kernel modules on Linux 5.12 or newer, and leave "
-		"WEFT_DMABUF on; or load the peer-memory module (efa_nv_peermem, nvidia_peermem)."),
+		"WEFT_DMABUF on; or load the peer-memory module (efa_nv_peermem, "
+		"nvidia_peermem)." DO_WITHOUT),
 
 	[FINDING_LOCKED_MEMORY] =
 		WARNING("locked-memory", "ulimit -l unlimited (Docker: --ulimit memlock=-1; "

@@ -63,13 +63,8 @@ static void check_gpudirect(const struct host *host)
 	if (is_expected == SETTING_AUTO)
 		is_expected = host->provider.is_efa && host->instance->needs_gpudirect;
 	if (is_expected && !gpu_access_works(host->gpu_access))
-		log_warn("GPUDirect does not work, so data between hosts passes through host "
-			 "memory, "
-			 "which is much slower: %s. Fix: use a libfabric built with CUDA, such as "
-			 "that in /opt/amazon/efa, and NVIDIA's open kernel modules or "
-			 "efa_nv_peermem. "
-			 "WEFT_EXPECT_GPUDIRECT=0 accepts this.",
-			 host->gpu_access.obstacle);
+		finding_warn(host_gpudirect_finding(host), GPUDIRECT_LOST,
+			     host->gpu_access.obstacle);
 }
 
 static enum status prepare(const struct host *host, nccl_logger logger)

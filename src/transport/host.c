@@ -129,25 +129,22 @@ static const char *find_disorder(const struct provider *provider, const struct i
 	return "the NIC does not promise to write 128 bytes at a time";
 }
 
-#define HOST_MEMORY_ONLY "only host memory is offered: %s."
+enum finding host_gpudirect_finding(const struct host *host)
+{
+	if (!host->has_gpu)
+		return FINDING_NO_CUDA;
+	return host->provider.reaches_gpu ? FINDING_NO_GPUDIRECT : FINDING_LIBFABRIC_WITHOUT_CUDA;
+}
 
-/* No warning, as some machines have no GPUDirect, and some programs no GPU. */
 static void summarize_gpu_access(const struct host *host)
 {
-	const struct provider *provider = &host->provider;
 	struct gpu_access access = host->gpu_access;
 
 	if (gpu_access_works(access))
 		log_note("GPU memory is registered %s.",
 			 access.by_dmabuf ? "by dma-buf" : "as peer memory");
-	else if (!host->has_gpu)
-		finding_note(FINDING_NO_CUDA, HOST_MEMORY_ONLY, access.obstacle);
-	else if (provider->is_software)
-		log_note(HOST_MEMORY_ONLY, access.obstacle);
 	else
-		finding_note(provider->reaches_gpu ? FINDING_NO_GPUDIRECT
-						   : FINDING_LIBFABRIC_WITHOUT_CUDA,
-			     HOST_MEMORY_ONLY, access.obstacle);
+		log_note("only host memory is offered: %s.", access.obstacle);
 }
 
 static void summarize(const struct host *host)

@@ -2,6 +2,7 @@
 #ifndef WEFT_TRANSPORT_HOST_H
 #define WEFT_TRANSPORT_HOST_H
 
+#include "base/findings.h"
 #include "platform/instance.h"
 #include "transport/device.h"
 
@@ -28,6 +29,14 @@ enum status host_discover(void);
 
 /* After a failure: whether the job has or asks for EFA or Slingshot, and allows no fall-back. */
 bool host_must_not_fall_back(void);
+
+#define GPUDIRECT_LOST                                                                         \
+	"GPUDirect does not work, so data between hosts passes through host memory, which is " \
+	"much "                                                                                \
+	"slower: %s."
+
+/* Which layer is to blame for that. */
+enum finding host_gpudirect_finding(const struct host *host);
 
 /* NULL until host_discover has succeeded. */
 const struct host *host_get(void);

@@ -66,7 +66,7 @@ def every_finding_is_in_the_manual_and_in_a_case(host: Host) -> None:
     for severity, name in kinds:
         assert f"| `{name}` | {severity.lower()} |" in manual, name
         # That one would take a build of its own.
-        assert name == "old-headers" or re.search(f"[\"']{name}[\":]", cases), name
+        assert name == "old-headers" or re.search(f'["\']{name}[":]', cases), name
 
 
 @on_efa
@@ -96,11 +96,16 @@ def crash_in_a_library_is_a_finding(host: Host) -> None:
 
 @on_efa
 def plugin_and_doctor_say_the_same(host: Host) -> None:
-    settings = host.environment() | {"FI_EFA_IFACE": "none"}
-    finding = host.check(**settings).finds("nic-not-listed").report["findings"][0]
-    command = [f"{host.softefa}/softefa-run", host.build / "weft", "perf"]
-    plugin = subprocess.run(command, env=settings, capture_output=True, text=True, check=False)
-    assert f"NET/weft: {finding['seen']} Fix: {finding['fix']}" in plugin.stderr, plugin
+    command = [f"{host.softefa}/softefa-run", f"{host.build}/weft", "perf", "--sizes", "8"]
+    for name, fault in (
+        ("nic-not-listed", {"FI_EFA_IFACE": "none"}),
+        ("no-gpudirect", {"SOFTCUDA_DMABUF": "0", "WEFT_EXPECT_GPUDIRECT": "1"}),
+    ):
+        finding = host.check(**fault).finds(name).report["findings"][0]
+        settings = host.environment() | fault
+        del settings["SOFTEFA_HOST"]
+        plugin = subprocess.run(command, env=settings, capture_output=True, text=True, check=False)
+        assert f"NET/weft: {finding['seen']} Fix: {finding['fix']}" in plugin.stderr, plugin
 
 
 @on_tcp
@@ -124,7 +129,7 @@ def plugin_that_nccl_would_not_find(host: Host) -> None:
     (host.scratch / "libnccl-net.so").write_text("damaged")
     path = host.library_path(host.scratch)
     result = host.check(BEFORE="unset NCCL_NET_PLUGIN", LD_LIBRARY_PATH=path)
-    result.finds("plugin-not-found: file too short", f"plugin-not-found: weft's is {host.plugin}")
+    result.finds("plugin-not-found: file too short", f"plugin-not-found: plugin is {host.plugin}")
 
 
 @on_tcp
@@ -156,7 +161,10 @@ def traps_of_nccl_releases(host: Host) -> None:
     host.check(PRETEND_NCCL="22005", **by_path).finds("nccl-takes-no-path: 2.20.5")
     host.check(PRETEND_NCCL="22705", **by_path).finds()
     host.check(PRETEND_NCCL="22809").finds()
-    alone = {"NCCL_NET_PLUGIN": shutil.copy(host.plugin, host.scratch), "PRETEND_NCCL": "22809"}
+    alone = {
+        "NCCL_NET_PLUGIN": str(shutil.copy(host.plugin, host.scratch)),
+        "PRETEND_NCCL": "22809",
+    }
     host.check(**alone).finds("nccl-forgets-plugin")
     host.check(**alone, NCCL_NET_PLUGIN_REF_COUNT="1").finds()
 
@@ -224,6 +232,7 @@ def gpu_with_no_nic_near_it(host: Host) -> None:
 def gpu_memory_that_the_nic_cannot_reach(host: Host) -> None:
     host.check(SOFTEFA_HMEM="0").finds("libfabric-without-cuda")
     host.check(SOFTCUDA_DMABUF="0").finds("no-gpudirect: neither by dma-buf nor as peer memory")
+    host.check(SOFTCUDA_DMABUF="0", WEFT_EXPECT_GPUDIRECT="0").finds()
     host.check(WEFT_DMABUF="0", SOFTEFA_PEERMEM="1").finds()
     (host.scratch / "libcuda.so.1").touch()
     hide = f"export LD_LIBRARY_PATH={host.scratch}:$LD_LIBRARY_PATH"
@@ -251,6 +260,8 @@ def low_limits(host: Host) -> None:
 def variables_that_cost_speed(host: Host) -> None:
     stale = {"NCCL_PROTO": "Simple", "NCCL_NET_GDR_LEVEL": "loc", "OFI_NCCL_FORCE_NUM_RAILS": "1"}
     host.check(**stale).finds(*(f'slow-variable: {name}="{v}"' for name, v in stale.items()))
+    result = host.check(NCCL_ALGO="ring", SOFTEFA_INSTANCE="p5.48xlarge")
+    result.finds("slow-variable: tuner off", "missing-nics")
     host.check(FI_PROVIDER="tcp", FI_TCP_IFACE="lo").finds("slow-variable: FI_PROVIDER")
     result = host.check(WEFT_PROTOCOL="tagged", SOFTEFA_HMEM="0")
     result.finds("slow-variable: WEFT_PROTOCOL", "libfabric-without-cuda")
@@ -380,7 +391,9 @@ def main() -> int:
         for number, failure in enumerate(pool.map(attempt, cases)):
             failures += bool(failure)
             verdict = "not ok" if failure else "ok"
-            print(f"{verdict} {number + 1} - {cases[number].__name__}\n{failure}", end="", flush=True)
+            print(
+                f"{verdict} {number + 1} - {cases[number].__name__}\n{failure}", end="", flush=True
+            )
     return int(failures > 0)
 
 

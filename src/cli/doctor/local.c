@@ -35,15 +35,12 @@ static void explain_absence(enum finding finding, const char *seen)
 
 static void take_finding(enum finding finding, const char *seen)
 {
-	bool is_of_gpudirect =
-		finding == FINDING_NO_GPUDIRECT || finding == FINDING_LIBFABRIC_WITHOUT_CUDA;
-
 	failure_is_explained |= finding_kinds[finding].severity == SEVERITY_ERROR;
 	if (finding == FINDING_NODE_DENIED || finding == FINDING_NIC_NOT_LISTED ||
 	    finding == FINDING_NOT_GRANTED || finding == FINDING_NO_SUCH_PROVIDER ||
 	    finding == FINDING_NO_NIC)
 		explain_absence(finding, seen);
-	else if (!is_of_gpudirect || !efa.lacks_rdma)
+	else
 		report_add(finding, "%s", seen);
 }
 
@@ -109,6 +106,19 @@ static void check_age(const struct provider *provider)
 			   "libfabric %s (%s) lacks efa-direct, so every message also passes "
 			   "through its own protocols.",
 			   report->libfabric, fabric_library_path());
+}
+
+/* Stricter than the plugin, which warns only on instance types that are known to need it. */
+static void check_gpudirect(const struct host *host)
+{
+	uint64_t is_expected = host->settings.expect_gpudirect;
+
+	if (is_expected == SETTING_AUTO)
+		is_expected = !host->provider.is_software && !efa.lacks_rdma;
+	if (!host->has_gpu)
+		report_add(FINDING_NO_CUDA, "no GPU can be used: %s.", host->gpu_access.obstacle);
+	else if (is_expected && !gpu_access_works(host->gpu_access))
+		report_add(host_gpudirect_finding(host), GPUDIRECT_LOST, host->gpu_access.obstacle);
 }
 
 static bool has_device_near(const struct layout *layout, hwloc_obj_t gpu)
@@ -183,6 +193,7 @@ void local_check(const void *timeout)
 		if (!efa.on_bus && !host->provider.is_software)
 			rlimits_check_locked_memory();
 		check_age(&host->provider);
+		check_gpudirect(host);
 		check_layout(host, topology);
 		variables_check_slow(host, &efa);
 		rails_check_loopback(host, *(const int *)timeout);

@@ -142,8 +142,9 @@ static void explain_absence(const struct search *search, const char *names)
 			   asked, report_nccl_version().text);
 	else
 		report_add(FINDING_PLUGIN_NOT_FOUND,
-			   "%s, and NCCL would go on without a plugin: %s. weft's is %s.", asked,
-			   search->failure[0] ? search->failure : "that names none", own_plugin());
+			   "%s, and NCCL would go on without a plugin: %s. weft's plugin is %s.",
+			   asked, search->failure[0] ? search->failure : "that names none",
+			   own_plugin());
 }
 
 /* Every version of the table starts with the network's name. */

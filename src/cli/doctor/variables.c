@@ -8,6 +8,7 @@
 #include "base/macros.h"
 #include "cli/doctor/report.h"
 #include "platform/protocols.h"
+#include "tuner/tuning.h"
 
 #define ON "@(1|true|yes|on)"
 #define OFF "@(0|false|no|off)"
@@ -108,6 +109,8 @@ void variables_check_slow(const struct host *host, const struct efa_census *efa)
 	if (protocols && !host->disorder && protocols_are_simple(protocols))
 		slows("NCCL_PROTO", "rules out LL and LL128, which are safe here and faster for "
 				    "small and medium messages");
+	else if (tuning_tables()->count && tuning_overruled_by())
+		slows(tuning_overruled_by(), "turns weft's tuner off");
 	if (provider->is_efa && provider->writes_natively && provider->protocol == PROTOCOL_TAGGED)
 		setting_slows("WEFT_PROTOCOL",
 			      "gives up the NIC's own writes, and with them striping and LL128");
