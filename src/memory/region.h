@@ -85,6 +85,11 @@ bool region_mark_exposed(struct region *region);
 /* In place of region_release, for one that a provider may use for ever. It stays registered. */
 void region_abandon(struct region *region);
 
+static inline bool region_is_on_rail(const struct region *region, int rail)
+{
+	return region->on_rail[rail].key != REGION_NO_KEY;
+}
+
 static inline bool region_contains(const struct region *region, const void *data, size_t size)
 {
 	size_t offset = (uintptr_t)data - (uintptr_t)region->start;

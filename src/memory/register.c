@@ -34,7 +34,7 @@ static void note_dead_rails(const struct region *region)
 	for (int i = 0; i < region->cache->rail_count; i++) {
 		struct rail *rail = region->cache->rails[i];
 
-		if (!region->on_rail[i].fid && !rail->is_lost &&
+		if (!region_is_on_rail(region, i) && !rail->is_lost &&
 		    !atomic_exchange(&rail->takes_no_memory, true))
 			log_warn("%s no longer registers memory, so new buffers do without it. The "
 				 "NIC has probably failed: see dmesg.",

@@ -17,7 +17,7 @@ static struct flight *flight_of(const struct request *request)
 
 static bool has_keys_for(const struct request *request, const struct route *route)
 {
-	return request->handle->region->on_rail[route->rail].fid &&
+	return region_is_on_rail(request->handle->region, route->rail) &&
 	       write_target(request->connection, route, request->key_slot, 0).key != REGION_NO_KEY;
 }
 

@@ -17,7 +17,7 @@ static int post_reads(struct request *request)
 		struct port *port = &request->connection->lane->ports[rail];
 		/* A NIC that has failed since it wrote is waited for, until the watch gives up. */
 		struct operation *operation =
-			region->on_rail[rail].fid && !port->failure.cause
+			region_is_on_rail(region, rail) && !port->failure.cause
 				? transfer_take(request, &port->self, OPERATION_TRANSFER)
 				: NULL;
 		struct remote_buffer source = {
