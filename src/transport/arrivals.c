@@ -104,11 +104,15 @@ static void tend_target(struct lane *lane, struct port *port)
 	struct target *target = &port->target;
 	enum target_state state = target->state;
 
-	if (state == TARGET_RENEWED) {
+	if (port->failure.cause) {
+		/* No flush could follow a write that came in here, so senders must take another
+		 * rail. */
+		if (state == TARGET_OPEN)
+			fence(lane, port, "it has failed", "");
+	} else if (state == TARGET_RENEWED) {
 		target_adopt(target);
 		inbox_post_all(lane, port);
-	} else if (state == TARGET_CLOSED && !port->failure.cause &&
-		   lane->now > target->since + REOPEN_INTERVAL) {
+	} else if (state == TARGET_CLOSED && lane->now > target->since + REOPEN_INTERVAL) {
 		target_renew(target, lane->now);
 	}
 }

@@ -121,7 +121,8 @@ void connection_fail(struct connection *connection, struct failure failure)
 {
 	if (connection->has_failed)
 		return;
-	if (!connection->peer_has_departed)
+	/* A peer that has left explains any later failure, but for that of a flush. */
+	if (!connection->peer_has_departed || failure.cause == CAUSE_FLUSH_STALLED)
 		connection->failure = failure;
 	stop(connection);
 	say_close(connection);

@@ -91,7 +91,9 @@ static bool has_working_port(const struct lane *lane)
 static void do_without(struct lane *lane, struct port *port, struct failure failure)
 {
 	port->failure = failure;
-	queue_ignore(&port->queue);
+	/* An open queue is still read: peers take what this NIC acknowledges for delivered. */
+	if (!port->queue.completions)
+		queue_ignore(&port->queue);
 	if (has_working_port(lane))
 		log_warn("%s has failed in %s, so this communicator goes on without it. See dmesg.",
 			 port->rail->name, failure.what);

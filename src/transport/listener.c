@@ -85,6 +85,7 @@ bool listener_receive(struct lane *lane, struct operation *inbox)
 
 	if (listener && !listener->has_hello) {
 		memcpy(&listener->hello, hello, inbox->length);
+		listener->hello.path = inbox->route->rail; /* that it came by */
 		listener->has_hello = true;
 		return false;
 	}
@@ -126,8 +127,11 @@ static void set_terms(struct connection *connection, const struct wire_greeting 
 	bool writes = lane->provider->protocol == PROTOCOL_WRITE;
 	bool exact = connection->tenancy->communicator.exact_sizes ||
 		     (hello->flags & GREETING_EXACT_SIZES);
+	/* A HELLO leaves path 0 only if that is down, which need not be found out twice. */
+	unsigned int path =
+		lane->fails_over && hello->path ? hello->path : lane->next_path++ % peer->paths;
 
-	connection->control = &peer->control[lane->next_path++ % peer->paths];
+	connection->control = &peer->control[path];
 	paths_steer(connection);
 	connection->stream = lane->next_stream++;
 	if (lane->fails_over) /* All its stripes may come over one rail. */

@@ -69,8 +69,8 @@ static void fail(struct lane *lane, struct port *port, const struct failed_opera
 		flight_end_write(lane, operation, &failed->error);
 	else if (kind == OPERATION_FREE)
 		unclaimed_note(lane, port, failed->error);
-	else if (!lane->failure.cause) /* Whoever sent to this receive has an error of its own. */
-		inbox_post(lane, operation);
+	else if (!lane->failure.cause && !port->failure.cause)
+		inbox_post(lane, operation); /* Whoever sent to it has an error of its own. */
 }
 
 /* Returns whether there was a failure to read. */
@@ -84,10 +84,10 @@ static NEVER_INLINE bool read_failure(struct lane *lane, struct port *port, int 
 		return false;
 	if (!result)
 		fail(lane, port, &failed);
-	else if (result != QUEUE_EMPTY)
-		lane_fail_port(lane, port,
-			       failure_of_fabric("reading completions", port->rail,
-						 (struct fabric_error){ .code = result }));
+	else if (result !=
+		 QUEUE_EMPTY) /* Failover cannot bring back the messages that are in it. */
+		lane_fail(lane, failure_of_fabric("reading completions", port->rail,
+						  (struct fabric_error){ .code = result }));
 	return !result;
 }
 
