@@ -23,12 +23,14 @@ tests_simulation_simulation_SOURCES = \
 	tests/simulation/directed.h \
 	tests/simulation/discovery.c \
 	tests/simulation/endpoints.c \
+	tests/simulation/failover.c \
 	tests/simulation/flow.c \
 	tests/simulation/flow.h \
 	tests/simulation/hardware.c \
 	tests/simulation/holdings.c \
 	tests/simulation/info.c \
 	tests/simulation/jobs.c \
+	tests/simulation/liveness.c \
 	tests/simulation/machine.c \
 	tests/simulation/machine.h \
 	tests/simulation/main.c \
@@ -36,6 +38,8 @@ tests_simulation_simulation_SOURCES = \
 	tests/simulation/network.c \
 	tests/simulation/objects.c \
 	tests/simulation/objects.h \
+	tests/simulation/outages.c \
+	tests/simulation/outages.h \
 	tests/simulation/pair.c \
 	tests/simulation/pair.h \
 	tests/simulation/personality.c \

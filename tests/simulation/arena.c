@@ -109,6 +109,11 @@ void slot_check_flushed(const struct slot *slot)
 			FAIL("a flush did not read through NIC %d, which had written", nic);
 }
 
+void arena_settle(int nic)
+{
+	flushed_at[nic] = ++touches;
+}
+
 struct slot *arena_slot_at(const void *address)
 {
 	size_t offset = (uintptr_t)address - (uintptr_t)memory, index = offset / slot_size;
@@ -134,5 +139,5 @@ void arena_touch(int nic, const char *bytes, size_t length, enum touch touch)
 	if (touch == TOUCH_FILL)
 		slot->filled_at[nic] = ++touches;
 	else if (touch == TOUCH_FLUSH)
-		flushed_at[nic] = ++touches;
+		arena_settle(nic);
 }

@@ -43,6 +43,9 @@ void slot_close(struct slot *slot);
 /* Fails unless each NIC that filled it has been read through since. */
 void slot_check_flushed(const struct slot *slot);
 
+/* All that the NIC has written is in memory, as after a flush. */
+void arena_settle(int nic);
+
 /* The slot that holds this address, or NULL. */
 struct slot *arena_slot_at(const void *address);
 void arena_touch(int nic, const char *bytes, size_t length, enum touch touch);

@@ -64,3 +64,36 @@ struct audit audit_lanes(void)
 		}
 	return audit;
 }
+
+static int count_in_peers(void (*add)(struct hash_node *peer, void *count))
+{
+	int count = 0;
+
+	for (int i = 0; i < host_get()->device_count; i++)
+		list_for_each(node, &host_get()->devices[i].lanes)
+			hash_visit(&owner_of(node, struct lane, in_device)->peers, add, &count);
+	return count;
+}
+
+static void add_paths_down(struct hash_node *node, void *count)
+{
+	const struct peer *peer = owner_of(node, struct peer, node);
+
+	for (unsigned int i = 0; i < peer->known_paths; i++)
+		*(int *)count += peer->path[i].is_down;
+}
+
+static void add_if_unprobed(struct hash_node *node, void *count)
+{
+	*(int *)count += owner_of(node, struct peer, node)->path[0].probe.state == PROBE_NONE;
+}
+
+int audit_paths_down(void)
+{
+	return count_in_peers(add_paths_down);
+}
+
+int audit_unprobed_peers(void)
+{
+	return count_in_peers(add_if_unprobed);
+}

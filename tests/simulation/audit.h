@@ -21,4 +21,8 @@ struct audit {
 
 struct audit audit_lanes(void);
 
+/* Over all lanes. */
+int audit_paths_down(void);
+int audit_unprobed_peers(void);
+
 #endif

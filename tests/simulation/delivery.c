@@ -1,7 +1,7 @@
 /* What an operation does at its target. Memory is touched as late as a provider could. */
 #include <string.h>
 
-#include "simulation/arena.h"
+#include "simulation/flow.h"
 #include "simulation/machine.h"
 #include "simulation/objects.h"
 #include "support/check.h"
@@ -50,9 +50,16 @@ static void gather(const struct flight *flight, char *to, size_t offset, size_t 
 	}
 }
 
+/* With failover, a send ends on the receiver's word, be that a lie, and not with its writes. */
+static bool may_have_lost_its_source(const struct flight *flight)
+{
+	return personality.fails_over && flight->kind == FLIGHT_WRITE &&
+	       (weather.loses_payloads || !mock_endpoint_find(flight->to));
+}
+
 void delivery_detach(struct flight *flight)
 {
-	if (!has_local_memory(flight))
+	if (!has_local_memory(flight) || may_have_lost_its_source(flight))
 		return;
 
 	char *copy = check_alloc(1, flight->length + 1);
@@ -151,6 +158,10 @@ static bool announce(const struct flight *flight, struct mock_endpoint *target)
 {
 	struct fi_cq_err_entry entry = immediate_entry(flight->immediate, flight->length);
 
+	if (one_in(weather.lost_immediate_odds)) {
+		tally.lost_immediates++;
+		return true;
+	}
 	if (personality.family != EFA_DIRECT_WITH_RECEIVES)
 		mock_queue_add(target->completions,
 			       (struct completion){ .endpoint = target, .entry = entry });
@@ -167,6 +178,10 @@ static bool announce(const struct flight *flight, struct mock_endpoint *target)
 
 static bool knows(const struct mock_endpoint *target, const struct mock_endpoint *initiator)
 {
+	/* EFA asks no more than this. Without failover, weft promises the endpoint's own address.
+	 */
+	if (personality.fails_over)
+		return mock_nic_knows(target->object.nic, initiator->object.nic);
 	for (size_t i = 0; i < target->addresses->count; i++)
 		if (target->addresses->endpoints[i] == initiator->id)
 			return true;
@@ -193,7 +208,7 @@ static void advance_write(struct flight *flight, struct mock_endpoint *target)
 	size_t left = flight->length - flight->moved;
 	size_t part = one_in(4) ? roll((unsigned int)left + 1) : left;
 
-	if (weather.loses_payloads)
+	if (weather.loses_payloads && !may_have_lost_its_source(flight))
 		arena_touch(0, flight->pieces[0].bytes, flight->copy ? 0 : flight->length,
 			    TOUCH_SEND);
 	if (!reach(flight, target, FI_REMOTE_WRITE))

@@ -15,6 +15,18 @@ static inline void host_is(enum family family)
 	run_discover();
 }
 
+static inline void host_fails_over(enum family family)
+{
+	personality_set(family);
+	personality.fails_over = true;
+	run_discover();
+}
+
+static inline struct side *side_named(int side)
+{
+	return side == SENDER ? &pair.flow.sender : &pair.flow.receiver;
+}
+
 /* A connected pair, with one message of 512 bytes, in host memory, that neither side has posted. */
 static inline void connect_pair(void)
 {

@@ -5,17 +5,49 @@
 #include <string.h>
 
 #include "fabric/headers.h"
+#include "simulation/arena.h"
 #include "simulation/objects.h"
 #include "support/check.h"
 
-enum { MAX_ENDPOINTS = 4096 };
+enum { MAX_ENDPOINTS = 1 << 14 };
 
 static struct mock_endpoint *endpoints[MAX_ENDPOINTS];
 static uint32_t last_id;
 
 struct mock_endpoint *mock_endpoint_find(uint32_t id)
 {
-	return id && id <= last_id && !endpoints[id]->object.is_closed ? endpoints[id] : NULL;
+	struct mock_endpoint *endpoint = id && id <= last_id ? endpoints[id] : NULL;
+
+	return endpoint && !endpoint->object.is_closed && !endpoint->is_dead ? endpoint : NULL;
+}
+
+int mock_nic_of(uint32_t id)
+{
+	return id && id <= last_id ? endpoints[id]->object.nic : -1;
+}
+
+bool mock_nic_knows(int nic, int other_nic)
+{
+	for (uint32_t id = 1; id <= last_id; id++) {
+		const struct mock_endpoint *endpoint = mock_endpoint_find(id);
+
+		if (!endpoint || endpoint->object.nic != nic)
+			continue;
+		for (size_t i = 0; i < endpoint->addresses->count; i++)
+			if (mock_nic_of(endpoint->addresses->endpoints[i]) == other_nic)
+				return true;
+	}
+	return false;
+}
+
+void provider_kill(int device)
+{
+	for (uint32_t id = 1; id <= last_id; id++) {
+		if (!mock_endpoint_find(id) || (mock_nic_of(id) >= personality_nic(1, 0)) != device)
+			continue;
+		network_abandon(endpoints[id]);
+		endpoints[id]->is_dead = true;
+	}
 }
 
 void mock_endpoints_forget(void)
@@ -50,10 +82,11 @@ void mock_receive_end(struct mock_endpoint *endpoint, struct mock_receive **list
 		       (struct completion){ .endpoint = endpoint, .entry = entry });
 }
 
-static void drop_receives(struct mock_receive *receive)
+static void drop_receives(struct mock_endpoint *endpoint, struct mock_receive *receive)
 {
 	for (struct mock_receive *next; receive; receive = next) {
 		next = receive->next;
+		mock_context_return(endpoint, receive->context);
 		free(receive);
 	}
 }
@@ -70,9 +103,12 @@ static void close_endpoint(struct object *object)
 {
 	struct mock_endpoint *endpoint = (struct mock_endpoint *)object;
 
+	/* A fence takes this on trust: no flush reads behind a write that it has cut off. */
+	if (personality.fails_over)
+		arena_settle(object->nic);
 	network_abandon(endpoint);
-	drop_receives(endpoint->receives);
-	drop_receives(endpoint->tagged_receives);
+	drop_receives(endpoint, endpoint->receives);
+	drop_receives(endpoint, endpoint->tagged_receives);
 	unbind(endpoint->completions, endpoint);
 	unbind(endpoint->events, endpoint);
 	CHECK(endpoint->addresses); /* rxm 1.17 crashes without. */

@@ -81,6 +81,7 @@ struct traffic {
 /* Since the process began. */
 struct tally {
 	uint64_t messages, flushes, failures, cut_off;
+	uint64_t outages, stopped, late, lost_immediates, fences;
 };
 
 extern struct traffic traffic;

@@ -6,7 +6,7 @@
 #include "simulation/run.h"
 #include "support/log.h"
 
-enum { MAX_TURNS = 24, MESSAGES = 24, LAST_STEPS = 24 };
+enum { MAX_TURNS = 24, MESSAGES = 24, LAST_STEPS = 24, FIRST_FAILOVER_HOST = 100 };
 
 _Noreturn void __wrap__exit(int status);
 
@@ -39,8 +39,9 @@ void input_damage(struct input *input, unsigned char *bytes, size_t size)
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	const char *host = getenv("SIMULATION_HOST");
+	uint64_t number = host ? strtoull(host, NULL, 10) : 0;
 
-	personality_draw(host ? strtoull(host, NULL, 10) : 0);
+	(number >= FIRST_FAILOVER_HOST ? personality_draw_failover : personality_draw)(number);
 	/* More rails only make each input slower. */
 	for (int i = 0; i < DEVICES; i++)
 		personality.rails[i] = 1 + personality.rails[i] % 3;

@@ -1,7 +1,40 @@
 /* Sends either end a control message with a valid token: arbitrary, or a damaged real one. */
+#include <string.h>
+
+#include "base/hash.h"
 #include "simulation/fuzz.h"
 
 enum manner { ARBITRARY, RESIZED, WITH_ANY_TOKEN, AS_IT_WAS, RENUMBERED, MANNERS = 8 };
+
+/* About the latest advertised buffer, and the receiver's first target. */
+static void sample_for_failover(struct control_message *message)
+{
+	const struct wire_greeting *welcome = &pair.latest[WIRE_WELCOME].greeting;
+	size_t size = welcome->address_size;
+	uint64_t number =
+		WIRE_FIRST_NUMBER + (uint16_t)(message->header.number - WIRE_FIRST_NUMBER);
+
+	if (message->header.type == WIRE_EMPTY) {
+		message->length = sizeof(message->empty);
+		message->empty.number = number;
+		return;
+	}
+	if (message->header.type == WIRE_DONE) {
+		message->length = sizeof(message->done);
+		message->done.posted = number + 1;
+		return;
+	}
+	message->length = wire_query_length(++message->header.count);
+	message->query.stripes[0] = (struct wire_stripe){
+		.number = number,
+		.target = hash_bytes(&welcome->addresses[size], size),
+		.verdict = VERDICT_LACK,
+	};
+	for (size_t rail = 0; rail < welcome->header.count && message->header.type == WIRE_VERDICT;
+	     rail++, message->length += size)
+		memcpy(&message->bytes[message->length], &welcome->addresses[(2 * rail + 1) * size],
+		       size);
+}
 
 /* The latest of that type; or for one that has not been sent, a likely one. */
 static struct control_message sample(uint8_t type)
@@ -14,13 +47,15 @@ static struct control_message sample(uint8_t type)
 	message.length = type == WIRE_READY ? sizeof(struct wire_header) : sizeof(message.close);
 	if (type == WIRE_FILLED)
 		message.filled.cookie = advert->advert.buffer.cookie;
+	if (type >= WIRE_EMPTY)
+		sample_for_failover(&message);
 	return message;
 }
 
-/* Any type; but half the time, the one that names memory for that side. */
+/* Any type; but often the one that names memory for that side. */
 static uint8_t type_for(int side, uint8_t nibble)
 {
-	if (nibble <= WIRE_CLOSE)
+	if (nibble <= (personality.fails_over ? WIRE_VERDICT : WIRE_PROBE))
 		return nibble;
 	return side == SENDER ? WIRE_ADVERT : WIRE_EAGER;
 }

@@ -30,6 +30,8 @@ WRAPPED(realloc);
 WRAPPED(sem_clockwait);
 WRAPPED(syscall);
 
+enum { MAX_FENCES = 256 };
+
 struct machine machine;
 
 static struct {
@@ -38,8 +40,21 @@ static struct {
 	bool has_slept;
 } keeper;
 
+/* Threads with an argument are fences. Each runs at some later time, and whole. */
+static struct fence {
+	void *(*run)(void *argument);
+	void *argument;
+	uint64_t due;
+	bool is_over;
+} fences[MAX_FENCES];
+static int running_fences;
+
 void machine_reset(uint64_t seed)
 {
+	for (int i = 0; i < MAX_FENCES; i++)
+		CHECK(!fences[i].run);
+	machine.fences = 0;
+	machine.blocks_fences = false;
 	machine.now = MILLISECONDS(1000);
 	machine.dice = random_hash(~seed);
 	machine.digest = 0;
@@ -80,6 +95,7 @@ int __wrap_nanosleep(const struct timespec *duration, struct timespec *left)
 {
 	machine.now += MILLISECONDS(1);
 	network_run(roll(16));
+	machine_run_fences();
 	machine_run_keeper();
 	return 0;
 }
@@ -91,9 +107,52 @@ long __wrap_syscall(long number, ...)
 	return -1;
 }
 
+/* Returns a thread's id. The keeper's is 0. */
+static pthread_t start_fence(void *(*run)(void *), void *argument)
+{
+	int index = 0;
+
+	while (fences[index].run)
+		CHECK_INT(++index, <, MAX_FENCES);
+	fences[index] = (struct fence){
+		.run = run,
+		.argument = argument,
+		.due = machine.now +
+		       (one_in(4) ? MILLISECONDS(roll(1000)) : MICROSECONDS(roll(100))),
+	};
+	machine.fences++;
+	running_fences++;
+	return (pthread_t)index + 1;
+}
+
+static void finish_fence(struct fence *fence)
+{
+	if (fence->is_over)
+		return;
+	fence->is_over = true;
+	running_fences--;
+	fence->run(fence->argument);
+}
+
+void machine_run_fences(void)
+{
+	int left = machine.blocks_fences ? 0 : running_fences;
+
+	for (struct fence *fence = fences; left; fence++) {
+		if (!fence->run || fence->is_over)
+			continue;
+		left--;
+		if (fence->due <= machine.now)
+			finish_fence(fence);
+	}
+}
+
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
 			  void *argument)
 {
+	*thread = argument ? start_fence(run, argument) : 0;
+	if (argument)
+		return 0;
 	CHECK(!machine.has_keeper);
 	keeper.run = run;
 	machine.has_keeper = true;
@@ -102,6 +161,12 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
 
 int __wrap_pthread_join(pthread_t thread, void **result)
 {
+	if (thread) {
+		CHECK(fences[thread - 1].run);
+		finish_fence(&fences[thread - 1]);
+		fences[thread - 1].run = NULL;
+		return 0;
+	}
 	CHECK(machine.has_keeper);
 	machine.has_keeper = false;
 	return 0;

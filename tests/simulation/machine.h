@@ -1,6 +1,7 @@
 /*
  * Time, chance, threads and the heap, as weft sees them through the linker's --wrap. All follows
- * from the seed. No thread starts: the keeper's rounds are made on the caller's stack.
+ * from the seed. No thread starts: the keeper's rounds and the fences run on the caller's
+ * stack.
  */
 #ifndef SIMULATION_MACHINE_H
 #define SIMULATION_MACHINE_H
@@ -10,13 +11,16 @@
 
 #define MICROSECONDS(count) ((uint64_t)(count)*1000)
 #define MILLISECONDS(count) MICROSECONDS((uint64_t)(count)*1000)
+#define SECONDS(count) MILLISECONDS((uint64_t)(count)*1000)
 
 struct machine {
 	uint64_t now;
 	uint64_t dice;
-	uint64_t digest; /* of all that has happened, to compare a replay by */
-	long blocks;     /* allocations and mappings */
+	uint64_t digest;     /* of all that has happened, to compare a replay by */
+	long blocks;         /* allocations and mappings */
+	unsigned int fences; /* begun in this run */
 	bool has_keeper;
+	bool blocks_fences; /* until they are joined */
 };
 
 extern struct machine machine;
@@ -24,6 +28,7 @@ extern struct machine machine;
 void machine_reset(uint64_t seed);
 void machine_note(uint64_t event);
 void machine_run_keeper(void);
+void machine_run_fences(void);
 
 unsigned int roll(unsigned int limit);
 

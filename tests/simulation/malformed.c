@@ -5,15 +5,11 @@
 #include "simulation/directed.h"
 
 #define FIRST ((uint16_t)WIRE_FIRST_NUMBER)
+#define UNPOSTED (WIRE_FIRST_NUMBER + 1)
 #define HEADER sizeof(struct wire_header)
 #define ADVERT (HEADER + sizeof(struct wire_buffer))
 
 static const char control[] = "malformed control message", advert[] = "malformed advertisement";
-
-static struct side *side_named(int side)
-{
-	return side == SENDER ? &pair.flow.sender : &pair.flow.receiver;
-}
 
 TEST_CASE(malformed_message_fails_its_connection_and_is_named, 0)
 {
@@ -25,7 +21,9 @@ TEST_CASE(malformed_message_fails_its_connection_and_is_named, 0)
 		const char *warning;
 	} forgeries[] = {
 		{ SENDER, HEADER, { .type = 0 }, 0, control },
-		{ RECEIVER, HEADER, { .type = WIRE_CLOSE + 1 }, 0, control },
+		{ RECEIVER, HEADER, { .type = WIRE_VERDICT + 1 }, 0, control },
+		{ SENDER, sizeof(struct wire_done), { .type = WIRE_DONE }, 0, control },
+		{ RECEIVER, HEADER, { .type = WIRE_QUERY }, 0, control },
 		{ SENDER, HEADER, { .type = WIRE_READY }, 0, control },
 		{ SENDER, HEADER, { .type = WIRE_CLOSE }, 0, control },
 		{ SENDER, HEADER, { .type = WIRE_WELCOME }, 0, control },
@@ -55,6 +53,55 @@ TEST_CASE(malformed_message_fails_its_connection_and_is_named, 0)
 
 		message.header = forgeries[i].header;
 		message.advert.buffer.key_slot = forgeries[i].key_slot;
+		connect_pair();
+		CHECK(pair_forge(forgeries[i].to, &message));
+		expect_failure(side_named(forgeries[i].to), RESULT_REMOTE, forgeries[i].warning);
+		pair_end();
+	}
+}
+
+TEST_CASE(malformed_message_of_failover_is_named, 0)
+{
+	enum { EMPTY = sizeof(struct wire_empty), DONE = sizeof(struct wire_done) };
+	enum { QUERY = HEADER + sizeof(struct wire_stripe), TARGETS = 2 * 32 };
+	enum { TOO_MANY = WIRE_MAX_DOUBTS + 1, LONG_QUERY = HEADER + TOO_MANY * (QUERY - HEADER) };
+	static const char notice[] = "malformed notice", done[] = "malformed confirmation",
+			  query[] = "malformed query", verdict[] = "malformed verdict";
+	static const struct {
+		int to;
+		uint8_t type, count;
+		size_t length;
+		struct wire_stripe stripe; /* its number is also that of an EMPTY */
+		const char *warning;
+	} forgeries[] = {
+		{ RECEIVER, WIRE_VERDICT + 1, 0, HEADER, { 0 }, control },
+		{ RECEIVER, WIRE_FILLED, 0, sizeof(struct wire_filled), { 0 }, notice },
+		{ RECEIVER, WIRE_EAGER, 0, sizeof(struct wire_eager), { 0 }, "malformed eager" },
+		{ SENDER, WIRE_ADVERT, 0, HEADER + 7, { 0 }, advert },
+		{ SENDER, WIRE_EMPTY, 0, EMPTY, { 0 }, notice },
+		{ RECEIVER, WIRE_EMPTY, 0, EMPTY - 1, { 0 }, notice },
+		{ RECEIVER, WIRE_EMPTY, 0, EMPTY, { .number = UNPOSTED }, notice },
+		{ RECEIVER, WIRE_DONE, 0, DONE, { 0 }, done },
+		{ SENDER, WIRE_DONE, 0, DONE + 1, { 0 }, done },
+		{ SENDER, WIRE_QUERY, 1, QUERY, { 0 }, query },
+		{ RECEIVER, WIRE_QUERY, 2, QUERY, { 0 }, query },
+		{ RECEIVER, WIRE_QUERY, TOO_MANY, LONG_QUERY, { 0 }, query },
+		{ RECEIVER, WIRE_QUERY, 1, QUERY, { .number = UNPOSTED }, query },
+		{ RECEIVER, WIRE_QUERY, 1, QUERY, { .index = WIRE_MAX_RAILS }, query },
+		{ RECEIVER, WIRE_QUERY, 1, QUERY, { .rail = 2 }, query },
+		{ RECEIVER, WIRE_VERDICT, 1, QUERY + TARGETS, { 0 }, verdict },
+		{ SENDER, WIRE_VERDICT, 1, QUERY + TARGETS - 1, { 0 }, verdict },
+		{ SENDER, WIRE_VERDICT, TOO_MANY, LONG_QUERY + TARGETS, { 0 }, verdict },
+	};
+
+	host_fails_over(EFA_DIRECT);
+	for (int i = 0; i < LENGTH(forgeries); i++) {
+		struct control_message message = {
+			.length = forgeries[i].length,
+			.query = { { 0, forgeries[i].type, forgeries[i].count, 0 },
+				   { forgeries[i].stripe } },
+		};
+
 		connect_pair();
 		CHECK(pair_forge(forgeries[i].to, &message));
 		expect_failure(side_named(forgeries[i].to), RESULT_REMOTE, forgeries[i].warning);

@@ -3,6 +3,7 @@
 
 #include "simulation/machine.h"
 #include "simulation/objects.h"
+#include "simulation/outages.h"
 #include "support/check.h"
 
 enum { MAX_FLIGHTS = 1 << 14 };
@@ -75,16 +76,24 @@ static void hold_up(struct flight *flight)
 		delivery_detach(flight);
 }
 
+static void give_turn(struct flight *flight)
+{
+	if (flight->is_held_up && *flight->is_held_up)
+		hold_up(flight);
+	else if (flight->due <= machine.now && !outages_stop(flight))
+		step(flight);
+}
+
 void network_run(unsigned int steps)
 {
-	for (; steps && count && !weather.is_frozen; steps--) {
-		struct flight *flight = &flights[roll(count)];
+	for (; steps && count && !weather.is_frozen; steps--)
+		give_turn(&flights[roll(count)]);
+}
 
-		if (flight->is_held_up && *flight->is_held_up)
-			hold_up(flight);
-		else if (flight->due <= machine.now)
-			step(flight);
-	}
+void network_run_all(void)
+{
+	for (unsigned int i = count; i-- && !weather.is_frozen;)
+		give_turn(&flights[i]);
 }
 
 /* Some of what an endpoint sent is on the wire already, and may yet arrive. */
@@ -99,11 +108,24 @@ static bool outlives_sender(struct flight *flight)
 	return flight->copy;
 }
 
+void network_time_out(struct flight *flight)
+{
+	struct flight verdict = *flight;
+
+	verdict.error = FI_ECONNABORTED;
+	verdict.status = NIC_TIMEOUT;
+	acknowledge(&verdict);
+	flight->context = NULL;
+	if (!outlives_sender(flight))
+		forget(flight);
+}
+
 void network_abandon(const struct mock_endpoint *endpoint)
 {
 	for (unsigned int i = count; i--;) {
 		if (flights[i].from != endpoint)
 			continue;
+		mock_context_return(flights[i].from, flights[i].context);
 		flights[i].context = NULL;
 		if (!outlives_sender(&flights[i]))
 			forget(&flights[i]);

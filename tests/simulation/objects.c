@@ -19,7 +19,7 @@ static int close_object(struct fid *fid)
 		object->on_close(object);
 	if (object->parent)
 		object->parent->users--;
-	return 0;
+	return fid->fclass == FI_CLASS_CQ ? weather.errors[CALL_CLOSE_QUEUE] : 0;
 }
 
 void *object_create(size_t size, size_t class, struct object *parent)
@@ -84,7 +84,9 @@ static int insert(struct fid_av *av, const void *address, size_t count, fi_addr_
 	CHECK_INT(count, ==, 1);
 	if (weather.errors[CALL_INSERT] || !endpoint || addresses->count == MAX_ADDRESSES)
 		return weather.errors[CALL_INSERT];
-	*number = addresses->count;
+	for (*number = 0; *number < addresses->count; ++*number)
+		if (addresses->endpoints[*number] == endpoint)
+			return 1;
 	addresses->endpoints[addresses->count++] = endpoint;
 	return 1;
 }

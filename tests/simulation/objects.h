@@ -7,7 +7,7 @@
 
 #include "simulation/provider.h"
 
-enum { ADDRESS_MAGIC = 0x6d697321, MAX_ADDRESSES = 256 };
+enum { ADDRESS_MAGIC = 0x6d697321, MAX_ADDRESSES = 1024 };
 
 struct object {
 	union {
@@ -73,7 +73,7 @@ struct mock_endpoint {
 	size_t sends, max_sends, posted, max_posted;
 	long contexts;
 	unsigned int refusals; /* in a row */
-	bool is_enabled, reports_not_ready;
+	bool is_enabled, reports_not_ready, is_dead;
 };
 
 void *object_create(size_t size, size_t class, struct object *parent);
@@ -91,6 +91,12 @@ void mock_endpoints_forget(void);
 /* NULL unless it is open. */
 struct mock_endpoint *mock_endpoint_find(uint32_t id);
 
+/* Of any endpoint that there has been; otherwise -1. */
+int mock_nic_of(uint32_t id);
+
+/* Whether an open endpoint on the one NIC has an address on the other. */
+bool mock_nic_knows(int nic, int other_nic);
+
 /* Takes it off its list and completes it. */
 void mock_receive_end(struct mock_endpoint *endpoint, struct mock_receive **list,
 		      struct mock_receive *receive, struct fi_cq_err_entry entry);
@@ -102,8 +108,10 @@ int mock_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_
 void mock_queue_add(struct mock_queue *queue, struct completion completion);
 void mock_queue_drop(struct mock_queue *queue, const struct mock_endpoint *endpoint);
 
-/* The provider writes into a context, and owns it from the post until its completion is read. */
+/* The provider writes into a context, and owns it from the post until its completion is read
+ * or its endpoint closes. */
 void mock_context_take(struct mock_endpoint *endpoint, void *context);
+void mock_context_return(struct mock_endpoint *endpoint, void *posted);
 
 int mock_region_open(struct fid *domain, const struct fi_mr_attr *attr, uint64_t flags,
 		     struct fid_mr **mr);
@@ -117,6 +125,9 @@ struct piece mock_piece(const struct mock_endpoint *endpoint, const void *bytes,
 char *mock_region_reach(int nic, uint64_t key, uint64_t address, size_t length, uint64_t access);
 
 void network_launch(const struct flight *flight);
+
+/* Completes it with a time-out. That does not keep it from arriving. */
+void network_time_out(struct flight *flight);
 
 /* For an endpoint that is closing. */
 void network_abandon(const struct mock_endpoint *endpoint);

@@ -71,6 +71,27 @@ void personality_draw(uint64_t seed)
 	personality.stripe_min = ONE_OF(&state, 128, 128, 200, 1024, 131072);
 }
 
+void personality_draw_failover(uint64_t seed)
+{
+	uint64_t state = random_hash(~seed);
+
+	personality_set(seed % 2 ? EFA_DIRECT_WITH_RECEIVES : EFA_DIRECT);
+	personality.fails_over = true;
+	for (int i = 0; i < DEVICES; i++)
+		personality.rails[i] = ONE_OF(&state, 2, 2, 2, 2, 3, 4, 4, 4, 8);
+	/* A message may be at most 8 transfers long, and a control message is at most one. */
+	if (!random_below(&state, 4))
+		personality.max_transfer = personality.max_send = ONE_OF(&state, 1600, 4096);
+	/* Less would not hold the immediates of one group of 8 messages in 8 stripes. */
+	personality.queue_depth = personality.family == EFA_DIRECT ? ONE_OF(&state, 4, 8, 16, 32)
+								   : ONE_OF(&state, 64, 128);
+	personality.max_completions = ONE_OF(&state, 128, 256, 16384);
+	personality.keys =
+		ONE_OF(&state, KEYS_FRESH, KEYS_LAST_FREED, KEYS_LAST_FREED, KEYS_ANY_FREED);
+	personality.max_lanes = ONE_OF(&state, 1, 1, 2, 32);
+	personality.stripe_min = ONE_OF(&state, 128, 128, 200, 1024, 131072);
+}
+
 static void publish_number(const char *name, unsigned int value)
 {
 	char text[16];
@@ -85,6 +106,7 @@ void personality_publish(void)
 	CHECK_OK(setenv("WEFT_PROTOCOL", personality.protocol, 1));
 	CHECK_OK(setenv("WEFT_FALLBACK", "1", 1)); /* whatever NICs the real host has */
 	CHECK_OK(setenv("NCCL_PROTO", "simple", 1));
+	publish_number("WEFT_FAILOVER", personality.fails_over);
 	publish_number("WEFT_MAX_LANES", personality.max_lanes);
 	publish_number("WEFT_EAGER_MAX", personality.eager_max);
 	publish_number("WEFT_STRIPE_MIN", personality.stripe_min);
@@ -94,9 +116,10 @@ void personality_print(void)
 {
 	fprintf(stderr,
 		"family %d: %s, %s, protocol %s; %d and %d rails; queues of %zu and %zu; transfers "
-		"of %zu; %u lanes; eager to %u; stripes from %u\n",
+		"of %zu; %u lanes; eager to %u; stripes from %u%s\n",
 		personality.family, personality.provider, personality.fabric, personality.protocol,
 		personality.rails[0], personality.rails[1], personality.queue_depth,
 		personality.max_completions, personality.max_transfer, personality.max_lanes,
-		personality.eager_max, personality.stripe_min);
+		personality.eager_max, personality.stripe_min,
+		personality.fails_over ? "; failover" : "");
 }

@@ -32,6 +32,7 @@ struct personality {
 	size_t queue_depth, max_completions;
 	bool is_efa, is_direct, is_tcp;
 	bool has_gpu;
+	bool fails_over; /* WEFT_FAILOVER */
 	enum keys keys;
 	unsigned int max_lanes, eager_max, stripe_min;
 };
@@ -43,6 +44,22 @@ void personality_set(enum family family);
 
 /* Any family, with any limits and settings. */
 void personality_draw(uint64_t seed);
+
+/* The same for efa-direct with failover, on at least two rails. */
+void personality_draw_failover(uint64_t seed);
+
+static inline int personality_paths(int device, int other_device)
+{
+	int ours = personality.rails[device], theirs = personality.rails[other_device];
+
+	return ours > theirs ? ours : theirs;
+}
+
+/* The device's end of a path. */
+static inline int personality_nic(int device, int path)
+{
+	return (device ? personality.rails[0] : 0) + path % personality.rails[device];
+}
 
 /* Puts its settings in the environment. */
 void personality_publish(void);

@@ -46,7 +46,8 @@ static ssize_t post(struct flight flight, fi_addr_t to)
 	endpoint->sends++;
 	if (weather.tap)
 		weather.tap(&flight);
-	network_launch(&flight);
+	if (!endpoint->is_dead)
+		network_launch(&flight);
 	return 0;
 }
 

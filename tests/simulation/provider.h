@@ -50,6 +50,7 @@ struct flight {
 	char *target;             /* of a write, once its key has been checked */
 	struct mock_receive *receive; /* that a tagged message has matched */
 	uint64_t due, expiry;
+	uint64_t stopped_until; /* by an outage, after which it times out; or 0 */
 	const bool *is_held_up; /* while true, its bytes are stuck on the wire; may be NULL */
 };
 
@@ -63,12 +64,14 @@ enum call {
 	CALL_RECEIVE,
 	CALL_READ_QUEUE,
 	CALL_READ_ERROR,
+	CALL_CLOSE_QUEUE, /* which is gone all the same */
 	CALLS
 };
 
 /* How unkind the provider is just now. Odds are "one in", and 0 is never. */
 struct weather {
 	unsigned int refusal_odds, delay_odds, echo_odds, not_ready_odds;
+	unsigned int lost_immediate_odds;
 	bool loses_payloads;                /* of writes, for when their sender has been lied to */
 	bool is_frozen;                     /* nothing moves */
 	int errors[CALLS];                  /* what each such call returns instead of working */
@@ -81,6 +84,9 @@ extern struct weather weather;
 /* Lets that many operations, drawn from all in flight, take one step each. */
 void network_run(unsigned int steps);
 
+/* Gives each of them one step. */
+void network_run_all(void);
+
 /* As if a peer had sent them to that endpoint. False if it is closed or has no room. */
 bool network_forge_message(uint32_t endpoint, const void *bytes, size_t length);
 bool network_forge_immediate(uint32_t endpoint, uint64_t bits, size_t length);
@@ -91,6 +97,9 @@ void provider_report_error(uint32_t endpoint, int error, int status, bool as_eve
 /* The endpoint that an address names, or 0; and the one that posted a flight. */
 uint32_t provider_endpoint_at(const void *address);
 uint32_t provider_origin(const struct flight *flight);
+
+/* The processes on that device die: their endpoints vanish, and what they post goes nowhere. */
+void provider_kill(int device);
 
 /* Contexts that were posted on open endpoints, and have not been read back. */
 long provider_contexts(void);

@@ -19,8 +19,12 @@ void mock_context_take(struct mock_endpoint *endpoint, void *context)
 	endpoint->contexts++;
 }
 
-static void give_context_back(struct mock_endpoint *endpoint, struct fi_context2 *context)
+void mock_context_return(struct mock_endpoint *endpoint, void *posted)
 {
+	struct fi_context2 *context = posted;
+
+	if (!context)
+		return;
 	for (int i = 0; i < LENGTH(context->internal); i++)
 		if (context->internal[i] != OWNED)
 			FAIL("a context was changed or freed while the provider had it");
@@ -62,6 +66,8 @@ void mock_queue_drop(struct mock_queue *queue, const struct mock_endpoint *endpo
 
 		if (completion.endpoint != endpoint)
 			mock_queue_add(queue, completion);
+		else
+			mock_context_return(completion.endpoint, completion.entry.op_context);
 	}
 }
 
@@ -69,8 +75,7 @@ static struct fi_cq_err_entry hand_over(struct mock_queue *queue)
 {
 	struct completion completion = pop(queue);
 
-	if (completion.entry.op_context)
-		give_context_back(completion.endpoint, completion.entry.op_context);
+	mock_context_return(completion.endpoint, completion.entry.op_context);
 	completion.endpoint->sends -= completion.frees_send_slot;
 	machine_note(completion.entry.flags ^ completion.entry.data << 20 ^ completion.entry.len);
 	return completion.entry;

@@ -3,7 +3,7 @@
 #include "simulation/audit.h"
 #include "simulation/flow.h"
 #include "simulation/machine.h"
-#include "simulation/provider.h"
+#include "simulation/outages.h"
 #include "support/check.h"
 #include "support/log.h"
 
@@ -34,6 +34,7 @@ void run_begin(uint64_t seed, size_t largest_message)
 	arena_begin(largest_message);
 	traffic = (struct traffic){ .largest = largest_message };
 	weather = (struct weather){ 0 };
+	outages_end();
 	log_take_warnings("");
 	run.blocks = machine.blocks - audit_lasting_blocks();
 	run.events = run.idle = 0;
@@ -43,14 +44,22 @@ void run_begin(uint64_t seed, size_t largest_message)
 
 void run_tick(void)
 {
+	/* Outages make for many long waits. */
+	unsigned int very_quiet = personality.fails_over ? QUIET + 20 : VERY_QUIET;
+
 	run.idle = run.events == traffic.events ? run.idle + 1 : 0;
 	run.events = traffic.events;
 	if (run.idle == HUNG) {
 		flows_print();
 		FAIL("a request or a handshake has not ended in a simulated minute");
 	}
-	machine.now += MICROSECONDS(run.idle < QUIET ? 1 : run.idle < VERY_QUIET ? 500 : 10000);
-	network_run(roll(run.pace));
+	machine.now += MICROSECONDS(run.idle < QUIET ? 1 : run.idle < very_quiet ? 500 : 10000);
+	/* A slow clock's tick is long enough for all that can move to do so. */
+	if (personality.fails_over && run.idle >= QUIET)
+		network_run_all();
+	else
+		network_run(roll(run.pace));
+	machine_run_fences();
 	if (one_in(run.idle < QUIET ? run.keeper_odds : 2))
 		machine_run_keeper();
 }
@@ -68,6 +77,7 @@ void run_end(void)
 {
 	provider_reset();
 	arena_end();
+	tally.fences += machine.fences;
 	CHECK(!machine.has_keeper);
 	CHECK_INT(machine.blocks - audit_lasting_blocks(), ==, run.blocks);
 }

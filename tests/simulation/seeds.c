@@ -11,7 +11,7 @@
 #include "support/case.h"
 #include "support/process.h"
 
-enum { BATCH = 10, MAX_FAILURES = 5 };
+enum { BATCH = 10, MAX_FAILURES = 5, FIRST_FAILOVER_SEED = 1000000 };
 
 /* Shared with the batch's process. */
 static struct progress {
@@ -19,11 +19,16 @@ static struct progress {
 	struct tally tally;
 } * progress;
 
+static void draw_personality(uint64_t seed)
+{
+	(seed >= FIRST_FAILOVER_SEED ? personality_draw_failover : personality_draw)(seed / BATCH);
+}
+
 static _Noreturn void run_batch(uint64_t first, uint64_t end, FILE *log)
 {
 	CHECK(dup2(fileno(log), STDERR_FILENO) >= 0);
 	tally = progress->tally;
-	personality_draw(first / BATCH);
+	draw_personality(first);
 	run_discover();
 	for (; progress->seed < end; progress->seed++) {
 		CHECK_OK(ftruncate(STDERR_FILENO, 0));
@@ -38,7 +43,7 @@ static void explain(uint64_t seed, FILE *log)
 {
 	char line[2048];
 
-	personality_draw(seed / BATCH);
+	draw_personality(seed);
 	personality_print();
 	rewind(log);
 	while (fgets(line, sizeof(line), log))
@@ -83,6 +88,11 @@ bool seeds_pass(uint64_t first, uint64_t count)
 	       " errors, %" PRIu64 " requests cut off\n",
 	       progress->seed - first, failures, progress->tally.messages, progress->tally.flushes,
 	       progress->tally.failures, progress->tally.cut_off);
+	if (progress->tally.outages)
+		printf("# %" PRIu64 " outages stopped %" PRIu64 " operations, of which %" PRIu64
+		       " went on later; %" PRIu64 " immediates lost, %" PRIu64 " fences\n",
+		       progress->tally.outages, progress->tally.stopped, progress->tally.late,
+		       progress->tally.lost_immediates, progress->tally.fences);
 	fflush(stdout);
 	return !failures;
 }
@@ -92,6 +102,15 @@ TEST_CASE(every_seed_agrees_with_the_model, 0)
 	CHECK(seeds_pass(0, 540));
 	CHECK(progress->tally.messages && progress->tally.flushes && progress->tally.failures &&
 	      progress->tally.cut_off);
+}
+
+TEST_CASE(every_seed_with_failover_agrees_with_the_model, 0)
+{
+	const struct tally *sum;
+
+	CHECK(seeds_pass(FIRST_FAILOVER_SEED, 120));
+	sum = &progress->tally;
+	CHECK(sum->messages && sum->stopped && sum->late && sum->lost_immediates && sum->fences);
 }
 
 TEST_CASE(a_seed_replays_exactly_without_those_before_it, 0)

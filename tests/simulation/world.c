@@ -3,7 +3,7 @@
 
 #include "simulation/flow.h"
 #include "simulation/machine.h"
-#include "simulation/provider.h"
+#include "simulation/outages.h"
 #include "simulation/run.h"
 #include "simulation/wire.h"
 #include "support/check.h"
@@ -25,6 +25,7 @@ static struct {
 	struct team *playing[MAX_TEAMS_AT_ONCE];
 	int playing_count, max_playing;
 	unsigned int error_odds;
+	unsigned int outage_odds; /* at each event */
 	bool is_long;
 } world;
 
@@ -97,6 +98,45 @@ static void spoil(struct flight *flight)
 	spread_risk();
 }
 
+static bool handshakes_are_over(void)
+{
+	for (int t = 0; t < world.playing_count; t++)
+		for (int i = 0; i < 2 * world.playing[t]->flow_count; i++)
+			if (side_at(world.playing[t], i)->state == SIDE_CONNECTING)
+				return false;
+	return world.started == world.team_count;
+}
+
+/* Between any two devices. First contact can take only paths 0 and 1. */
+static bool a_path_is_left(void)
+{
+	unsigned int wanted = handshakes_are_over() ? ~0u : 3;
+
+	for (int pair = 0; pair < 3; pair++)
+		if (!(outages_spare(pair / 2, pair > 0) & wanted))
+			return false;
+	return true;
+}
+
+static void begin_outage(void)
+{
+	int path = (int)roll(personality_paths(0, 1)), device = (int)roll(DEVICES);
+	uint64_t longest = one_in(4) ? MICROSECONDS(200) : MILLISECONDS(100) << roll(11);
+	struct outage outage = {
+		.kind = roll(OUTAGE_KINDS),
+		.nic = personality_nic(device, path),
+		.other_nic = one_in(2) ? ANY_NIC : personality_nic(!device, path),
+		.end = machine.now + longest / 100 * (1 + roll(100)),
+	};
+
+	if (!outage_begin(outage))
+		return;
+	if (a_path_is_left())
+		tally.outages++;
+	else
+		outage_end_newest();
+}
+
 static void start_team(void)
 {
 	struct team *team = &world.teams[world.started];
@@ -106,7 +146,8 @@ static void start_team(void)
 	rank_open(&team->ranks[0], !world.started && one_in(2) ? 6 + (int)roll(5) : 11);
 	rank_open(&team->ranks[1], 12);
 	team->flow_count = world.is_long ? 1 : 1 + (int)roll(MAX_FLOWS);
-	team->misfortune_odds = !world.is_long && one_in(2) ? 8 << roll(4) : 0;
+	team->misfortune_odds =
+		!world.is_long && one_in(personality.fails_over ? 8 : 2) ? 8 << roll(4) : 0;
 	for (int i = 0; i < 2 * team->flow_count; i++) {
 		struct side *side = side_at(team, i);
 		int rank = i % 2 && !one_in(8) ? side_at(team, i - 1)->rank == team->ranks
@@ -219,6 +260,11 @@ static void draw_conditions(void)
 		.not_ready_odds = one_in(4) ? 4 : 0,
 		.tap = spoil,
 	};
+	if (!personality.fails_over)
+		return;
+	world.error_odds = 0;
+	world.outage_odds = (world.is_long ? 256 : 4) << roll(5);
+	weather.lost_immediate_odds = one_in(4) ? 8 << roll(4) : 0;
 }
 
 uint64_t run_seed(uint64_t seed)
@@ -228,6 +274,8 @@ uint64_t run_seed(uint64_t seed)
 	run_begin(seed, largest[seed % LENGTH(largest)]);
 	draw_conditions();
 	while (world.started < world.team_count || world.playing_count) {
+		uint64_t events = traffic.events;
+
 		if (world.started < world.team_count && world.playing_count < world.max_playing)
 			start_team();
 
@@ -239,6 +287,8 @@ uint64_t run_seed(uint64_t seed)
 		if (!take_turn(*team))
 			*team = world.playing[--world.playing_count];
 		run_tick();
+		if (personality.fails_over && events != traffic.events && one_in(world.outage_odds))
+			begin_outage();
 	}
 	run_end();
 	return machine.digest;

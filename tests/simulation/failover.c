@@ -1,0 +1,211 @@
+/* Rail failover, one circumstance at a time. The seeds mix them. */
+#include "simulation/directed.h"
+#include "simulation/outages.h"
+
+enum { MESSAGES = 3 };
+
+static struct {
+	struct outage outage;
+	int posts_left;
+} ambush;
+
+static void count_down(struct flight *flight)
+{
+	if (ambush.posts_left-- == 0)
+		CHECK(outage_begin(ambush.outage));
+}
+
+/* Returns the longest time for which neither side moved. */
+static uint64_t run_to_success(void)
+{
+	uint64_t longest = 0, since = machine.now, events = traffic.events;
+
+	pair.flow.may_fail = false;
+	while (pair.flow.sender.state != SIDE_CLOSED || pair.flow.receiver.state != SIDE_CLOSED) {
+		pair_step();
+		longest = machine.now - since > longest ? machine.now - since : longest;
+		since = events == traffic.events ? since : machine.now;
+		events = traffic.events;
+	}
+	CHECK_INT(pair.flow.receiver.finished, ==, pair.flow.message_count);
+	return longest;
+}
+
+/* Returns false if the run has fewer posts than that. */
+static bool survive(struct outage outage, int post)
+{
+	pair_begin((uint64_t)post, NEWEST_VERSION, MESSAGES);
+	ambush.outage = outage;
+	ambush.posts_left = post;
+	weather.tap = count_down;
+	/* This NIC takes up to a second to report an error. */
+	CHECK_INT(run_to_success(), <=, SECONDS(outage.kind == OUTAGE_ERRORS ? 2 : 4));
+	pair_end();
+	return ambush.posts_left < 0;
+}
+
+static void lose_each_nic_at_each_post(enum family family)
+{
+	host_fails_over(family);
+	for (int nic = 0; nic < personality.rails[0] + personality.rails[1]; nic++)
+		for (enum outage_kind kind = 0; kind < OUTAGE_KINDS; kind++) {
+			int post = 0;
+
+			while (survive((struct outage){ kind, nic, ANY_NIC, UINT64_MAX }, post))
+				post++;
+			CHECK_INT(post, >, 2 * MESSAGES);
+		}
+	CHECK(tally.fences);
+	log_take_warnings("");
+}
+
+TEST_CASE(traffic_soon_resumes_whenever_a_nic_is_lost, 0)
+{
+	lose_each_nic_at_each_post(EFA_DIRECT);
+}
+
+TEST_CASE(traffic_soon_resumes_where_immediates_take_receives, 0)
+{
+	lose_each_nic_at_each_post(EFA_DIRECT_WITH_RECEIVES);
+}
+
+TEST_CASE(silence_on_all_paths_is_not_a_failure, 0)
+{
+	host_fails_over(EFA_DIRECT);
+	connect_pair();
+	job_post(&pair.flow.receiver);
+	network_run(100);
+	weather.is_frozen = true;
+	while (machine.now < SECONDS(30))
+		pair_step();
+	weather.is_frozen = false;
+	expect_success();
+	CHECK_INT(machine.fences, ==, 0);
+	log_check_no_warnings();
+	pair_end();
+}
+
+TEST_CASE(loss_of_every_path_is_named_at_both_ends, 0)
+{
+	host_fails_over(EFA_DIRECT);
+	connect_pair();
+	for (int nic = 0; nic < personality.rails[0]; nic++)
+		CHECK(outage_begin((struct outage){ OUTAGE_ERRORS, nic, ANY_NIC, UINT64_MAX }));
+	expect_failure(&pair.flow.sender, RESULT_REMOTE, "no path is left");
+	expect_failure(&pair.flow.receiver, RESULT_REMOTE, "no path is left");
+	log_take_warnings("is down");
+	pair_end();
+}
+
+/* The write is acknowledged, and never surfaces. */
+static void lose_immediates(void)
+{
+	connect_pair();
+	weather.lost_immediate_odds = 1;
+	for (uint64_t lost = tally.lost_immediates; tally.lost_immediates == lost;)
+		pair_step();
+	weather.lost_immediate_odds = 0;
+}
+
+static void forbid_writes(struct flight *flight)
+{
+	CHECK(flight->kind != FLIGHT_WRITE);
+}
+
+static void expect_fence_to_fail(void)
+{
+	weather.tap = forbid_writes;
+	while (pair.flow.receiver.state < SIDE_FAILED)
+		pair_step();
+	expect_failure(&pair.flow.receiver, RESULT_SYSTEM, "cannot safely be sent again");
+	pair_step_past(SIDE_OPEN);
+	pair_end();
+}
+
+TEST_CASE(lost_immediate_is_mended_only_behind_a_fence_that_worked, 0)
+{
+	host_fails_over(EFA_DIRECT);
+	lose_immediates();
+	expect_success();
+	CHECK(machine.fences);
+	pair_end();
+	lose_immediates();
+	machine.blocks_fences = true;
+	expect_fence_to_fail();
+	lose_immediates();
+	weather.errors[CALL_CLOSE_QUEUE] = -FI_EBUSY;
+	expect_fence_to_fail();
+}
+
+TEST_CASE(fatal_status_costs_only_its_rail, 0)
+{
+	host_fails_over(EFA_DIRECT);
+	for (int side = 0; side < SIDES; side++) {
+		connect_pair();
+		provider_report_error(pair.endpoints[side], FI_EINVAL, NIC_INTERNAL, false);
+		run_to_success();
+		CHECK_INT(log_take_warnings("goes on without it"), ==, 1);
+		pair_end();
+	}
+}
+
+TEST_CASE(broken_queue_is_named_as_it_may_hold_messages, 0)
+{
+	host_fails_over(EFA_DIRECT);
+	connect_pair();
+	provider_report_error(pair.endpoints[RECEIVER], FI_EIO, 0, false);
+	weather.errors[CALL_READ_ERROR] = -FI_EIO;
+	expect_failure(&pair.flow.receiver, RESULT_SYSTEM, "reading completions");
+	pair_end();
+}
+
+static void hold_reads_up(struct flight *flight)
+{
+	static const bool always = true;
+
+	if (flight->kind == FLIGHT_READ)
+		flight->is_held_up = &always;
+}
+
+TEST_CASE(flush_through_a_hung_nic_is_named, 0)
+{
+	host_fails_over(EFA_DIRECT);
+	connect_pair();
+	weather.tap = hold_reads_up;
+	pair.flow.receiver.always_flushes = true;
+	while (pair.flow.receiver.state < SIDE_FAILED)
+		pair_step();
+	expect_failure(&pair.flow.receiver, RESULT_SYSTEM, "does not answer the read");
+	pair_end();
+}
+
+/* Fails rail 0 until the waiting receiver has noticed. Returns how long the path then stays out. */
+static uint64_t flap(void)
+{
+	CHECK(outage_begin((struct outage){ OUTAGE_ERRORS, 0, ANY_NIC, UINT64_MAX }));
+	while (!audit_paths_down())
+		pass_time(1);
+	outages_end();
+
+	uint64_t since = machine.now;
+
+	while (audit_paths_down())
+		pass_time(1);
+	traffic.events++;
+	return machine.now - since;
+}
+
+TEST_CASE(path_rejoins_and_a_flapping_one_stays_out_longer, 0)
+{
+	uint64_t absence = 0;
+
+	host_fails_over(EFA_DIRECT);
+	connect_pair();
+	job_post(&pair.flow.receiver);
+	CHECK_INT(flap(), <, SECONDS(1));
+	for (int i = 0; i < 5; i++)
+		absence = flap();
+	CHECK_INT(absence, >=, SECONDS(8));
+	expect_success();
+	pair_end();
+}
