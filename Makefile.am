@@ -21,6 +21,7 @@ include src/Makefile.inc
 include tests/unit/Makefile.inc
 include tests/contract/Makefile.inc
 include tests/faults/Makefile.inc
+include tests/outages/Makefile.inc
 include tests/sweep/Makefile.inc
 include tests/simulation/Makefile.inc
 include tests/topo/Makefile.inc

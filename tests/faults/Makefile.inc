@@ -13,7 +13,6 @@ tests_faults_faults_SOURCES = \
 	tests/faults/deregistration.c \
 	tests/faults/descriptors.c \
 	tests/faults/limits.c \
-	tests/faults/messages.h \
 	tests/faults/pools.c \
 	tests/faults/pools.h \
 	tests/faults/posts.c \

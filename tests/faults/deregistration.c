@@ -2,7 +2,7 @@
 #include <rdma/fi_errno.h>
 
 #include "base/slots.h"
-#include "faults/messages.h"
+#include "support/messages.h"
 #include "support/suite.h"
 
 enum { SIZE = 512 * KIB };

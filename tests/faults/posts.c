@@ -3,8 +3,8 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-#include "faults/messages.h"
 #include "faults/pools.h"
+#include "support/messages.h"
 #include "support/suite.h"
 
 enum { STRIPED = 2 * MIB, RETRIES = 3 };

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 
 #include "base/slots.h"
-#include "faults/messages.h"
+#include "support/messages.h"
 #include "support/suite.h"
 
 enum { SAMPLES = 256, TOKEN_BITS = 41, KEY_BITS = 63 };

@@ -20,10 +20,13 @@ tests_support_libsupport_a_SOURCES = \
 	tests/support/footprint.h \
 	tests/support/gpu.c \
 	tests/support/gpu.h \
+	tests/support/job.c \
+	tests/support/job.h \
 	tests/support/link.c \
 	tests/support/link.h \
 	tests/support/log.c \
 	tests/support/log.h \
+	tests/support/messages.h \
 	tests/support/net.c \
 	tests/support/net.h \
 	tests/support/payload.c \
@@ -35,6 +38,8 @@ tests_support_libsupport_a_SOURCES = \
 	tests/support/properties.c \
 	tests/support/properties.h \
 	tests/support/random.h \
+	tests/support/rank.c \
+	tests/support/rank.h \
 	tests/support/request.c \
 	tests/support/request.h \
 	tests/support/resources.c \

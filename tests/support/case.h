@@ -2,6 +2,9 @@
 #ifndef SUPPORT_CASE_H
 #define SUPPORT_CASE_H
 
+#include <stdio.h>
+#include <sys/types.h>
+
 #include "support/check.h"
 #include "support/setup.h"
 
@@ -10,21 +13,28 @@ struct test_case {
 	void (*run)(void);
 	unsigned int needs; /* features; without them the case is not in the plan */
 	struct test_case *next;
+	pid_t process; /* while it runs */
+	FILE *output;
 };
 
-#define TEST_CASE(function, features)                                                    \
-	static void function(void);                                                      \
-	__attribute__((constructor)) static void add_##function(void)                    \
-	{                                                                                \
-		static struct test_case entry = { #function, function, features, NULL }; \
-		runner_add(&entry);                                                      \
-	}                                                                                \
+#define TEST_CASE(function, features)                                    \
+	static void function(void);                                      \
+	__attribute__((constructor)) static void add_##function(void)    \
+	{                                                                \
+		static struct test_case entry = { .name = #function,     \
+						  .run = function,       \
+						  .needs = (features) }; \
+		runner_add(&entry);                                      \
+	}                                                                \
 	static void function(void)
 
 void runner_add(struct test_case *entry);
 
 /* The whole of a suite's main(): `PROGRAM [--list] [CASE...]`. */
 int runner_main(int argc, char **argv);
+
+/* The same for cases that mostly sleep. They are reported in the order in which they end. */
+int runner_main_together(int argc, char **argv, int at_once);
 
 /* A process of a case starts and ends with these. */
 void case_begin(void);

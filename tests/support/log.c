@@ -20,6 +20,7 @@ struct lines {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct lines warnings, notes;
+static void (*diversion)(bool is_warning, const char *text);
 
 static bool keep(struct lines *lines, const char *text)
 {
@@ -41,7 +42,9 @@ void log_capture(int level, unsigned long flags, const char *file, int line, con
 	int length = vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 
-	if (level == LEVEL_WARN) {
+	if (diversion) {
+		diversion(level == LEVEL_WARN, text);
+	} else if (level == LEVEL_WARN) {
 		fprintf(stderr, "WARN %s\n", text);
 		CHECK(flags == ~0ul);
 		CHECK(keep(&warnings, text));
@@ -50,6 +53,11 @@ void log_capture(int level, unsigned long flags, const char *file, int line, con
 	}
 	CHECK_INT(length, <, LINE_BYTES);
 	CHECK(!strncmp(text, PREFIX, strlen(PREFIX)));
+}
+
+void log_divert(void (*listener)(bool is_warning, const char *text))
+{
+	diversion = listener;
 }
 
 static bool contains(const char *line, const char *text)

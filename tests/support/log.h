@@ -7,6 +7,9 @@
 void log_capture(int level, unsigned long flags, const char *file, int line, const char *format,
 		 ...) __attribute__((format(printf, 5, 6)));
 
+/* From now on every line goes to `listener`, on the thread that logs it, and none is kept here. */
+void log_divert(void (*listener)(bool is_warning, const char *text));
+
 /* Takes the warnings so far that contain `text`, in any case, and counts them. "" takes all. */
 int log_take_warnings(const char *text);
 

@@ -19,13 +19,16 @@ void runner_add(struct test_case *entry)
 	last_link = &entry->next;
 }
 
-static int run_in_child(const struct test_case *entry, FILE *output)
+static void start(struct test_case *entry)
 {
-	pid_t child = process_fork();
+	entry->output = tmpfile();
+	CHECK(entry->output);
+	entry->process = process_fork();
+	if (entry->process)
+		return;
 
-	if (child)
-		return process_wait(child);
-	CHECK(dup2(fileno(output), STDOUT_FILENO) >= 0 && dup2(fileno(output), STDERR_FILENO) >= 0);
+	int output = fileno(entry->output);
+	CHECK(dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0);
 	case_begin();
 	entry->run();
 	case_end();
@@ -40,20 +43,26 @@ static void print_as_comments(FILE *output)
 		printf("# %.*s\n", (int)strcspn(line, "\n"), line);
 }
 
-static bool run(const struct test_case *entry, int number)
+static bool report_next_to_end(int number)
 {
-	FILE *output = tmpfile();
+	struct test_case *entry = NULL;
+	int status;
 
-	CHECK(output);
+	while (!entry) {
+		pid_t child = wait(&status);
 
-	int status = run_in_child(entry, output);
+		CHECK(child > 0);
+		for (entry = cases; entry && entry->process != child;)
+			entry = entry->next;
+	}
+	entry->process = 0;
 	printf("%s %d - %s\n", status ? "not ok" : "ok", number, entry->name);
 	if (status || getenv("TEST_VERBOSE"))
-		print_as_comments(output);
+		print_as_comments(entry->output);
 	if (WIFSIGNALED(status))
 		printf("# %s\n",
 		       WTERMSIG(status) == SIGALRM ? "Hung" : strsignal(WTERMSIG(status)));
-	fclose(output);
+	fclose(entry->output);
 	return !status;
 }
 
@@ -89,11 +98,11 @@ static bool check_names(const char *program, int name_count, char **names)
 	return true;
 }
 
-int runner_main(int argc, char **argv)
+int runner_main_together(int argc, char **argv, int at_once)
 {
 	bool list = argc > 1 && !strcmp(argv[1], "--list");
 	char **names = argv + 1 + list;
-	int name_count = argc - 1 - list, number = 0, failures = 0;
+	int name_count = argc - 1 - list, number = 0, running = 0, failures = 0;
 
 	if (!setup_detect()) {
 		printf("Bail out! libfabric has no usable provider \"%s\"\n",
@@ -104,13 +113,25 @@ int runner_main(int argc, char **argv)
 		return EXIT_USAGE;
 	if (!list)
 		printf("1..%d\n", count_planned(name_count, names));
-	for (const struct test_case *entry = cases; entry; entry = entry->next) {
+	for (struct test_case *entry = cases; entry; entry = entry->next) {
 		if (!is_planned(entry, name_count, names))
 			continue;
-		if (list)
+		if (list) {
 			puts(entry->name);
-		else
-			failures += !run(entry, ++number);
+			continue;
+		}
+		start(entry);
+		if (++running == at_once) {
+			failures += !report_next_to_end(++number);
+			running--;
+		}
 	}
+	while (running--)
+		failures += !report_next_to_end(++number);
 	return failures ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int runner_main(int argc, char **argv)
+{
+	return runner_main_together(argc, argv, 1);
 }

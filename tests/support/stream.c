@@ -8,7 +8,7 @@
 #include "support/random.h"
 #include "support/setup.h"
 
-enum { NCCL_STEPS = 8, GUARD = 128 };
+enum { GUARD = 128 };
 
 /* Message m fills buffer m % group of receive m / group. */
 static uint64_t seed_of(const struct traffic *traffic, int message)

@@ -9,6 +9,8 @@
 #include "support/link.h"
 #include "support/request.h"
 
+enum { NCCL_STEPS = 8 };
+
 /* Two ends that are given the same traffic agree on every size, tag and byte. */
 struct traffic {
 	uint64_t seed;

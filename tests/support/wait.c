@@ -5,7 +5,7 @@
 
 enum { MOMENT_MS = 40 };
 
-static int64_t now_ms(void)
+int64_t now_ms(void)
 {
 	struct timespec now;
 

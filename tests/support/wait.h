@@ -12,6 +12,8 @@ struct period {
 	int64_t end_ms;
 };
 
+int64_t now_ms(void);
+
 struct period period_of(int64_t milliseconds);
 struct period moment(void);
 

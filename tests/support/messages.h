@@ -1,12 +1,12 @@
 /* The header of the plugin's control messages, as docs/wire-format.md gives it. */
-#ifndef FAULTS_MESSAGES_H
-#define FAULTS_MESSAGES_H
+#ifndef SUPPORT_MESSAGES_H
+#define SUPPORT_MESSAGES_H
 
 #include <string.h>
 
 #include "support/spy.h"
 
-enum message_type { NO_MESSAGE, HELLO, WELCOME, READY, ADVERT, EAGER, FILLED, CLOSE };
+enum message_type { NO_MESSAGE, HELLO, WELCOME, READY, ADVERT, EAGER, FILLED, CLOSE, PROBE };
 
 static inline enum message_type message_type(struct spy_call call)
 {
