@@ -1,2 +1,2 @@
 EXTRA_DIST += tests/rigs tests/stack/run tests/stack/runner.py tests/stack/cases.py \
-	tests/stack/evidence.py tests/stack/topology_cases.py
+	tests/stack/evidence.py tests/stack/outage_cases.py tests/stack/topology_cases.py

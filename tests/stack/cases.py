@@ -28,6 +28,7 @@ class Case:
     environment: dict[str, str] = field(default_factory=dict)
     gpus_per_host: int = 1
     oldest_nccl: tuple[int, int] = (0, 0)
+    warnings: str | None = None  # a pattern for those that are expected
 
     @property
     def name(self) -> str:

@@ -29,6 +29,7 @@ class Evidence:
     counters: dict[str, dict[str, int]]  # by NIC; holds only those that were used
     topology: str = ""  # as rank 0 dumped them, on a whole machine
     graphs: str = ""
+    output: str = ""  # of nccl-check
 
     def find(self, pattern: str) -> list[str]:
         return [match for log in self.logs for match in re.findall(pattern, log)]
@@ -59,6 +60,13 @@ def no_warnings(evidence: Evidence) -> Iterator[str]:
     for warning in sorted(set(evidence.find(r"NCCL WARN (.*)"))):
         if not any(re.match(pattern, warning) for pattern in own):
             yield f"unexpected warning: {warning}"
+
+
+def no_warnings_but(expected: str) -> Check:
+    def check(evidence: Evidence) -> Iterator[str]:
+        return (line for line in no_warnings(evidence) if not re.search(expected, line))
+
+    return check
 
 
 def devices_are(provider: str, protocol: str, rails: int) -> Check:

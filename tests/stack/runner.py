@@ -19,6 +19,7 @@ from typing import NoReturn
 
 import evidence
 from cases import Case, all_cases
+from outage_cases import outage_cases
 from profiler_cases import profiler_cases
 from topology_cases import topology_cases, whole_machine_cases
 from tuner_cases import tuner_cases
@@ -61,6 +62,11 @@ def parse_arguments() -> argparse.Namespace:
         action="store_true",
         help="add the slow cases that run a rank on every GPU of two hosts",
     )
+    parser.add_argument(
+        "--outages",
+        action="store_true",
+        help="fail rails on more numbers of ranks, and kill a rank on more machines",
+    )
     parser.add_argument("--seed", type=int, default=7, help="of the device's reordering")
     parser.add_argument("--list", action="store_true", help="print the names of the cases")
     parser.add_argument("names", nargs="*", metavar="CASE", help="a name or pattern, as 'p5-*'")
@@ -68,7 +74,7 @@ def parse_arguments() -> argparse.Namespace:
     if options.seed < 1:
         parser.error("--seed must be positive; 0 would turn reordering off")
 
-    cases = all_cases(options.libfabric_has_cuda) + tuner_cases()
+    cases = all_cases(options.libfabric_has_cuda) + tuner_cases() + outage_cases(options.outages)
     cases += topology_cases(options.libfabric_has_cuda) + profiler_cases(options.build)
     if options.whole_machines:
         cases += whole_machine_cases(options.libfabric_has_cuda)
@@ -139,7 +145,7 @@ def checks_for(case: Case) -> list[evidence.Check]:
     provider = "efa" if machine.efa_model else "tcp"
     checks: list[evidence.Check] = [
         evidence.went_through_weft,
-        evidence.no_warnings,
+        evidence.no_warnings_but(case.warnings) if case.warnings else evidence.no_warnings,
         evidence.devices_are(provider, machine.protocol, machine.rails),
     ]
     if machine.tree:  # Its own checks say which NICs are used.
@@ -175,6 +181,7 @@ def run_case(case: Case, options: argparse.Namespace) -> list[str]:
         evidence.parse_counters(read_if_present(logs / "counters")),
         read_if_present(logs / "topology.xml"),
         read_if_present(logs / "graphs.xml"),
+        result.stdout,
     )
     problems = [f"nccl-check ended with status {result.returncode}"] if result.returncode else []
     problems += [problem for check in checks_for(case) for problem in check(found)]

@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum mode { MODE_SWEEP, MODE_INIT, MODE_AGAIN, MODE_ABORT, MODE_KILL };
+enum mode { MODE_SWEEP, MODE_INIT, MODE_AGAIN, MODE_ABORT, MODE_FAULTS, MODE_KILL };
 
 struct options {
 	enum mode mode;
@@ -21,6 +21,10 @@ struct options {
 	int timeout_seconds;
 	int timed_iterations;
 	const char *log_directory;
+	char *fault_steps; /* separated by semicolons */
+	int step_ms, timeline_ms;
+	bool awaits_every_nic;
+	int seconds_for_an_error; /* 0: a stall will do */
 };
 
 /* Memory shared by all ranks. The second communicator is made once the first is gone. */
@@ -28,6 +32,7 @@ struct meeting_point {
 	ncclUniqueId id[2];
 	_Atomic bool id_ready[2];
 	_Atomic int ready_to_abort;
+	_Atomic int last_sweep; /* under faults; 0 until rank 0 has decided */
 };
 
 struct rank {
@@ -81,6 +86,12 @@ ncclResult_t start_operation(struct rank *rank, const struct operation *operatio
 /* Starts it again on the same input, which must not be in place. */
 ncclResult_t repeat_operation(struct rank *rank, const struct operation *operation, size_t bytes);
 void verify_operation(const struct rank *rank, const struct operation *operation, size_t bytes);
+
+/* faults.c */
+void faults_begin(const struct rank *rank);
+void faults_count(size_t verified_bytes);
+/* Takes the next step if it is due. Returns false once the last one is over. */
+bool faults_advance(const struct rank *rank);
 
 /* nccl_log.c */
 void log_path(const struct options *options, int rank, char *path, size_t capacity);
