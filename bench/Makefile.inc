@@ -13,12 +13,13 @@ bench_floor_libfloor_so_SOURCES = bench/floor/floor.c bench/floor/port.c bench/f
 bench_floor_libfloor_so_LDFLAGS = -shared
 bench_floor_libfloor_so_LDADD = $(FABRIC_LIBS)
 
-EXTRA_DIST += bench/budget bench/budgets.txt bench/compare bench/profile \
+EXTRA_DIST += bench/budget bench/budgets.txt bench/compare bench/failover bench/profile \
 	bench/measures/budgets.py \
 	bench/measures/callgrind.py \
 	bench/measures/collectives.py \
 	bench/measures/comparison.py \
 	bench/measures/counts.py \
+	bench/measures/failover.py \
 	bench/measures/floor.py \
 	bench/measures/hotspots.py \
 	bench/measures/lockstep.py \
@@ -37,3 +38,10 @@ bench_soak_LDFLAGS = $(SUPPORT_LINK_FLAGS)
 bench_soak_LDADD = $(SUPPORT_LIBS)
 bench_soak_DEPENDENCIES = tests/support/libsupport.a
 bench_soak_SOURCES = bench/soak.c
+
+check_PROGRAMS += bench/outage
+bench_outage_CPPFLAGS = $(SUPPORT_INCLUDES)
+bench_outage_LDFLAGS = $(SUPPORT_LINK_FLAGS)
+bench_outage_LDADD = $(SUPPORT_LIBS)
+bench_outage_DEPENDENCIES = tests/support/libsupport.a
+bench_outage_SOURCES = bench/outage.c tests/outages/outages.c

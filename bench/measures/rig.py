@@ -39,6 +39,7 @@ class Machine:
     delay_us: int = 0
     eager: bool = True
     spins: bool = False  # An empty poll keeps the core.
+    failover: bool = False
 
     def settings(self, plugin: Plugin) -> dict[str, str]:
         if not self.rails:
@@ -50,6 +51,7 @@ class Machine:
             "SOFTEFA_DELAY_US": str(self.delay_us),
             "SOFTEFA_YIELD": str(int(not self.spins)),
             **({} if self.eager else plugin.eager_off),
+            **({"WEFT_FAILOVER": "1"} if self.failover else {}),
         }
 
 
