@@ -174,7 +174,6 @@ bool advertise_pending(struct connection *connection)
 static void open_shortcut(struct connection *connection, struct handle *handle)
 {
 	struct receiver *receiver = &connection->receiver;
-	struct shortcut *shortcut = &connection->shortcut;
 	unsigned int slot = receiver->key_slots.latest;
 
 	if (connection->fails_over || connection->is_troubled ||
@@ -182,9 +181,7 @@ static void open_shortcut(struct connection *connection, struct handle *handle)
 	    !list_is_empty(&connection->stalled_requests) || receiver->early_message ||
 	    receiver->draft.length >= FULL_DRAFT || receiver->key_slots.handle[slot] != handle->id)
 		return;
-	shortcut->remote_bias = handle->region->remote_bias;
-	shortcut->longest_receive =
-		shortcut_aim(shortcut, handle, handle->id, handle->region, MAX_MESSAGE);
+	advertise_aim_shortcut(&connection->shortcut, handle);
 }
 
 void advertise_group(struct connection *connection, struct request *group)

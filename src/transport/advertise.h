@@ -72,6 +72,14 @@ static inline void advertise_key_slot(struct receiver *receiver, struct request 
 	receiver->key_slots.buffers[slot]++;
 }
 
+/* Opens it. The handle's is the latest key slot. */
+static inline void advertise_aim_shortcut(struct shortcut *shortcut, struct handle *handle)
+{
+	shortcut->remote_bias = handle->region->remote_bias;
+	shortcut->longest_receive =
+		shortcut_aim(shortcut, handle, handle->id, handle->region, MAX_MESSAGE);
+}
+
 static inline bool advertise_draft_is_due(const struct receiver *receiver)
 {
 	return receiver->draft.length >= FULL_DRAFT ||

@@ -14,6 +14,7 @@ struct sender {
 	uint64_t taken_early, known_early; /* those beyond the two, out of order */
 	bool eager_is_open; /* an eager message has left, and its buffer is not yet known */
 	int32_t eager_tag;
+	uint32_t longest_whole; /* write_longest_whole, once the shortcut has been open */
 	struct remote_keys {
 		uint64_t of_rail[MAX_RAILS];
 	} keys[WIRE_KEY_SLOTS];

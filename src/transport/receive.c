@@ -92,18 +92,15 @@ static NEVER_INLINE enum status send_draft_and_unlock(struct connection *connect
 	return STATUS_OK;
 }
 
-/* The shortcut is open for a region whose keys have been advertised. */
-enum status transport_receive(struct connection *connection, void **request, void *data,
-			      size_t size, int tag, uint64_t id)
+/* For a buffer that the shortcut admits. Called with the lock, and returns without it. */
+static ALWAYS_INLINE enum status short_way(struct lane *lane, struct connection *connection,
+					   void **request, void *data, size_t size, int tag,
+					   uint64_t id)
 {
 	const struct shortcut *shortcut = &connection->shortcut;
 	struct receiver *receiver = &connection->receiver;
-	struct lane *lane = connection->lane;
 
-	if (!lock_try(&lane->lock))
-		return wait_for_lock(connection, request, data, size, tag, id);
-	if (!shortcut_admits(shortcut, shortcut->longest_receive, data, size, id) ||
-	    !advertise_has_plenty(lane, receiver) ||
+	if (!advertise_has_plenty(lane, receiver) ||
 	    !requests_have_room(lane, connection, 1, MAX_REQUESTS_BEFORE_RECEIVE))
 		return long_way(connection, request, data, size, tag, id);
 	FORGET_LOADS();
@@ -134,4 +131,34 @@ enum status transport_receive(struct connection *connection, void **request, voi
 	}
 	lane_unlock(lane);
 	return STATUS_OK;
+}
+
+/* An open shortcut may turn to another region, if its keys have been advertised. */
+static NEVER_INLINE enum status change_region(struct connection *connection, void **request,
+					      void *data, size_t size, int tag, uint64_t id)
+{
+	struct shortcut *shortcut = &connection->shortcut;
+	struct key_slots *slots = &connection->receiver.key_slots;
+	struct handle *handle = slots_find(&connection->lane->handles, id);
+
+	if (!shortcut->longest_receive || !handle || slots->handle[handle->key_slot] != id)
+		return long_way(connection, request, data, size, tag, id);
+	slots->latest = handle->key_slot;
+	advertise_aim_shortcut(shortcut, handle);
+	if (!shortcut_admits(shortcut, shortcut->longest_receive, data, size, id))
+		return long_way(connection, request, data, size, tag, id);
+	return short_way(connection->lane, connection, request, data, size, tag, id);
+}
+
+enum status transport_receive(struct connection *connection, void **request, void *data,
+			      size_t size, int tag, uint64_t id)
+{
+	const struct shortcut *shortcut = &connection->shortcut;
+	struct lane *lane = connection->lane;
+
+	if (!lock_try(&lane->lock))
+		return wait_for_lock(connection, request, data, size, tag, id);
+	if (!shortcut_admits(shortcut, shortcut->longest_receive, data, size, id))
+		return change_region(connection, request, data, size, tag, id);
+	return short_way(lane, connection, request, data, size, tag, id);
 }

@@ -54,16 +54,22 @@ static void send_to_offer(struct connection *connection, const struct buffer *bu
 		write_start(request, offer);
 }
 
-static void open_shortcut(struct connection *connection, struct handle *handle)
+static inline void aim_shortcut(struct connection *connection, struct handle *handle)
 {
 	struct shortcut *shortcut = &connection->shortcut;
 
+	shortcut->on_rail = handle->region->on_rail;
+	shortcut->longest_send = shortcut_aim(shortcut, handle, handle->id, handle->region,
+					      connection->sender.longest_whole);
+}
+
+static void open_shortcut(struct connection *connection, struct handle *handle)
+{
 	if (!connection->lane->writes || connection->fails_over || connection->is_troubled ||
 	    connection->sender.taken_early || !list_is_empty(&connection->stalled_requests))
 		return;
-	shortcut->on_rail = handle->region->on_rail;
-	shortcut->longest_send = shortcut_aim(shortcut, handle, handle->id, handle->region,
-					      write_longest_whole(connection));
+	connection->sender.longest_whole = write_longest_whole(connection);
+	aim_shortcut(connection, handle);
 }
 
 static struct request *send_eagerly(struct connection *connection, const struct buffer *buffer,
@@ -184,18 +190,13 @@ static NEVER_INLINE enum status wait_for_lock(struct connection *connection, voi
 	return detour(connection, data, size, tag, id, request);
 }
 
-/* The shortcut is open for messages that go as one write, while offers are taken in turn. */
-enum status transport_send(struct connection *connection, void *data, size_t size, int tag,
-			   uint64_t id, void **request)
+/* For a message that the shortcut admits. Called with the lock, and returns without it. */
+static ALWAYS_INLINE enum status short_way(struct lane *lane, struct connection *connection,
+					   void *data, size_t size, int tag, uint64_t id,
+					   void **request)
 {
-	const struct shortcut *shortcut = &connection->shortcut;
 	struct sender *sender = &connection->sender;
-	struct lane *lane = connection->lane;
 
-	if (!lock_try(&lane->lock))
-		return wait_for_lock(connection, data, size, tag, id, request);
-	if (!shortcut_admits(shortcut, shortcut->longest_send, data, size, id))
-		return detour(connection, data, size, tag, id, request);
 	if (unlikely(!offers_are_known(sender)))
 		return poll_for_offer(connection, data, size, tag, id, request);
 
@@ -210,4 +211,35 @@ enum status transport_send(struct connection *connection, void *data, size_t siz
 	send_whole(lane, connection, data, size, offer, route, request);
 	lane_unlock(lane);
 	return STATUS_OK;
+}
+
+/* An open shortcut may turn to another region. */
+static NEVER_INLINE enum status change_region(struct connection *connection, void *data,
+					      size_t size, int tag, uint64_t id, void **request)
+{
+	struct shortcut *shortcut = &connection->shortcut;
+	struct handle *handle =
+		id == shortcut->handle_id ? NULL : slots_find(&connection->lane->handles, id);
+
+	if (!handle || !shortcut->longest_send || handle->connection != connection ||
+	    !handle->region)
+		return detour(connection, data, size, tag, id, request);
+	aim_shortcut(connection, handle);
+	if (!shortcut_admits(shortcut, shortcut->longest_send, data, size, id))
+		return detour(connection, data, size, tag, id, request);
+	return short_way(connection->lane, connection, data, size, tag, id, request);
+}
+
+/* The shortcut is open for messages that go as one write, while offers are taken in turn. */
+enum status transport_send(struct connection *connection, void *data, size_t size, int tag,
+			   uint64_t id, void **request)
+{
+	const struct shortcut *shortcut = &connection->shortcut;
+	struct lane *lane = connection->lane;
+
+	if (!lock_try(&lane->lock))
+		return wait_for_lock(connection, data, size, tag, id, request);
+	if (!shortcut_admits(shortcut, shortcut->longest_send, data, size, id))
+		return change_region(connection, data, size, tag, id, request);
+	return short_way(lane, connection, data, size, tag, id, request);
 }

@@ -31,6 +31,8 @@ static const struct term table[] = {
 	{ "NCCL_P2P_NET_CHUNKSIZE", FIELD(p2p_chunk), NUMBER, "131072" },
 	{ "NCCL_NVLS_CHUNKSIZE", FIELD(nvls_chunk), NUMBER, "unset" },
 	{ "NCCL_NVLSTREE_MAX_CHUNKSIZE", FIELD(nvls_tree_chunk), NUMBER, "unset" },
+	{ "NCCL_MIN_NCHANNELS", FIELD(min_channels), NUMBER, "unset" },
+	{ "NCCL_MAX_NCHANNELS", FIELD(max_channels), NUMBER, "unset" },
 	{ "NCCL_PROTO", FIELD(protocols), LIST, "unset" },
 	{ "NCCL_ALGO", FIELD(algorithms), LIST, "unset" },
 	{ "WEFT_LATENCY", FIELD(latency), OWN, NULL },

@@ -14,6 +14,7 @@ struct terms {
 	char p2p_chunk[12], nvls_chunk[12], nvls_tree_chunk[12];
 	char protocols[32], algorithms[32];
 	char latency[12], tuner[12];
+	char min_channels[12], max_channels[12];
 };
 
 /* Once NCCL's variables are final. `tuner_hash` is 0 if the tuner is idle. */

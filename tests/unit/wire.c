@@ -32,8 +32,8 @@ UNIT_TEST(messages_have_their_documented_layout)
 	EXPECT(sizeof(struct wire_filled) == 20 && sizeof(struct wire_close) == 20);
 	EXPECT(offsetof(struct wire_greeting, host) == 56);
 	EXPECT(offsetof(struct wire_greeting, terms) == 120);
-	EXPECT(offsetof(struct wire_greeting, nics) == 280);
-	EXPECT(offsetof(struct wire_greeting, addresses) == 408);
+	EXPECT(offsetof(struct wire_greeting, nics) == 304);
+	EXPECT(offsetof(struct wire_greeting, addresses) == 432);
 	EXPECT(sizeof(struct wire_empty) == 20 && sizeof(struct wire_done) == 28);
 	EXPECT(sizeof(struct wire_stripe) == 16);
 	EXPECT(offsetof(struct wire_handle, addresses) == 28);
