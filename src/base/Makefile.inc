@@ -28,6 +28,7 @@ libweft_a_SOURCES += \
 	src/base/slots.c \
 	src/base/slots.h \
 	src/base/status.h \
+	src/base/tally.h \
 	src/base/text.c \
 	src/base/text.h \
 	src/base/thread.h

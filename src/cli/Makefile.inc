@@ -41,6 +41,11 @@ weft_SOURCES = \
 	src/cli/own_plugin.c src/cli/own_plugin.h \
 	src/cli/perf/perf.c \
 	src/cli/report_command.c src/cli/report_command.h \
+	src/cli/stats/export.c src/cli/stats/export.h \
+	src/cli/stats/snapshot.c src/cli/stats/snapshot.h \
+	src/cli/stats/stats.c \
+	src/cli/stats/survey.c src/cli/stats/survey.h \
+	src/cli/stats/view.c src/cli/stats/view.h \
 	src/cli/topo.c \
 	src/cli/topo_report.c src/cli/topo_report.h
 weft_CPPFLAGS = $(AM_CPPFLAGS) -DLIBDIR='"$(libdir)"'

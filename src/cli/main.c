@@ -14,6 +14,8 @@ static const struct command {
 	{ "env", env_command, "list every setting with its value, source and meaning" },
 	{ "info", info_command, "show the devices that the plugin would offer NCCL" },
 	{ "perf", perf_command, "measure the latency, message rate and bandwidth of NCCL plugins" },
+	{ "stats", stats_command,
+	  "watch running jobs: throughput, errors, and whom they wait for" },
 	{ "topo", topo_command, "draw the GPUs, PCI switches and NICs, and how weft groups them" },
 	{ 0 },
 };

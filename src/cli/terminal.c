@@ -8,8 +8,6 @@
 #include "base/text.h"
 
 #define ERASE_TO_END "\033[K"
-#define WRAP_OFF "\033[?7l"
-#define WRAP_ON "\033[?7h"
 
 bool terminal_is_smart(FILE *stream)
 {

@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+/* Between these, a line that is too long is cut off. */
+#define WRAP_OFF "\033[?7l"
+#define WRAP_ON "\033[?7h"
+
 enum colour { COLOUR_PLAIN, COLOUR_STRONG, COLOUR_GOOD, COLOUR_WARNING, COLOUR_BAD };
 
 /* Whether the stream is a terminal that understands escape sequences. */

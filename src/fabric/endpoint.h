@@ -6,6 +6,7 @@
 #include <rdma/fi_rma.h>
 
 #include "base/bounds.h"
+#include "base/tally.h"
 #include "fabric/anchor.h"
 #include "fabric/queue.h"
 
@@ -29,6 +30,7 @@ struct endpoint {
 	struct fid_ep *fid;
 	struct fid_av *addresses;
 	uint32_t sends, max_sends; /* in the send queue; its user keeps the count */
+	struct tally sent;         /* payload; its user keeps this count too */
 	uint64_t immediate_mask;   /* the bits that an immediate has */
 	uint64_t arrival_flags;    /* where success would otherwise mean "handed to a socket" */
 	uint64_t immediate_flags;  /* those, and all others of a write with an immediate */

@@ -109,6 +109,7 @@ static enum status create(struct region_cache *cache, const struct region_reques
 		hash_insert(&cache->regions, &region->node, key_of(region->start, region->length));
 		pthread_mutex_unlock(&cache->lock);
 	}
+	cache->registered_bytes += region->length;
 	*created = region;
 	return STATUS_OK;
 }
@@ -170,6 +171,7 @@ bool region_release(struct region *region)
 
 	bool is_safe = deregister_region(region);
 
+	cache->registered_bytes -= region->length;
 	watch_end(&region->watch);
 	free(region);
 	return is_safe;

@@ -24,6 +24,7 @@ struct region_cache {
 	bool tolerates_dead_rails; /* a region then lacks their registrations */
 	struct gpu_access gpu_access;
 	struct stale_keys stale_keys;
+	atomic_size_t registered_bytes; /* of all its regions, each counted once */
 
 	pthread_mutex_t lock; /* never held across a call to the NIC */
 	struct hash_table regions;

@@ -10,6 +10,7 @@
 #include "nccl/placeholder.h"
 #include "nccl/variables.h"
 #include "transport/host.h"
+#include "transport/segment.h"
 #include "tuner/tuning.h"
 
 static_assert((int)STATUS_SYSTEM == NCCL_SYSTEM_ERROR &&
@@ -83,6 +84,8 @@ static enum status prepare(const struct host *host, nccl_logger logger)
 		check_gpudirect(host);
 	if (is_first && host->settings.compare)
 		terms_read(&first_terms, (unsigned int)host->latency_us, tuning_hash());
+	if (network_name_is_wanted())
+		segment_open(host);
 	atomic_store(&is_usable, true);
 	return STATUS_OK;
 }

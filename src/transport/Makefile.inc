@@ -58,6 +58,10 @@ libweft_a_SOURCES += \
 	src/transport/retire.c \
 	src/transport/route.c \
 	src/transport/route.h \
+	src/transport/segment.c \
+	src/transport/segment.h \
+	src/transport/stats.c \
+	src/transport/stats.h \
 	src/transport/send.c \
 	src/transport/shortcut.h \
 	src/transport/tagged.c \

@@ -48,7 +48,7 @@ static void take_immediate(struct lane *lane, struct port *port,
 		inbox_post(lane, entry->op_context);
 	if (!completion_is_immediate(entry) || !part)
 		return;
-	write_receive_immediate(lane, port->rail_bit, entry->data, entry->len);
+	write_receive_immediate(lane, port, entry->data, entry->len);
 	if (part->state == REQUEST_DONE)
 		confirm(part->connection);
 }

@@ -23,6 +23,7 @@ void eager_send(struct request *request, struct operation *packet)
 	connection->sender.eager_is_open = true;
 	connection->sender.eager_tag = request->tag;
 	request->moved = request->size;
+	tally_add(&packet->route->endpoint->sent, request->size);
 	packet_attach(packet, request);
 	packet_send(connection->lane, packet, sizeof(*eager));
 }
@@ -61,6 +62,7 @@ static void fill(struct request *part, struct operation *inbox)
 
 	if (unlikely(size > part->size))
 		connection_note_truncation(connection, part->size);
+	tally_add(&inbox->route->port->received, size);
 	part->moved = MIN(size, part->size);
 	advertise_fill(connection->lane, part);
 	part->state = REQUEST_MOVING;

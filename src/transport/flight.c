@@ -59,6 +59,7 @@ static int post_stripe(struct lane *lane, struct request *request, unsigned int 
 		transfer_return(lane, operation);
 		return error;
 	}
+	tally_add(&route->endpoint->sent, length);
 	operation->kind = OPERATION_STRIPE;
 	operation->token = index;
 	flight_of(request)->stripes[index] = (struct stripe){

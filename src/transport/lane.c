@@ -166,6 +166,7 @@ void lane_destroy(struct lane *lane)
 {
 	fence_lane(lane);
 	keeper_dismiss(lane);
+	stats_withdraw(lane);
 	assert(lane->is_abandoned ||
 	       (lane->operations.used == 0 && lane->requests.used == lane->quarantined));
 	lane_free(lane);

@@ -10,6 +10,7 @@
 #include "transport/device.h"
 #include "transport/failure.h"
 #include "transport/port.h"
+#include "transport/stats.h"
 
 enum { MAX_REQUESTS = 1 << 16, MAX_OPERATIONS = 1 << 16 };
 
@@ -79,6 +80,7 @@ struct lane {
 	uint64_t polls_at_visit;
 	bool was_polled;
 
+	struct lane_stats stats;
 	struct port ports[];
 };
 

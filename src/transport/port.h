@@ -24,7 +24,8 @@ struct port_counts {
 struct port {
 	struct queue queue;
 	struct rail *rail;
-	uint8_t rail_bit; /* its place in a lane, in a mask of rails */
+	uint8_t rail_bit;      /* its place in a lane, in a mask of rails */
+	struct tally received; /* payload */
 	struct endpoint control;
 	struct endpoint *data; /* &bulk; in the tagged protocol, &control */
 	struct endpoint bulk;

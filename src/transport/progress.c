@@ -27,7 +27,7 @@ static ALWAYS_INLINE void complete_other(struct lane *lane, struct operation *op
 		flight_end_write(lane, operation, NULL);
 }
 
-static ALWAYS_INLINE void complete(struct lane *lane, const struct port *port,
+static ALWAYS_INLINE void complete(struct lane *lane, struct port *port,
 				   const struct fi_cq_data_entry *entry)
 {
 	struct operation *operation = entry->op_context;
@@ -36,8 +36,9 @@ static ALWAYS_INLINE void complete(struct lane *lane, const struct port *port,
 		/* Before the write returns its credit, so that the next one finds a receive. */
 		if (unlikely(operation) && lane->provider->is_bare)
 			inbox_post(lane, operation);
-		write_receive_immediate(lane, port->rail_bit, entry->data, entry->len);
+		write_receive_immediate(lane, port, entry->data, entry->len);
 	} else if (likely(operation && operation->kind == OPERATION_TRANSFER)) {
+		route_note_post(operation->route);
 		transfer_complete(lane, operation);
 	} else if (operation) {
 		complete_other(lane, operation, entry->len);

@@ -47,6 +47,7 @@ static int post_segments(struct request *request)
 
 		if (error)
 			return error;
+		tally_add(&route->endpoint->sent, segment.bytes.iov_len);
 		request->moved += (uint32_t)segment.bytes.iov_len;
 		if (segment.bytes.iov_len < connection->max_transfer)
 			return 0;
@@ -87,6 +88,7 @@ void tagged_complete_receive(struct lane *lane, struct operation *operation, siz
 		return;
 	}
 	transfer_return(lane, operation);
+	tally_add(&lane->ports[0].received, length);
 	request->moved += (uint32_t)length;
 	if (unlikely(truncated)) {
 		connection_note_truncation(connection, request->size);

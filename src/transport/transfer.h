@@ -51,8 +51,10 @@ static inline void transfer_release(struct lane *lane, struct operation *operati
 /* Undoes transfer_begin. */
 static inline void transfer_return(struct lane *lane, struct operation *operation)
 {
-	operation->request->operations--;
+	struct request *request = operation->request;
+
 	transfer_release(lane, operation, operation->kind == OPERATION_TRANSFER);
+	request->operations--; /* Last, so that a caller's test for 0 comes with it. */
 }
 
 int transfer_not_posted(struct operation *operation, int error);

@@ -155,6 +155,8 @@ void watch_lane(struct lane *lane)
 {
 	uint64_t now = clock_ns();
 
+	if (lane->closed)
+		stats_publish(lane);
 	if (now < lane->watch_due || lane->closed)
 		return;
 	lane->now = now;
@@ -167,5 +169,6 @@ void watch_lane(struct lane *lane)
 
 	if (lane->fails_over)
 		doubts_raise(lane);
+	stats_publish(lane);
 	lane->watch_due = now + (is_behind || lane->fails_over ? SHORT_ROUND : ROUND);
 }

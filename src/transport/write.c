@@ -11,6 +11,7 @@ static ALWAYS_INLINE int post_piece(struct lane *lane, struct request *request, 
 	if (!transfer_has_room(lane, route))
 		return POST_REFUSED;
 	FORGET_LOADS();
+	tally_add(&route->endpoint->sent, length);
 
 	struct operation *operation = transfer_begin(lane, request, route, OPERATION_TRANSFER);
 	int error = post_write(route->endpoint,
@@ -19,8 +20,10 @@ static ALWAYS_INLINE int post_piece(struct lane *lane, struct request *request, 
 					    request->remote_address + request->moved),
 			       immediate, &operation->context);
 
-	if (unlikely(error))
+	if (unlikely(error)) {
+		tally_take_back(&route->endpoint->sent, length);
 		return transfer_not_posted(operation, error);
+	}
 	route_note_post(route);
 	request->moved += length;
 	request->route = route->next;
@@ -67,6 +70,8 @@ static int post_unstriped(struct request *request)
 
 	filled->cookie = immediate_unpack(request->immediate).cookie;
 	filled->size = request->size;
+	if (!request->size)
+		tally_add(&packet->route->endpoint->sent, 0);
 	packet_attach(packet, request);
 	packet_send(connection->lane, packet, sizeof(*filled));
 	return 0;
@@ -92,12 +97,15 @@ void write_start(struct request *request, const struct wire_buffer *offer)
 	uint32_t wanted = MIN(MAX(size / stripe_min, 1), peer->paths);
 	uint32_t length = write_stripe_length(size, wanted);
 	uint32_t stripes = DIV_ROUND_UP(size, length);
-	bool fits = request->size && length <= connection->max_transfer;
 
 	aim(request, offer, peer->next_data, stripes, length);
-	for (uint32_t i = stripes == peer->paths ? 0 : stripes; i; i--)
-		peer->next_data = peer->next_data->next;
-	request_start(request, likely(fits) ? post_stripes : post_unstriped);
+	if (stripes != peer->paths)
+		for (uint32_t i = 0; i < stripes; i++)
+			peer->next_data = peer->next_data->next;
+	if (likely(request->size && length <= connection->max_transfer))
+		request_start(request, post_stripes);
+	else
+		request_start(request, post_unstriped);
 }
 
 uint32_t write_longest_whole(const struct connection *connection)
@@ -116,6 +124,7 @@ void write_retry_whole(struct operation *operation, int error)
 	struct route *route = operation->route;
 	const struct sender *sender = &request->connection->sender;
 
+	tally_take_back(&route->endpoint->sent, request->size);
 	request->moved = 0;
 	request->data = route->endpoint->write.source.iov_base;
 	aim(request, &sender->offers[(sender->oldest - 1) % WIRE_WINDOW].buffer, route, 1,
@@ -142,6 +151,7 @@ void write_receive_filled(struct connection *connection, const void *message, si
 		connection_fail_violation(connection, "a write that does not fit its buffer");
 		return;
 	}
+	tally_add(&connection->control->port->received, filled->size);
 	part->moved = filled->size;
 	part->rails = filled->size ? (uint8_t)((1u << lane->port_count) - 1) : 0;
 	write_finish_receive(lane, part);

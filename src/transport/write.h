@@ -39,6 +39,7 @@ static ALWAYS_INLINE void write_whole(struct lane *lane, struct connection *conn
 {
 	request->moved = (uint32_t)bytes.iov_len;
 	connection->peer->next_data = route->next;
+	tally_add(&route->endpoint->sent, bytes.iov_len); /* Here both are at hand. */
 
 	struct operation *operation = transfer_begin(lane, request, route, OPERATION_TRANSFER);
 	struct local_buffer source = { bytes,
@@ -49,9 +50,8 @@ static ALWAYS_INLINE void write_whole(struct lane *lane, struct connection *conn
 			       write_target(connection, route, offer->key_slot, offer->address),
 			       &immediate, &operation->context);
 
-	if (likely(!error))
-		route_note_post(operation->route);
-	else
+	/* Its completion notes the post, where that costs less. A refused one goes the long way. */
+	if (unlikely(error))
 		write_retry_whole(operation, error);
 }
 
@@ -85,7 +85,7 @@ static ALWAYS_INLINE void write_receive_stripe(struct lane *lane, uint8_t rail_b
 }
 
 /* `length` is the completion's, which counts only where the immediate has none. */
-static ALWAYS_INLINE void write_receive_immediate(struct lane *lane, uint8_t rail_bit,
+static ALWAYS_INLINE void write_receive_immediate(struct lane *lane, struct port *port,
 						  uint64_t bits, size_t length)
 {
 	if (unlikely(!lane->reads_length_from_completion)) {
@@ -94,15 +94,17 @@ static ALWAYS_INLINE void write_receive_immediate(struct lane *lane, uint8_t rai
 		length = immediate_unpack(bits).length;
 	}
 
+	tally_add(&port->received, length);
+
 	/* Only the immediate of a message in one stripe has nothing above its cookie. */
 	struct request *part = request_of_cookie(lane, (uint32_t)bits);
 
 	if (unlikely(!part || part->stripes || length - 1 >= part->size)) {
-		write_receive_stripe(lane, rail_bit, (uint32_t)bits, length);
+		write_receive_stripe(lane, port->rail_bit, (uint32_t)bits, length);
 		return;
 	}
 	ASSUME(part->handle);
-	part->rails = rail_bit;
+	part->rails = port->rail_bit;
 	part->moved = (uint32_t)length;
 	write_finish_receive(lane, part);
 }

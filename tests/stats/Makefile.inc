@@ -1,5 +1,6 @@
 check_PROGRAMS += tests/stats/stats
-TESTS += tests/stats/stats
+TESTS += tests/stats/stats tests/stats/command
+EXTRA_DIST += tests/stats/command
 
 tests_stats_stats_CPPFLAGS = $(SUPPORT_INCLUDES)
 tests_stats_stats_LDFLAGS = $(SUPPORT_LINK_FLAGS)
@@ -7,7 +8,8 @@ tests_stats_stats_LDADD = $(SUPPORT_LIBS)
 tests_stats_stats_DEPENDENCIES = tests/support/libsupport.a
 tests_stats_stats_SOURCES = \
 	tests/contract/main.c \
-	tests/stats/profiler.c
+	tests/stats/profiler.c \
+	tests/stats/segment.c
 
 # For real NCCL to load, by its default name.
 check_PROGRAMS += tests/stats/libnccl-profiler.so

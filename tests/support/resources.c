@@ -51,10 +51,12 @@ int resources_descriptors(const char *text)
 	return count_entries("/proc/self/fd", text);
 }
 
-/* NCCL reads its topology for each communicator, so one such file lasts for the process. */
+/* NCCL reads its topology for each communicator, so one such file lasts for the process, as do the
+ * counters. */
 static int count_descriptors(void)
 {
-	return resources_descriptors("") - (resources_descriptors("memfd:weft-topology") > 0);
+	return resources_descriptors("") - (resources_descriptors("memfd:weft-topology") > 0) -
+	       (resources_descriptors("memfd:weft-stats") > 0);
 }
 
 static int count_threads(void)

@@ -8,6 +8,7 @@
 #include "sweep/fault.h"
 #include "transport/host.h"
 #include "transport/request.h"
+#include "transport/segment.h"
 
 enum { MAX_CONTEXTS = 4096, BLOCKS_OF_HOST = 2 /* its rails and its devices */ };
 
@@ -29,6 +30,11 @@ void ledger_add(enum holding what, long amount)
 {
 	if (acting)
 		held[what] += amount;
+}
+
+void ledger_note_fork(void)
+{
+	held[HELD_MAPPED_BYTES] = 0;
 }
 
 static struct post *find(const void *context)
@@ -172,6 +178,10 @@ void ledger_check_empty(void)
 			getenv("NCCL_PROTO") || getenv("NCCL_BUFFSIZE") || getenv("NCCL_TOPO_FILE");
 		lasting[HELD_BLOCKS] += host->nccl_topology != NULL;
 		lasting[HELD_INFO_LISTS] = 1;
+		if (segment_get())
+			lasting[HELD_MAPPED_BYTES] =
+				(long)(sizeof(struct weft_stats) +
+				       host->device_count * sizeof(struct weft_stats_device));
 	}
 	for (int i = 0; i < HOLDINGS; i++)
 		if (held[i] != lasting[i])

@@ -19,6 +19,7 @@ enum holding {
 void ledger_add(enum holding what, long amount);
 
 /* The provider has accepted this context, or else answered "try again". */
+void ledger_note_fork(void); /* An init maps only the segment, which no child inherits. */
 void ledger_note_post(const void *endpoint, const void *context, bool accepted);
 void ledger_note_completion(const void *context);
 void ledger_forget_posts(const void *endpoint);

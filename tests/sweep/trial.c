@@ -51,6 +51,7 @@ static int64_t count_misuses(void)
 
 void trial_begin(void)
 {
+	ledger_note_fork();
 	resources_mark();
 	trial.baseline = resources_since_mark();
 	trial.misuses = count_misuses();
