@@ -79,6 +79,7 @@ def healthy_host_passes_with_data_on_every_rail(host: Host) -> None:
     received = [int(n) for n in re.findall(r"\brx_bytes\W(\d+)", counters.read_text())]
     assert len(received) == 2 and min(received) >= 4 << 20, received
     assert not re.search(r"\b(misuses|live_mrs)\W[1-9]", counters.read_text())
+    host.check(WEFT_FAILOVER="1").finds()
 
 
 @on_efa
@@ -106,6 +107,17 @@ def plugin_and_doctor_say_the_same(host: Host) -> None:
         del settings["SOFTEFA_HOST"]
         plugin = subprocess.run(command, env=settings, capture_output=True, text=True, check=False)
         assert f"NET/weft: {finding['seen']} Fix: {finding['fix']}" in plugin.stderr, plugin
+
+
+@on_efa
+def plugin_sums_up_each_device_in_one_line(host: Host) -> None:
+    settings = host.environment() | {"SOFTEFA_GPUS": "2", "SOFTEFA_NICS": "4"}
+    del settings["SOFTEFA_HOST"]
+    command = [f"{host.softefa}/softefa-run", f"{host.build}/weft", "perf", "--verbose"]
+    command += ["--sizes", "8", "--iterations", "1"]
+    log = subprocess.run(command, env=settings, capture_output=True, text=True, check=True).stderr
+    summary = r"client: NET/weft: device (\d) \(rdmap.*efa-direct, protocol write, 2 rails, 200 Gb"
+    assert re.findall(summary, log) == ["0", "1"], log
 
 
 @on_tcp
