@@ -38,6 +38,9 @@ describe_host() {
 		echo "\$ weft $command"
 		"$weft" "$command" || return
 	done
+	# Its findings explain the figures, which are wanted all the same.
+	echo "\$ weft doctor"
+	env -u NCCL_TUNER_PLUGIN NCCL_NET_PLUGIN=weft NCCL_NET=weft "$weft" doctor || true
 }
 
 count_gpus() {

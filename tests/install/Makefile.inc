@@ -1,1 +1,1 @@
-EXTRA_DIST += tests/install/aarch64.sh tests/install/suites.sh
+EXTRA_DIST += tests/install/aarch64.sh tests/install/launchers tests/install/suites.sh

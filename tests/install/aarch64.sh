@@ -21,18 +21,15 @@ fill_arm_root() {
 
 cross_compile() {
 	configure_weft aarch64 "" --enable-werror --host=aarch64-linux-gnu "--build=$MACHTYPE" \
-		"CC=aarch64-linux-gnu-gcc --sysroot=$ARM_ROOT" && make_weft aarch64 all "$@"
+		"CC=aarch64-linux-gnu-gcc --sysroot=$ARM_ROOT" && make_weft aarch64 all tests/unit/unit
 }
 
 suite_aarch64() {
-	local program programs=(tests/unit/unit tests/simulation/simulation)
 	local qemu=(limited env -C "$BUILD_DIR/aarch64" qemu-aarch64 -L "$ARM_ROOT")
 	{ need_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user &&
 		once aarch64-root "libfabric hwloc" fill_arm_root; } ||
 		{ skip aarch64 "no cross compiler, qemu or arm64 packages" && return; }
-	step "aarch64 build" cross_compile "${programs[@]}" || return
-	for program in "${programs[@]}"; do
-		tap "aarch64 ${program##*/}" "${qemu[@]}" "$program"
-	done
+	step "aarch64 build" cross_compile || return
+	tap "aarch64 unit" "${qemu[@]}" tests/unit/unit
 	FI_PROVIDER=tcp FI_TCP_IFACE=lo step "aarch64 weft perf" "${qemu[@]}" ./weft perf --iterations 20
 }

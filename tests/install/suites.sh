@@ -32,6 +32,16 @@ works() {
 		grep -F -e "$BUILD_DIR/main" -e "$OUTSIDE/source" && all_reduce_from "$2"
 }
 
+# slurm_example_runs PREFIX: under stand-ins for Slurm and torchrun. Only the example selects weft.
+slurm_example_runs() {
+	local -x PREFIX=$1 SLURM_JOB_NODELIST=first,second SLURM_JOB_NUM_NODES=2 FI_PROVIDER=tcp \
+		FI_TCP_IFACE=lo PATH=$SOURCE_DIR/tests/install/launchers:$PATH
+	all_reduce_through_weft "$OUTSIDE/nccl" "$NCCL_LIBRARY" "$BUILD_DIR/cpunccl/with-cpucuda" \
+		env -u NCCL_NET -u NCCL_NET_PLUGIN -C "$1/share/doc/weft/examples" \
+		sh slurm.sh "$BUILD_DIR/main/tests/gpu/all-reduce" -m 1 | tee "$OUTSIDE/output" &&
+		grep -e '--nnodes 2 --node-rank 1 .* --master-addr first ' "$OUTSIDE/output"
+}
+
 # Without the failure, the run before it could have used another copy.
 uninstall_leaves_nothing() {
 	make_weft main uninstall "DESTDIR=$1" && ! find "$1" ! -type d | grep . &&
@@ -69,6 +79,7 @@ install_destdir() {
 	local stage="$OUTSIDE/a stage"
 	step "destdir install" make_weft main install "DESTDIR=$stage" || return
 	step "destdir all-reduce" works "$stage/usr/local" "$stage/usr/local/lib"
+	step "destdir examples" slurm_example_runs "$stage/usr/local"
 	step "destdir uninstall" uninstall_leaves_nothing "$stage"
 }
 
