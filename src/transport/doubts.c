@@ -7,9 +7,27 @@
 /* A receiver does not answer while it fences, which is brief; nor while it is paused. */
 #define QUICK_INTERVAL (40 * MILLISECOND)
 #define SLOW_INTERVAL SECOND
+#define WRITE_STALL (3 * SECOND)
+#define LONE_WRITE_STALL (20 * SECOND)
 #define NO_TARGET_REST (250 * MILLISECOND)
 
 enum { QUICK_QUERIES = 12 };
+
+/*
+ * Probes take another endpoint and traffic class, so a path may answer them and yet carry no write.
+ * That is soon told from congestion if a write which began no earlier has got through.
+ */
+static void look_for_stall(struct lane *lane, struct peer *peer, const struct stripe *stripe)
+{
+	struct route *route = &peer->data[stripe->path];
+	uint64_t patience = peer->latest_written >= stripe->posted ? WRITE_STALL : LONE_WRITE_STALL;
+
+	if (stripe->state == STRIPE_OUT && !stripe->next_query &&
+	    lane->now - stripe->posted > patience &&
+	    peer->latest_answered > stripe->posted + patience)
+		path_fail(lane, route,
+			  (struct failure){ .cause = CAUSE_NO_PATH, .rail = route->port->rail });
+}
 
 static bool is_due(const struct lane *lane, const struct peer *peer, const struct stripe *stripe)
 {
@@ -45,6 +63,7 @@ static void ask(struct connection *connection)
 		struct flight *flight = owner_of(node, struct flight, link);
 
 		for (unsigned int i = 0; i < flight->count; i++) {
+			look_for_stall(lane, connection->peer, &flight->stripes[i]);
 			if (!is_due(lane, connection->peer, &flight->stripes[i]))
 				continue;
 			if (!packet && !(packet = packet_take(connection, WIRE_QUERY)))

@@ -64,6 +64,7 @@ static int post_stripe(struct lane *lane, struct request *request, unsigned int 
 	operation->token = index;
 	flight_of(request)->stripes[index] = (struct stripe){
 		.operation = operation,
+		.posted = lane->now,
 		.target = path_of(route)->target,
 		.state = STRIPE_OUT,
 		.path = route->path,
@@ -242,6 +243,7 @@ void flight_end_write(struct lane *lane, struct operation *operation,
 		return;
 	if (!error) {
 		stripe->is_acknowledged = true;
+		route->peer->latest_written = MAX(route->peer->latest_written, stripe->posted);
 		stripe->next_query = lane->now + CONFIRMATION_PATIENCE;
 		if (request->connection->peer_has_departed && has_arrived(flight_of(request), true))
 			finish(flight_of(request));

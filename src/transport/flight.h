@@ -15,7 +15,8 @@ enum stripe_state {
 
 struct stripe {
 	struct operation *operation; /* while the provider has it */
-	uint64_t next_query;         /* 0 unless it is in doubt, or will be by then */
+	uint64_t posted;
+	uint64_t next_query; /* 0 unless it is in doubt, or will be by then */
 	uint32_t target;
 	uint8_t state, path;
 	uint8_t queries;

@@ -50,6 +50,7 @@ struct peer {
 	struct path path[MAX_RAILS];
 	unsigned int next_control;
 	uint64_t latest_answered; /* when that probe began */
+	uint64_t latest_written;  /* when the latest write that was acknowledged began */
 	uint64_t alarm;           /* when a path last went down */
 	uint64_t suspected;
 
