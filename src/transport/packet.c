@@ -167,11 +167,14 @@ void packet_divert(struct lane *lane, struct operation *packet)
 
 bool packet_retry(struct lane *lane, struct operation *packet)
 {
+	if (packet_is_probe(packet))
+		return probe_post(lane, packet);
+
 	bool must_wait = packet_is_owed(packet) && path_of(packet->route)->is_down;
 
 	if (must_wait)
 		packet_divert(lane, packet);
-	if (packet->is_diverted || (!packet_is_probe(packet) && is_pointless(lane, packet))) {
+	if (packet->is_diverted || is_pointless(lane, packet)) {
 		packet_drop(lane, packet);
 		return true;
 	}

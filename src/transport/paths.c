@@ -9,6 +9,7 @@
 
 #define PROBE_INTERVAL (500 * MILLISECOND)
 #define STALL (2 * SECOND)
+#define LONGEST_JAM (30 * SECOND) /* of a send queue; a NIC that works times out sooner */
 #define SHORTEST_REST (250 * MILLISECOND)
 #define LONGEST_REST (32 * SECOND)
 #define PROBATION (60 * SECOND) /* a path that fails again so soon is flapping */
@@ -153,6 +154,14 @@ static void look_for_stall(struct lane *lane, struct peer *peer, struct route *c
 	}
 }
 
+/* A probe that waits behind what is stuck on the way to other peers says nothing of this one. */
+static bool is_past_hope(const struct lane *lane, const struct path *path)
+{
+	return path->probe.left
+		       ? probe_is_out(&path->probe) && lane->now - path->probe.left >= STALL
+		       : is_silent(lane, path, LONGEST_JAM);
+}
+
 /* A path that failed long ago may work by now, so each has another try after the last has failed.
  */
 static void give_up_if_all_have_failed(struct lane *lane, struct peer *peer)
@@ -163,7 +172,7 @@ static void give_up_if_all_have_failed(struct lane *lane, struct peer *peer)
 		bool has_failed =
 			path->probe.state == PROBE_FAILED && path->probe.began > peer->alarm;
 
-		if (!has_failed && !path->is_unusable && !is_silent(lane, path, STALL))
+		if (!has_failed && !path->is_unusable && !is_past_hope(lane, path))
 			return;
 		if (path->failure.cause == CAUSE_FABRIC && (has_failed || !failure.what))
 			failure = path->failure;

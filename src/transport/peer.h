@@ -15,6 +15,7 @@ enum probe_state { PROBE_NONE, PROBE_WITHOUT_ROOM, PROBE_POSTED, PROBE_ANSWERED,
 /* The latest on a path. */
 struct probe {
 	uint64_t began;
+	uint64_t left; /* when the provider took it, or 0 */
 	enum probe_state state;
 };
 

@@ -21,13 +21,22 @@ void probe_send(struct lane *lane, struct route *control, struct probe_allowance
 	if (probe->state != PROBE_WITHOUT_ROOM)
 		probe->began = lane->now;
 	probe->state = PROBE_WITHOUT_ROOM;
+	probe->left = 0;
 	if (!pool_available(&control->port->packets))
 		return;
 	allowance->on_rail[control->rail]++;
 	allowance->total++;
 	probe->state = PROBE_POSTED;
-	packet_send(lane, packet_begin(control, 0, (struct wire_header){ .type = WIRE_PROBE }),
-		    sizeof(struct wire_header));
+	probe_post(lane, packet_begin(control, 0, (struct wire_header){ .type = WIRE_PROBE }));
+}
+
+bool probe_post(struct lane *lane, struct operation *packet)
+{
+	struct probe *probe = &path_of(packet->route)->probe;
+	bool has_left = packet_send(lane, packet, sizeof(struct wire_header));
+
+	probe->left = has_left ? lane->now : 0;
+	return has_left;
 }
 
 void probe_end(struct lane *lane, struct route *control, const struct fabric_error *error)

@@ -16,6 +16,9 @@ struct probe_allowance {
 /* Begins a probe, unless one is under way; and posts it, if there is room by now. */
 void probe_send(struct lane *lane, struct route *control, struct probe_allowance *allowance);
 
+/* As packet_send, for a probe's packet. */
+bool probe_post(struct lane *lane, struct operation *packet);
+
 /* `error` is NULL for an answer. */
 void probe_end(struct lane *lane, struct route *control, const struct fabric_error *error);
 

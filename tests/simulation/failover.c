@@ -97,6 +97,29 @@ TEST_CASE(loss_of_every_path_is_named_at_both_ends, 0)
 	pair_end();
 }
 
+/* As when operations that are stuck on the way to other peers fill the last rail's send queue. */
+TEST_CASE(probe_that_cannot_leave_is_no_evidence_for_a_long_time, 0)
+{
+	host_fails_over(EFA_DIRECT);
+	for (int clears = 0; clears <= 1; clears++) {
+		connect_pair();
+		job_post(&pair.flow.receiver);
+		weather.jammed_nics = 1 << personality_nic(RECEIVER, 1);
+		while (!audit_paths_down())
+			pass_time(1);
+		CHECK(outage_begin((struct outage){ OUTAGE_ERRORS, 0, ANY_NIC, UINT64_MAX }));
+		while (machine.now < SECONDS(20))
+			pass_time(1);
+		if (clears) {
+			weather.jammed_nics = 0;
+			run_to_success();
+		} else {
+			expect_failure(&pair.flow.receiver, RESULT_REMOTE, "no path is left");
+		}
+		pair_end();
+	}
+}
+
 /* The write is acknowledged, and never surfaces. */
 static void lose_immediates(void)
 {

@@ -40,6 +40,7 @@ static ssize_t post(struct flight flight, fi_addr_t to)
 	if (error)
 		return error;
 	if (endpoint->sends == endpoint->max_sends ||
+	    weather.jammed_nics >> endpoint->object.nic & 1 ||
 	    (!personality.is_efa && !mock_endpoint_find(flight.to)))
 		return -FI_EAGAIN;
 	mock_context_take(endpoint, flight.context);
