@@ -1,6 +1,7 @@
 /* Each thing that must keep a message off its connection's shortcut, one at a time. */
 #include <string.h>
 
+#include "fabric/headers.h"
 #include "simulation/directed.h"
 
 /* No multiple of 128 bytes is sent eagerly. */
@@ -214,6 +215,7 @@ TEST_CASE(send_that_fails_is_the_last, 0)
 	pair_end();
 }
 
+#if HAVE_EFA_OPTIONS /* With older headers weft offers no GPU memory. */
 TEST_CASE(receive_whose_copy_to_the_gpu_fails_is_the_last, 0)
 {
 	begin();
@@ -229,6 +231,7 @@ TEST_CASE(receive_whose_copy_to_the_gpu_fails_is_the_last, 0)
 	expect_refusal(receiver, slice, RESULT_SYSTEM, "a copy into GPU memory");
 	pair_end();
 }
+#endif
 
 /* The sender reads the advertisement and the CLOSE before its call, or within it. */
 TEST_CASE(nothing_is_written_to_a_receiver_that_has_left, 0)
