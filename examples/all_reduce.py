@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """A checked all-reduce between all ranks. Start it with torchrun, as the other examples do."""
 
-import argparse
 import os
 import sys
 
@@ -10,15 +9,11 @@ import torch.distributed as dist
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cpu", action="store_true", help="try the launch alone, without NCCL")
-    on_cpu = parser.parse_args().cpu
-    if not on_cpu:
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    dist.init_process_group("gloo" if on_cpu else "nccl")
+    torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    dist.init_process_group("nccl")
     rank, ranks = dist.get_rank(), dist.get_world_size()
 
-    pattern = torch.arange(1 << 22, device="cpu" if on_cpu else "cuda")
+    pattern = torch.arange(1 << 22, device="cuda")
     values = pattern * (rank + 1)
     dist.all_reduce(values)
     wrong = int((values != pattern * (ranks * (ranks + 1) // 2)).sum())
