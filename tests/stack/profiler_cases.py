@@ -14,7 +14,7 @@ SIZE = 1 << 20
 def profiled_every_byte(found: Evidence) -> Iterator[str]:
     """In an all-reduce of two, each rank sends at least the whole size."""
     pattern = r"profiled: (\d+) sent, (\d+) received, 0 open, 0 odd"
-    sums = [(int(sent), int(received)) for sent, received in found.find(pattern)]
+    sums = [(int(match[0]), int(match[1])) for match in found.find(pattern)]
     if len(sums) != RANKS or sums[0] != sums[1][::-1] or min(sums[0]) < SIZE:
         yield f"the profilers' sums do not add up: {found.find('profiled: .*')}"
 

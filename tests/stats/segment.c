@@ -135,6 +135,25 @@ TEST_CASE(each_stripe_counts_with_failover_too, ON_EFA_DIRECT | WITH_RAILS)
 	check_stripes();
 }
 
+TEST_CASE(lost_rail_shows_in_its_own_counters, ON_EFA_DIRECT | WITH_RAILS)
+{
+	setting("WEFT_FAILOVER", "1");
+
+	struct channel channel = channel_open(setup_memory(), 4 * MIB);
+	const volatile struct weft_stats_rail *rails = map_segment()->devices[0].rails;
+
+	channel_transfer(&channel, 4 * MIB);
+	rig_inject("down:nic=1");
+	channel_transfer(&channel, 4 * MIB);
+	AWAIT(rails[1].counters[WEFT_STATS_FAILOVERS] && rails[1].counters[WEFT_STATS_REPLAYS] &&
+	      rails[1].counters[WEFT_STATS_FENCES] && rails[1].counters[WEFT_STATS_ERRORS]);
+	rig_inject("up:nic=1");
+	AWAIT(rails[1].counters[WEFT_STATS_REJOINS]);
+	channel_close(&channel);
+	CHECK_INT(rails[0].counters[WEFT_STATS_FAILOVERS], ==, 0);
+	CHECK(log_take_warnings(""));
+}
+
 TEST_CASE(refused_write_counts_as_a_retry_and_its_bytes_once, IN_WRITE)
 {
 	setting("WEFT_EAGER_MAX", "0");

@@ -22,7 +22,7 @@ struct test_case {
 	__attribute__((constructor)) static void add_##function(void)    \
 	{                                                                \
 		static struct test_case entry = { .name = #function,     \
-						  .run = function,       \
+						  .run = (function),     \
 						  .needs = (features) }; \
 		runner_add(&entry);                                      \
 	}                                                                \

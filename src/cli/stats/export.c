@@ -54,7 +54,7 @@ static void write_waits(struct json *json, const struct survey *survey,
 			const struct process *process)
 {
 	json_begin_array(json, "waits");
-	for (int i = 0; i < process->wait_count; i++) {
+	for (int i = 0; process->stats && i < process->wait_count; i++) {
 		const struct weft_stats_wait *wait = &process->stats->waits[i];
 
 		json_begin_object(json, NULL);
