@@ -21,7 +21,6 @@
 
 static struct {
 	REQUIRED_CALLS(DECLARE)
-	DECLARE(cuDeviceGetPCIBusId)
 	DECLARE(cuMemGetHandleForAddressRange) /* from CUDA 11.7 on */
 } driver;
 
@@ -44,14 +43,23 @@ const char *gpu_load(void)
 		return "libcuda.so.1 cannot be loaded";
 	if (!(true REQUIRED_CALLS(AND_RESOLVE)))
 		return "libcuda.so.1 is older than CUDA 11";
-	RESOLVE(cuDeviceGetPCIBusId);
 	RESOLVE(cuMemGetHandleForAddressRange);
 	return problem_of(driver.cuInit(0));
 }
 
+/* The plugin has no use for this call, so it is looked up only here. */
 bool gpu_pci_address(int ordinal, char *text, int size)
 {
-	return driver.cuDeviceGetPCIBusId && !driver.cuDeviceGetPCIBusId(text, size, ordinal);
+	void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+
+	if (!library)
+		return false;
+
+	__typeof__(cuDeviceGetPCIBusId) *ask = dlsym(library, "cuDeviceGetPCIBusId");
+	bool found = ask && !ask(text, size, ordinal);
+
+	dlclose(library);
+	return found;
 }
 
 static bool own_context_serves(struct gpu_scope *scope, int ordinal)
