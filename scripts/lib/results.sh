@@ -14,6 +14,8 @@ begin_results() {
 	LOGS=$1 RESULTS=$1/results
 	rm -rf "$LOGS" && mkdir -p "$LOGS" && : >"$RESULTS" || exit
 	trap 'end_results $?' EXIT
+	# Or a signal would leave the status of the last command, which may be 0.
+	trap 'exit 1' HUP INT TERM
 }
 
 # record VERDICT NAME: in CI nothing may be left out, so there a skip is a failure.
