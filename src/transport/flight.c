@@ -21,6 +21,15 @@ static bool has_keys_for(const struct request *request, const struct route *rout
 	       write_target(request->connection, route, request->key_slot, 0).key != REGION_NO_KEY;
 }
 
+/* The last place in a send queue is for flushes, as writes that are stuck may hold all others. */
+static bool has_room(const struct lane *lane, const struct route *route)
+{
+	const struct endpoint *endpoint = route->endpoint;
+
+	return transfer_has_room(lane, route) &&
+	       (!endpoint->sends || endpoint->sends + 1 < endpoint->max_sends);
+}
+
 /* NULL if no path will do now. */
 static struct route *next_route(struct lane *lane, const struct request *request)
 {
@@ -34,7 +43,7 @@ static struct route *next_route(struct lane *lane, const struct request *request
 		if (path->is_down || lane->now < path->no_target_until ||
 		    !has_keys_for(request, route))
 			continue;
-		if (transfer_has_room(lane, route))
+		if (has_room(lane, route))
 			return route;
 		paths_suspect(lane, peer); /* It may be full of writes that will never end. */
 	}

@@ -95,7 +95,7 @@ int __wrap_nanosleep(const struct timespec *duration, struct timespec *left)
 {
 	machine.now += MILLISECONDS(1);
 	network_run(roll(16));
-	machine_run_fences();
+	machine_run_fences(machine.now);
 	machine_run_keeper();
 	return 0;
 }
@@ -134,7 +134,7 @@ static void finish_fence(struct fence *fence)
 	fence->run(fence->argument);
 }
 
-void machine_run_fences(void)
+void machine_run_fences(uint64_t time)
 {
 	int left = machine.blocks_fences ? 0 : running_fences;
 
@@ -142,7 +142,7 @@ void machine_run_fences(void)
 		if (!fence->run || fence->is_over)
 			continue;
 		left--;
-		if (fence->due <= machine.now)
+		if (fence->due <= time)
 			finish_fence(fence);
 	}
 }

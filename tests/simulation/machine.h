@@ -28,7 +28,9 @@ extern struct machine machine;
 void machine_reset(uint64_t seed);
 void machine_note(uint64_t event);
 void machine_run_keeper(void);
-void machine_run_fences(void);
+
+/* Those that are due by then. */
+void machine_run_fences(uint64_t time);
 
 unsigned int roll(unsigned int limit);
 

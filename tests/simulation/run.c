@@ -59,13 +59,15 @@ void run_tick(void)
 		network_run_all();
 	else
 		network_run(roll(run.pace));
-	machine_run_fences();
+	machine_run_fences(machine.now);
 	if (one_in(run.idle < QUIET ? run.keeper_odds : 2))
 		machine_run_keeper();
 }
 
 void run_audit(void)
 {
+	machine_run_fences(UINT64_MAX); /* weft has written off the receives of their targets. */
+
 	struct audit audit = audit_lanes();
 
 	CHECK_INT(audit.contexts, ==, provider_contexts());

@@ -113,6 +113,15 @@ TEST_CASE(every_seed_with_failover_agrees_with_the_model, 0)
 	CHECK(sum->messages && sum->stopped && sum->late && sum->lost_immediates && sum->fences);
 }
 
+/* In these, writes that are stuck on the way to several peers could fill a send queue. */
+TEST_CASE(flush_finds_room_beside_stuck_writes, 0)
+{
+	static const uint64_t seeds[] = { 5623, 8285, 9643 };
+
+	for (int i = 0; i < LENGTH(seeds); i++)
+		CHECK(seeds_pass(FIRST_FAILOVER_SEED + seeds[i], 1));
+}
+
 TEST_CASE(a_seed_replays_exactly_without_those_before_it, 0)
 {
 	for (uint64_t seed = 3; seed < 9 * BATCH; seed += BATCH) {
