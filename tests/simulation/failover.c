@@ -182,6 +182,34 @@ TEST_CASE(broken_queue_is_named_as_it_may_hold_messages, 0)
 	pair_end();
 }
 
+static bool writes_are_wedged;
+static int writes_to_wedge;
+
+static void wedge_writes(struct flight *flight)
+{
+	if (flight->kind == FLIGHT_WRITE && writes_to_wedge-- > 0)
+		flight->is_held_up = &writes_are_wedged;
+}
+
+/* One of the message's two stripes, and then both, which could be congestion for much longer. */
+TEST_CASE(write_that_hangs_while_probes_are_answered_is_sent_again, 0)
+{
+	host_fails_over(EFA_DIRECT);
+	for (int stripes = 1; stripes <= 2; stripes++) {
+		connect_pair();
+		writes_are_wedged = true;
+		writes_to_wedge = stripes;
+		weather.tap = wedge_writes;
+
+		uint64_t wait = run_to_success();
+
+		CHECK_INT(wait, >=, SECONDS(stripes == 1 ? 2 : 15));
+		CHECK_INT(wait, <=, SECONDS(stripes == 1 ? 5 : 25));
+		CHECK(machine.fences);
+		pair_end();
+	}
+}
+
 static void hold_reads_up(struct flight *flight)
 {
 	static const bool always = true;
