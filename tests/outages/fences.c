@@ -5,13 +5,17 @@
 
 enum { RAIL = 1 };
 
-/* Returns a flow whose receives are advertised, and whose sender has not begun to fill them. */
+/*
+ * Returns a flow whose receives are advertised, and whose sender has not begun to fill them. That
+ * sender waits for nothing, so it is a write that finds the next fault, and not a probe.
+ */
 static int advertise(int from, int to)
 {
 	int flow = flow_start(from, to, striped);
-	int total = flow_drain(flow);
+	int total = flow_drain(flow), adverts = job->ranks[to].sent[ADVERT];
 
 	flow_order(flow, RECEIVER, ORDER_LIMIT, total + striped.window);
+	AWAIT(job->ranks[to].sent[ADVERT] > adverts);
 	job_linger(300);
 	return flow;
 }
@@ -52,9 +56,11 @@ TEST_CASE(third_party_on_a_fenced_rail_loses_nothing_and_needs_no_fence, FAILS_O
 {
 	setting("SOFTEFA_DELAY_US", "10000");
 	start_with_failover(3);
-	flow_start(0, 1, striped);
 	flow_start(2, 1, striped);
+
+	int flow = advertise(0, 1);
 	rig_inject("completion:host=0:nic=%d", RAIL);
+	flow_release(flow);
 	rank_await_line(1, FENCED);
 	flows_advance(20);
 	CHECK_INT(rank_count(2, RAIL, "error_completions"), >, 0);
@@ -71,8 +77,10 @@ static void check_ring(const char *rule)
 {
 	start_with_failover(3);
 	for (int rank = 0; rank < 3; rank++)
-		flow_start(rank, (rank + 1) % 3, striped);
+		advertise(rank, (rank + 1) % 3);
 	rig_inject("%s:host=1:nic=%d", rule, RAIL);
+	for (int flow = 0; flow < 3; flow++)
+		flow_release(flow);
 	flows_advance(20);
 	await_data_on(0, RAIL);
 	CHECK_INT(rank_lines(0, FENCED), ==, 0);

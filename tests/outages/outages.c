@@ -31,7 +31,7 @@ void check_lost(int flow, enum side side)
 	char host[64], pattern[128];
 
 	CHECK_OK(gethostname(host, sizeof(host)));
-	snprintf(pattern, sizeof(pattern), "*%.20s*%d*", host,
+	snprintf(pattern, sizeof(pattern), "*%.20s*%d* failed: *", host,
 		 (int)rank_process(flow_end(flow, !side)->rank)->pid);
 	CHECK_INT(flow_await_error(flow, side), ==, RESULT_REMOTE);
 	check_fails_with(flow, side, pattern);

@@ -71,14 +71,12 @@ TEST_CASE(rail_delivers_but_loses_every_acknowledgement, FAILS_OVER)
 
 TEST_CASE(nic_delivers_but_completes_nothing, FAILS_OVER)
 {
-	enum { DEPTH = 64 };
-
-	setting_number("SOFTEFA_SQ_DEPTH", DEPTH);
+	setting("SOFTEFA_SQ_DEPTH", "32"); /* It shows only once the queue is full. */
 	start_with_failover(2);
 	flow_start(0, 1, striped);
 	rig_inject("lost_completion:host=0:nic=1");
-	flows_advance(2 * DEPTH);
-	CHECK_INT(rank_count(0, 1, "faults_fired"), >, 0);
+	rank_await_line(0, PATH_DOWN);
+	flows_advance(30);
 	job_finish();
 }
 

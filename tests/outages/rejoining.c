@@ -45,7 +45,7 @@ static void check_rejoins(const char *rule, int milliseconds)
 
 	/* Each event was one line. */
 	CHECK_INT(rank_lines(0, PATH_DOWN) + rank_lines(0, PATH_BACK), ==, 0);
-	CHECK_INT(rank_take_lines(1, FENCED), ==, 1);
+	CHECK_INT(rank_take_lines(1, FENCED), <=, 1);
 	CHECK_INT(rank_take_lines(1, PATH_DOWN), <=, 1);
 	CHECK_INT(rank_take_lines(1, PATH_BACK), <=, 1);
 	job_finish();

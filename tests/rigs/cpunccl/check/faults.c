@@ -57,7 +57,7 @@ static void *print_timeline(void *options)
 		usleep(((const struct options *)options)->timeline_ms * 1000);
 
 		double now = seconds_now(), total = rate(verified_bytes, &verified, now - last);
-		if (!full_bar)
+		if ((now - began < 1 || !full_bar) && total * 1.5 > full_bar)
 			full_bar = total * 1.5;
 		flockfile(stdout);
 		printf("%7.2f %9.1f ", now - began, total);
