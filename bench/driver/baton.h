@@ -5,7 +5,7 @@
 #include <semaphore.h>
 #include <stdbool.h>
 
-#include "cli/perf/worker.h"
+#include "cli/worker.h"
 
 /* In shared memory. Arrays are indexed by role. */
 struct baton {

@@ -1,4 +1,4 @@
-/* Limits that several layers size their arrays by. docs/architecture.md lists them all. */
+/* Limits that several layers size their arrays by. */
 #ifndef WEFT_BASE_BOUNDS_H
 #define WEFT_BASE_BOUNDS_H
 

@@ -43,10 +43,9 @@ const struct finding_kind finding_kinds[FINDING_COUNT] = {
 	[FINDING_OTHER_PLUGIN] = ERROR("other-plugin", "set NCCL_NET_PLUGIN=weft."),
 	[FINDING_OTHER_NETWORK] = ERROR("other-network", "unset NCCL_NET, or set it to weft."),
 
-	[FINDING_NO_RDMA_DEVICE] = ERROR(
-		"no-rdma-device",
-		"load the driver on the host with modprobe efa. If it is loaded, dmesg says why it "
-		"gave up the card."),
+	[FINDING_NO_RDMA_DEVICE] =
+		ERROR("no-rdma-device", "load the driver on the host with modprobe efa. If it is "
+					"loaded, dmesg says why it gave up the card."),
 	[FINDING_NOT_GRANTED] = ERROR(
 		"not-granted", "load the efa kernel module, and grant the devices " GRANT_DEVICES),
 	[FINDING_PARTLY_GRANTED] =
@@ -54,9 +53,9 @@ const struct finding_kind finding_kinds[FINDING_COUNT] = {
 		     "if the job should have the whole host, grant every device " GRANT_DEVICES),
 	[FINDING_NODE_DENIED] = ERROR("node-denied", "give this user read and write access to it."),
 	[FINDING_VERBS_UNUSABLE] =
-		ERROR("verbs-unusable", "install rdma-core with its efa driver (Debian: "
-					"ibverbs-providers), in the container "
-					"too. If it is there, see dmesg."),
+		ERROR("verbs-unusable",
+		      "install rdma-core with its efa driver (Debian: ibverbs-providers), in the "
+		      "container too. If it is there, see dmesg."),
 	[FINDING_PORT_DOWN] = ERROR(
 		"port-down",
 		"see dmesg. If the port stays down, stop and start the instance, or replace it."),
@@ -69,10 +68,8 @@ const struct finding_kind finding_kinds[FINDING_COUNT] = {
 		      "FI_LOG_LEVEL=warn says why not. In a container, check ulimit -l too."),
 	[FINDING_NO_SUCH_PROVIDER] = ERROR(
 		"no-such-provider", "check that fi_info lists the provider, or unset FI_PROVIDER."),
-	[FINDING_NO_NIC] = ERROR(
-		"no-nic",
-		"launch the instance with EFA, or set FI_PROVIDER=tcp, which needs no special "
-		"hardware."),
+	[FINDING_NO_NIC] = ERROR("no-nic", "launch the instance with EFA, or set FI_PROVIDER=tcp, "
+					   "which needs no special hardware."),
 	[FINDING_NIC_UNUSABLE] = ERROR("nic-unusable", "see dmesg, or run with FI_LOG_LEVEL=warn."),
 	[FINDING_OLD_LIBFABRIC] = WARNING(
 		"old-libfabric", "use libfabric 2.1 or newer, as a current EFA installer brings."),
@@ -80,25 +77,23 @@ const struct finding_kind finding_kinds[FINDING_COUNT] = {
 		"old-headers", "build it again, --with-libfabric=DIR of the libfabric in use."),
 
 	[FINDING_MISSING_NICS] =
-		WARNING("missing-nics", "attach every NIC at launch, give a container all NICs of "
-					"its GPUs, and see dmesg for "
-					"one that failed. weft topo shows which are missing."),
+		WARNING("missing-nics",
+			"attach every NIC at launch, give a container all NICs of its GPUs, and "
+			"see dmesg for one that failed. weft topo shows which are missing."),
 	[FINDING_GPU_WITHOUT_NIC] =
 		WARNING("gpu-without-nic",
 			"give the job the NICs on that GPU's PCI switch. weft topo shows them."),
-	[FINDING_NO_CUDA] =
-		ERROR("no-cuda",
-		      "check that nvidia-smi works and that the job has a GPU (Docker: --gpus all; "
-		      "Kubernetes: request nvidia.com/gpu), and build weft --with-cuda."),
-	[FINDING_LIBFABRIC_WITHOUT_CUDA] = WARNING(
-		"libfabric-without-cuda",
-		"use a libfabric built --with-cuda, as the EFA installer's is. If it is one, "
-		"FI_LOG_LEVEL=warn says why it found no GPUDirect." DO_WITHOUT),
+	[FINDING_NO_CUDA] = ERROR(
+		"no-cuda", "check that nvidia-smi works and that the job has a GPU (Docker: --gpus "
+			   "all; Kubernetes: request nvidia.com/gpu), and build weft --with-cuda."),
+	[FINDING_LIBFABRIC_WITHOUT_CUDA] =
+		WARNING("libfabric-without-cuda",
+			"use a libfabric built --with-cuda, as the EFA installer's is. If it is "
+			"one, FI_LOG_LEVEL=warn says why it found no GPUDirect." DO_WITHOUT),
 	[FINDING_NO_GPUDIRECT] = WARNING(
-		"no-gpudirect",
-		"for dma-buf, use NVIDIA's open kernel modules on Linux 5.12 or newer, and leave "
-		"WEFT_DMABUF on; or load the peer-memory module (efa_nv_peermem, "
-		"nvidia_peermem)." DO_WITHOUT),
+		"no-gpudirect", "for dma-buf, use NVIDIA's open kernel modules on Linux 5.12 or "
+				"newer, and leave WEFT_DMABUF on; or load the peer-memory module "
+				"(efa_nv_peermem, nvidia_peermem)." DO_WITHOUT),
 
 	[FINDING_LOCKED_MEMORY] =
 		WARNING("locked-memory", "ulimit -l unlimited (Docker: --ulimit memlock=-1; "
@@ -112,32 +107,28 @@ const struct finding_kind finding_kinds[FINDING_COUNT] = {
 		ERROR("fatal-variable", "unset it, in the job's script, its image or nccl.conf."),
 	[FINDING_UNSAFE_PROTOCOL] = ERROR("unsafe-protocol", "unset NCCL_PROTO."),
 
-	[FINDING_LOOPBACK_FAILED] =
-		ERROR("loopback-failed", "the fault is on this host: see dmesg. On EFA, also let "
-					 "the security group allow all "
-					 "traffic from and to itself."),
+	[FINDING_LOOPBACK_FAILED] = ERROR(
+		"loopback-failed", "the fault is on this host: see dmesg. On EFA, also let the "
+				   "security group allow all traffic from and to itself."),
 	[FINDING_PATH_BLOCKED] =
 		ERROR("path-blocked", "on EFA, put both hosts in one availability zone and in a "
-				      "security group that allows "
-				      "all traffic from and to itself, on every NIC. Elsewhere, "
-				      "check firewalls and routes."),
-	[FINDING_SLOW_RAIL] =
-		WARNING("slow-rail", "repeat the check while both hosts are idle, and against a "
-				     "third host to learn which "
-				     "end is slow. See dmesg there, or replace that host."),
+				      "security group that allows all traffic from and to itself, "
+				      "on every NIC. Elsewhere, check firewalls and routes."),
+	[FINDING_SLOW_RAIL] = WARNING(
+		"slow-rail", "repeat the check while both hosts are idle, and against a third host "
+			     "to learn which end is slow. See dmesg there, or replace that host."),
 	[FINDING_PEER_INCOMPATIBLE] = ERROR("peer-incompatible", MAKE_ALIKE),
 	[FINDING_PEER_DIFFERS] = WARNING("peer-differs", MAKE_ALIKE),
 	[FINDING_PEER_UNHEALTHY] = ERROR("peer-unhealthy", "see the report on that host."),
-	[FINDING_PEER_LOST] = ERROR(
-		"peer-lost",
-		"run one release of weft doctor on both hosts, the listener first, and let its TCP "
-		"port through."),
+	[FINDING_PEER_LOST] =
+		ERROR("peer-lost", "run one release of weft doctor on both hosts, the listener "
+				   "first, and let its TCP port through."),
 
 	[FINDING_START_UP_WARNING] = WARNING("start-up-warning", "see weft info and weft env."),
 	[FINDING_START_UP_FAILED] = ERROR("start-up-failed", "run with FI_LOG_LEVEL=warn."),
-	[FINDING_CHECK_DIED] = ERROR("check-died", "a job would end or hang in the same place. See "
-						   "standard error and dmesg, and run with "
-						   "FI_LOG_LEVEL=warn."),
+	[FINDING_CHECK_DIED] =
+		ERROR("check-died", "a job would end or hang in the same place. See standard error "
+				    "and dmesg, and run with FI_LOG_LEVEL=warn."),
 };
 
 static finding_observer current_observer;

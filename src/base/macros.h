@@ -13,8 +13,7 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
-/* Hints for the data path. None changes what the code does, and the budget suite shows their worth.
- */
+/* Hints for the data path. None changes what the code does; the budget suite shows their worth. */
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NEVER_INLINE __attribute__((noinline))
 #define ASSUME(condition) (likely(condition) ? (void)0 : __builtin_unreachable())

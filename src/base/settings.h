@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/ofi_variables.h"
 #include "base/status.h"
 
 /* These numbers are part of the wire format. */
@@ -52,7 +53,7 @@ struct setting_report {
 	const char *name, *meaning, *accepted, *default_value;
 	const char *value;  /* may point into the report itself */
 	const char *source; /* the variable that gave the value; NULL for the default */
-	char translated[24];
+	char translated[OFI_NUMBER_SIZE];
 };
 
 size_t settings_count(void);

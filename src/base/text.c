@@ -50,6 +50,12 @@ size_t text_distance(const char *one, const char *other)
 	return to_prefix[length];
 }
 
+void text_to_lower_case(char *text)
+{
+	for (; *text; text++)
+		*text = (char)tolower((unsigned char)*text);
+}
+
 void text_mask_controls(char *text)
 {
 	for (; *text; text++)

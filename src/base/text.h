@@ -23,6 +23,8 @@ enum { TEXT_MAX_COMPARED = 80 };
 /* How many characters must be added, dropped or changed to turn one into the other, in any case. */
 size_t text_distance(const char *one, const char *other);
 
+void text_to_lower_case(char *text);
+
 /* Replaces control characters, so that the text can neither forge a line nor drive a terminal. */
 void text_mask_controls(char *text);
 

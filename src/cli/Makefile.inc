@@ -1,23 +1,25 @@
 # All of the command but its entry points, so that the benchmarks can share it.
 noinst_LIBRARIES += libcli.a
 libcli_a_SOURCES = \
+	src/cli/arguments.c src/cli/arguments.h \
+	src/cli/channel.c src/cli/channel.h \
 	src/cli/complain.c src/cli/complain.h \
 	src/cli/json.c src/cli/json.h \
+	src/cli/payload.c src/cli/payload.h \
+	src/cli/tcp.c src/cli/tcp.h \
 	src/cli/terminal.c src/cli/terminal.h \
+	src/cli/worker.c src/cli/worker.h \
 	src/cli/perf/buffer.c src/cli/perf/buffer.h \
-	src/cli/perf/channel.c src/cli/perf/channel.h \
 	src/cli/perf/cuda_memory.c src/cli/perf/cuda_memory.h \
 	src/cli/perf/flow.c src/cli/perf/flow.h \
+	src/cli/perf/frames.c src/cli/perf/frames.h \
 	src/cli/perf/link.c src/cli/perf/link.h \
 	src/cli/perf/measure.c src/cli/perf/measure.h \
 	src/cli/perf/options.c src/cli/perf/options.h \
 	src/cli/perf/parameters.h \
-	src/cli/perf/payload.c src/cli/perf/payload.h \
 	src/cli/perf/plugin.c src/cli/perf/plugin.h \
 	src/cli/perf/report.c src/cli/perf/report.h \
-	src/cli/perf/round.c src/cli/perf/round.h \
-	src/cli/perf/tcp.c src/cli/perf/tcp.h \
-	src/cli/perf/worker.c src/cli/perf/worker.h
+	src/cli/perf/round.c src/cli/perf/round.h
 
 bin_PROGRAMS += weft
 weft_SOURCES = \

@@ -87,9 +87,8 @@ int env_command(int argc, char **argv)
 {
 	static const struct report_command command = {
 		"weft env",
-		"Lists every setting with its value, where that came from, and its meaning. It "
-		"warns\n"
-		"of misspelt names, and exits 1 if a value is not valid.",
+		"Lists every setting with its value, where that came from, and its meaning. It\n"
+		"warns of misspelt names, and exits 1 if a value is not valid.",
 		describe_settings,
 	};
 

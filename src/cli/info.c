@@ -122,9 +122,8 @@ int info_command(int argc, char **argv)
 {
 	static const struct report_command command = {
 		"weft info",
-		"Shows the devices that the plugin would offer NCCL on this host, under the "
-		"current\n"
-		"FI_PROVIDER and WEFT_ settings. With none, it says why and exits 1.",
+		"Shows the devices that the plugin would offer NCCL on this host, under the\n"
+		"current FI_PROVIDER and WEFT_ settings. With none, it says why and exits 1.",
 		describe_host,
 	};
 

@@ -14,8 +14,7 @@ enum colour { COLOUR_PLAIN, COLOUR_STRONG, COLOUR_GOOD, COLOUR_WARNING, COLOUR_B
 /* Whether the stream is a terminal that understands escape sequences. */
 bool terminal_is_smart(FILE *stream);
 
-/* What to print on standard output to switch to the colour: "" off a terminal, or under NO_COLOR.
- */
+/* What switches standard output to the colour: "" off a terminal, or under NO_COLOR. */
 const char *terminal_colour(enum colour colour);
 
 /* Shows one line on standard error, until the next such line, a complaint, or the call below. */

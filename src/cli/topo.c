@@ -1,5 +1,4 @@
 /* weft topo: how the plugin groups the NICs of this host, or of a captured one. */
-#include <ctype.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <string.h>
@@ -82,8 +81,8 @@ static void choose_instance(struct topo_report *report, const char *given)
 
 	snprintf(name, sizeof(report->instance_name), "%s",
 		 given ? given : capture_instance_name(layout->topology));
-	for (char *letter = name; given && *letter; letter++)
-		*letter = (char)tolower((unsigned char)*letter);
+	if (given)
+		text_to_lower_case(name);
 	text_mask_controls(name);
 	layout->instance = instance_named(name);
 	if (!name[0] && topology_has_efa_card(layout->topology))
@@ -161,9 +160,9 @@ static void print_help(void)
 {
 	puts("Usage: weft topo [--json | --nccl] [--xml FILE [--instance TYPE] [--nics LIST]]\n"
 	     "\n"
-	     "Draws this host's GPUs, PCI switches and NICs, and the devices that the plugin "
-	     "makes\n"
-	     "of them under the current FI_PROVIDER and WEFT_ settings. With none, it exits 1.\n"
+	     "Draws this host's GPUs, PCI switches and NICs, and the devices that the plugin\n"
+	     "makes of them under the current FI_PROVIDER and WEFT_ settings. With none, it\n"
+	     "exits 1.\n"
 	     "\n"
 	     "  --json           print the report as JSON\n"
 	     "  --nccl           print the topology file that the plugin hands NCCL\n"

@@ -45,9 +45,8 @@ static const struct meaning efa_meanings[] = {
 static const struct meaning cxi_meanings[] = {
 	{ FI_EHOSTUNREACH, true, peer_fell_silent },
 	{ FI_ENOTCONN, true,
-	  "The peer's NIC does not know this job's network id. Either its process has ended, or "
-	  "the "
-	  "two were started with different SLINGSHOT_VNIS, as in separate job steps." },
+	  "The peer's NIC does not know this job's network id. Either its process has ended, "
+	  "or the two were started with different SLINGSHOT_VNIS, as in separate job steps." },
 	{ FI_EIO, true,
 	  "Most often the peer's process has ended or aborted: look for an earlier error in its "
 	  "log. FI_LOG_LEVEL=warn names the NIC's status." },

@@ -20,8 +20,7 @@ struct provider {
 	int rail_count;
 
 	bool is_efa;
-	/* Slingshot. It finds each buffer by address in a cache of its own, and ignores
-	 * descriptors. */
+	/* Slingshot. It ignores descriptors, and finds buffers by address in its own cache. */
 	bool is_cxi;
 	/* efa-direct: the NIC alone moves data, protects no queue, and obeys a closed region. */
 	bool is_bare;

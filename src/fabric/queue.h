@@ -48,8 +48,7 @@ struct failed_operation {
 /* Must follow QUEUE_HAS_FAILURE at once. Returns 0, QUEUE_EMPTY or an error of the queue. */
 int queue_read_failure(struct queue *queue, struct failed_operation *failure);
 
-/* Call before closing an endpoint. While a failure is unread, libefa holds a lock that closing
- * takes. */
+/* Call before closing an endpoint, which takes a lock that libefa holds for an unread failure. */
 void queue_discard_failures(struct queue *queue);
 
 /* An error that belongs to no operation. False if there is none. */

@@ -17,8 +17,7 @@ struct watch {
 	bool is_active, was_released;
 };
 
-/* Watches need a hold. The monitor's thread starts with the first, and ends with the last release.
- */
+/* Watches need a hold. The thread starts with the first watch, and ends with the last hold. */
 void monitor_hold(void);
 void monitor_release(void);
 

@@ -132,8 +132,7 @@ static enum status identify(const struct region_cache *cache, const struct regio
 		return STATUS_ARGUMENT;
 	}
 
-	/* A range may span several mappings. One that is rounded up to a page may also end in none.
-	 */
+	/* A range may span several mappings. If rounded up to a page, it may end in none. */
 	struct gpu_memory end;
 
 	if (!gpu_identify((char *)request->start + request->length - 1, &end))

@@ -24,8 +24,7 @@ void release_events_forget(void);
 bool release_events_subscribe(struct span span);
 void release_events_unsubscribe(struct span span);
 
-/* False if the page is no longer subscribed, or if some release has begun but is not yet reported.
- */
+/* False if the page is no longer subscribed, or if a release has begun and is unreported. */
 bool release_events_are_current(uintptr_t page);
 
 /* Yields each release that has returned to its caller. After an overflow, one that spans all. */

@@ -236,8 +236,7 @@ static enum nccl_result close_profiled(void *comm)
 	return plugin_close(comm);
 }
 
-/* Entries that are not named stay NULL. In particular, devices come ready-made and are not fused.
- */
+/* Entries that are not named stay NULL. Devices come ready-made, so none is fused. */
 #define IN_ALL_VERSIONS                                                                           \
 	.name = network_name, .devices = plugin_devices, .reg_mr_dmabuf = plugin_register,        \
 	.dereg_mr = plugin_deregister, .iflush = flush, .test = test, .close_send = plugin_close, \

@@ -22,8 +22,7 @@ struct profiled_post {
 	void *const *parents; /* may be NULL, as may each of them */
 };
 
-/* Starts the events of a request that was just posted. Returns what NCCL is to test in its place.
- */
+/* Starts the events of a request just posted. Returns what NCCL is to test in its place. */
 void *profiler_follow(void *request, const struct profiled_post *post);
 
 /* Takes any request, whether it is followed or not. */

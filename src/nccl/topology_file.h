@@ -7,7 +7,7 @@
 /*
  * "NCCL_TOPO_FILE=...", which lasts for the process, or NULL if the variable is to be left alone.
  * A file of the user's own has been allowed for, so the result replaces whatever value is set:
- * that can only be one that an ancestor process generated. Any thread may call this, repeatedly.
+ * that cannot be read, or is an ancestor's generated one. Any thread may call this, repeatedly.
  */
 const char *topology_file_assignment(const struct host *host);
 

@@ -40,8 +40,7 @@ static inline bool advertise_has_plenty(const struct lane *lane, const struct re
 		      lane->credit - receiver->credit_per_buffer >= lane->kept_credit);
 }
 
-/* Takes a place in the window and credit. Returns its entry in the draft, which names key slot 0.
- */
+/* Takes credit and a place in the window. Returns its entry in the draft, with key slot 0. */
 static ALWAYS_INLINE struct wire_buffer *advertise_buffer(struct lane *lane,
 							  struct receiver *receiver,
 							  struct request *part, uint32_t size,

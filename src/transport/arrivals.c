@@ -105,8 +105,7 @@ static void tend_target(struct lane *lane, struct port *port)
 	enum target_state state = target->state;
 
 	if (port->failure.cause) {
-		/* No flush could follow a write that came in here, so senders must take another
-		 * rail. */
+		/* No flush could follow a write here, so senders must take another rail. */
 		if (state == TARGET_OPEN)
 			fence(lane, port, "it has failed", "");
 	} else if (state == TARGET_RENEWED) {

@@ -220,7 +220,7 @@ void connection_discard(struct connection *connection)
 
 	stop(connection);
 	/* An empty receive has no handle, whose closing would have dealt with it. */
-	if (connection->requests && lane->provider->protocol == PROTOCOL_TAGGED)
+	if (connection->requests && !lane->writes)
 		tagged_cancel_receives(connection);
 	requests_abandon(connection);
 	if (!connection->is_sender && connection->eager_limit)

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/text.h"
 #include "topo/groups.h"
 
 static void find_pci_path(struct device *device, const char *address)
@@ -22,10 +22,9 @@ static void find_pci_path(struct device *device, const char *address)
  */
 static uint64_t guid_of(const char *name, uint32_t card)
 {
-	char host[HOST_NAME_MAX + 1] = "";
+	struct host_text host = text_of_host();
 
-	gethostname(host, sizeof(host) - 1);
-	return (uint64_t)hash_bytes(host, strlen(host)) << 32 |
+	return (uint64_t)hash_bytes(host.text, strlen(host.text)) << 32 |
 	       (card ? card : hash_bytes(name, strlen(name)));
 }
 

@@ -17,7 +17,8 @@ enum { QUICK_QUERIES = 12 };
  * Probes take another endpoint and traffic class, so a path may answer them and yet carry no write.
  * That is soon told from congestion if a write which began no earlier has got through.
  */
-static void look_for_stall(struct lane *lane, struct peer *peer, const struct stripe *stripe)
+static void look_for_stalled_write(struct lane *lane, struct peer *peer,
+				   const struct stripe *stripe)
 {
 	struct route *route = &peer->data[stripe->path];
 	uint64_t patience = peer->latest_written >= stripe->posted ? WRITE_STALL : LONE_WRITE_STALL;
@@ -63,7 +64,7 @@ static void ask(struct connection *connection)
 		struct flight *flight = owner_of(node, struct flight, link);
 
 		for (unsigned int i = 0; i < flight->count; i++) {
-			look_for_stall(lane, connection->peer, &flight->stripes[i]);
+			look_for_stalled_write(lane, connection->peer, &flight->stripes[i]);
 			if (!is_due(lane, connection->peer, &flight->stripes[i]))
 				continue;
 			if (!packet && !(packet = packet_take(connection, WIRE_QUERY)))
@@ -88,8 +89,7 @@ void doubts_raise(struct lane *lane)
 	}
 }
 
-/* A late verdict may bring back a closed target. A write to that fails, and the next one mends it.
- */
+/* A late verdict may bring back a closed target. A write to it fails, and the next mends that. */
 static void learn_targets(struct connection *connection, const uint8_t *addresses)
 {
 	struct lane *lane = connection->lane;

@@ -77,8 +77,7 @@ static void fill(struct request *part, struct operation *inbox)
 	inbox_post(connection->lane, inbox);
 }
 
-/* Buffers that the sender already knew of belong to earlier sends, whose bytes may be on the way.
- */
+/* Buffers that the sender knew of belong to earlier sends, whose bytes may be on the way. */
 static struct request *find_buffer(const struct receiver *receiver, const struct wire_eager *eager)
 {
 	unsigned int unknown = (uint16_t)(receiver->posted - eager->header.number);

@@ -64,9 +64,8 @@ void failure_log(const struct failure *failure, const char *subject, const char 
 			 fabric_error_advice(failure->rail->provider, failure->error), more);
 	else if (failure->cause == CAUSE_FENCE_FAILED)
 		log_warn("%s failed: a write to %s is in doubt, and the fence that would keep it "
-			 "from "
-			 "landing later has failed or blocks, so it cannot safely be sent again. "
-			 "That NIC has failed: see dmesg.%s",
+			 "from landing later has failed or blocks, so it cannot safely be sent "
+			 "again. That NIC has failed: see dmesg.%s",
 			 subject, failure->rail->name, more);
 	else if (failure->cause == CAUSE_VIOLATION)
 		log_warn("%s failed: the peer sent %s. Its memory may be corrupt; otherwise this "

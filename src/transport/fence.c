@@ -155,7 +155,7 @@ static bool fence_gently(struct lane *lane, struct handle *handle)
 
 	if (lane->tenants == 1 || lane->closed)
 		return false;
-	if (lane->provider->protocol == PROTOCOL_WRITE)
+	if (lane->writes)
 		return lane->provider->is_bare && guard_keys(lane, handle->region);
 	tagged_cancel_receives(handle->connection);
 	while (is_reachable(handle) && wait_a_little(lane, deadline))

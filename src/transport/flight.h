@@ -44,8 +44,7 @@ void flight_repeat(struct flight *flight, struct stripe *stripe);
 
 void flights_receive_done(struct connection *connection, const void *message, size_t length);
 
-/* No confirmation comes from a peer that has left. Finishes what has arrived, as far as is known.
- */
+/* No confirmation comes from a peer that has left. Finishes what is known to have arrived. */
 void flights_settle(struct connection *connection);
 
 /* For a connection that has stopped. Their writes become ordinary operations of failed requests. */

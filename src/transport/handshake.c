@@ -242,7 +242,6 @@ enum status handshake_agree(struct connection *connection, const struct wire_gre
 		return handshake_report_address(lane, error);
 	connection->max_transfer = MIN(greeting->max_transfer, own_max_transfer(lane));
 	/* A tagged message in segments must not be cut short by the provider. */
-	connection->uses_adverts = lane->provider->protocol == PROTOCOL_WRITE || exact ||
-				   connection->max_transfer <= MAX_MESSAGE;
+	connection->uses_adverts = lane->writes || exact || connection->max_transfer <= MAX_MESSAGE;
 	return STATUS_OK;
 }

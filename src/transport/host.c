@@ -1,6 +1,5 @@
 #include "transport/host.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 #include "base/environment.h"
 #include "base/fatal.h"
 #include "base/findings.h"
+#include "base/text.h"
 #include "fabric/errors.h"
 #include "platform/defaults.h"
 #include "platform/grant.h"
@@ -195,13 +195,13 @@ static void identify(struct host *host)
 	static struct instance instance;
 	const struct settings *settings = &host->settings;
 
-	if (settings->instance[0])
+	if (settings->instance[0]) {
 		snprintf(host->instance_name, sizeof(host->instance_name), "%s",
 			 settings->instance);
-	else
+		text_to_lower_case(host->instance_name);
+	} else {
 		instance_read_name(host->instance_name, sizeof(host->instance_name));
-	for (char *letter = host->instance_name; settings->instance[0] && *letter; letter++)
-		*letter = (char)tolower((unsigned char)*letter);
+	}
 	instance = *instance_named(host->instance_name);
 	if (settings->near_nics_only != SETTING_AUTO)
 		instance.prefers_near_nics = settings->near_nics_only;

@@ -32,8 +32,7 @@ bool host_must_not_fall_back(void);
 
 #define GPUDIRECT_LOST                                                                         \
 	"GPUDirect does not work, so data between hosts passes through host memory, which is " \
-	"much "                                                                                \
-	"slower: %s."
+	"much slower: %s."
 
 /* Which layer is to blame for that. */
 enum finding host_gpudirect_finding(const struct host *host);

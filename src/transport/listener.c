@@ -124,7 +124,6 @@ static void set_terms(struct connection *connection, const struct wire_greeting 
 {
 	struct lane *lane = connection->lane;
 	struct peer *peer = connection->peer;
-	bool writes = lane->provider->protocol == PROTOCOL_WRITE;
 	bool exact = connection->tenancy->communicator.exact_sizes ||
 		     (hello->flags & GREETING_EXACT_SIZES);
 	/* A HELLO leaves path 0 only if that is down, which need not be found out twice. */
@@ -137,10 +136,11 @@ static void set_terms(struct connection *connection, const struct wire_greeting 
 	if (lane->fails_over) /* All its stripes may come over one rail. */
 		connection->receiver.credit_per_buffer =
 			(int32_t)(connection->max_transfer < MAX_MESSAGE ? MAX_RAILS : peer->paths);
-	else if (writes)
+	else if (lane->writes)
 		connection->receiver.credit_per_buffer =
 			(int32_t)DIV_ROUND_UP(peer->paths, (unsigned int)lane->port_count);
-	if (writes && !exact && !lane->fails_over && connection->control->port->eager_grants) {
+	if (lane->writes && !exact && !lane->fails_over &&
+	    connection->control->port->eager_grants) {
 		connection->eager_limit = eager_own_limit(lane);
 		connection->control->port->eager_grants -= connection->eager_limit != 0;
 	}

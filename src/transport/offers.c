@@ -104,8 +104,7 @@ static NEVER_INLINE void read_any(struct connection *connection, const char *mes
 		valid = length >= offset + sizeof(number);
 		length -= valid ? sizeof(number) : 0;
 		memcpy(&number, valid ? message + length : message, sizeof(number));
-		/* A copy that was stuck on a path may be so late that its short number has
-		 * recurred. */
+		/* A copy that was stuck may be so late that its short number has recurred. */
 		if (valid && number < connection->sender.known)
 			return;
 	}

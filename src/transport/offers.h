@@ -38,8 +38,7 @@ static inline void offers_take_oldest(struct sender *sender)
 
 const struct wire_buffer *offers_take_out_of_turn(struct connection *connection, int32_t tag);
 
-/* NULL if the buffer for the next send with this tag is not known yet. Lasts until the next poll.
- */
+/* NULL if the next buffer with this tag is not known yet. Lasts until the next poll. */
 static inline const struct wire_buffer *offers_take_for(struct connection *connection, int32_t tag)
 {
 	struct sender *sender = &connection->sender;

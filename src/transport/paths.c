@@ -138,8 +138,7 @@ static bool is_silent(const struct lane *lane, const struct path *path, uint64_t
 	return probe_is_out(&path->probe) && lane->now - path->probe.began >= span;
 }
 
-/* Silence on all paths is congestion, or this process was stopped. Neither answers a later probe.
- */
+/* Silence on all paths is congestion, or a stop of this process. Neither answers a later probe. */
 static void look_for_stall(struct lane *lane, struct peer *peer, struct route *control)
 {
 	struct path *path = path_of(control);
@@ -162,8 +161,7 @@ static bool is_past_hope(const struct lane *lane, const struct path *path)
 		       : is_silent(lane, path, LONGEST_JAM);
 }
 
-/* A path that failed long ago may work by now, so each has another try after the last has failed.
- */
+/* A path that failed long ago may work by now, so each is tried again once all are down. */
 static void give_up_if_all_have_failed(struct lane *lane, struct peer *peer)
 {
 	struct failure failure = { .cause = CAUSE_NO_PATH };

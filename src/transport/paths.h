@@ -1,5 +1,4 @@
-/* With failover: which of a peer's paths work, and getting control messages off those that do not.
- */
+/* With failover: which of a peer's paths work, and getting control messages off the others. */
 #ifndef WEFT_TRANSPORT_PATHS_H
 #define WEFT_TRANSPORT_PATHS_H
 

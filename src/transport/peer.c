@@ -44,8 +44,7 @@ static int add_address(const struct lane *lane, struct route *route, const uint8
 	return error;
 }
 
-/* With failover, a path that cannot be opened costs only itself. Returns what is left of the error.
- */
+/* With failover, a path that cannot be opened costs only itself. Returns any error that is left. */
 static int write_off(const struct lane *lane, struct route *route, int error)
 {
 	struct path *path = path_of(route);

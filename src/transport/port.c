@@ -59,8 +59,7 @@ static struct plan plan_staged(struct port *port, enum traffic_class traffic_cla
 		.data = { STAGED_SLOTS, STAGED_SLOTS, traffic_class, false },
 	};
 
-	/* Half must hold all that NCCL sends to one peer unasked: 8 steps on each of 64 channels.
-	 */
+	/* Half must hold all that NCCL sends a peer unasked: 8 steps on 64 channels. */
 	if (provider->protocol == PROTOCOL_TAGGED)
 		plan.control.sends = plan.data.sends = DATA_SENDS;
 	else if (provider->expedites_control)

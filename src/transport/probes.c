@@ -58,18 +58,17 @@ bool probes_are_wanted(const struct lane *lane, const struct peer *peer, uint64_
 }
 
 /* It takes the path of the connection that has waited longest, as that is the one to matter. */
-bool probes_review(struct lane *lane, struct peer *peer, struct probe_allowance *allowance)
+void probes_review(struct lane *lane, struct peer *peer, struct probe_allowance *allowance)
 {
 	uint64_t interval = lane->device->settings->probe_interval * SECOND;
 
 	if (!interval || !probes_are_wanted(lane, peer, interval))
-		return false;
+		return;
 
 	const struct probe *probe = &path_of(peer->wait.route)->probe;
 
 	if (probe->state == PROBE_WITHOUT_ROOM || lane->now - probe->began >= interval)
 		probe_send(lane, peer->wait.route, allowance);
-	return false;
 }
 
 const char *probes_verdict(const struct lane *lane, const struct peer *peer)

@@ -25,8 +25,8 @@ void probe_end(struct lane *lane, struct route *control, const struct fabric_err
 /* Whether the peer has been waited for so long that it is to be probed at this interval. */
 bool probes_are_wanted(const struct lane *lane, const struct peer *peer, uint64_t interval);
 
-/* A round's work for one peer, without failover. False, as it needs no look but when waited for. */
-bool probes_review(struct lane *lane, struct peer *peer, struct probe_allowance *allowance);
+/* A round's work for one peer, without failover. */
+void probes_review(struct lane *lane, struct peer *peer, struct probe_allowance *allowance);
 
 /* What they say of a peer that is waited for, in a sentence or two. */
 const char *probes_verdict(const struct lane *lane, const struct peer *peer);

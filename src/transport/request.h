@@ -1,5 +1,4 @@
-/* One send, flush or receive buffer. A group of buffers is a chain, which NCCL knows by its first.
- */
+/* One send, flush or receive buffer. A group is a chain, which NCCL knows by its first. */
 #ifndef WEFT_TRANSPORT_REQUEST_H
 #define WEFT_TRANSPORT_REQUEST_H
 

@@ -17,7 +17,7 @@ struct route {
 	uint32_t operations, max_operations; /* so that one peer cannot take all */
 	uint8_t rail, remote_rail, path;
 	bool has_carried;       /* as of the latest refusal */
-	uint64_t refused_since; /* or one of the values below */
+	uint64_t refused_since; /* or one of the values above */
 	struct route *next;     /* of a peer's data routes, which form a ring */
 	struct peer *peer;      /* NULL if it leads to none */
 };

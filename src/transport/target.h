@@ -45,8 +45,7 @@ static inline uint32_t target_name(const uint8_t *address, size_t size)
 int target_open(struct target *target, struct rail *rail, const struct endpoint_shape *shape,
 		uint32_t queue_size);
 
-/* Closes an open one, and opens another. A sick NIC can block that for long, so a thread does it.
- */
+/* Closes an open one, and opens another. A sick NIC can block that, so a thread does it. */
 void target_renew(struct target *target, uint64_t now);
 
 /* Takes a renewed one into use. It has no receives posted. */

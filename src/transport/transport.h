@@ -20,7 +20,7 @@ struct communicator {
 	uint64_t id; /* not 0 */
 	enum traffic_class traffic_class;
 	bool ends_explicitly; /* its lanes stay open until communicator_end */
-	bool drops_errors;    /* its NCCL takes a failed transfer for a finished one */
+	bool drops_errors;    /* its NCCL may take a failed transfer for a finished one */
 	bool exact_sizes;     /* a send must learn how much its receive took */
 	struct terms terms;
 };

@@ -6,7 +6,7 @@
 
 void unclaimed_note(struct lane *lane, const struct port *port, struct fabric_error error)
 {
-	if (!port->queue.events || lane->provider->protocol != PROTOCOL_WRITE)
+	if (!port->queue.events || !lane->writes)
 		return;
 	for (uint32_t i = 0; i < lane->operations.touched; i++) {
 		struct operation *operation = pool_entry(&lane->operations, i);

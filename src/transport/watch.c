@@ -126,9 +126,12 @@ static bool visit_peers(struct lane *lane)
 	list_for_each_safe(node, &lane->watched) {
 		struct peer *peer = owner_of(node, struct peer, in_watch);
 		unsigned int spent = allowance.total;
-		bool stays = lane->fails_over ? paths_review(lane, peer, &allowance)
-					      : probes_review(lane, peer, &allowance);
+		bool stays = false;
 
+		if (lane->fails_over)
+			stays = paths_review(lane, peer, &allowance);
+		else
+			probes_review(lane, peer, &allowance);
 		give_notice(lane, peer);
 		if (peer->wait.peer &&
 		    (!lane->longest_wait.peer || peer->wait.since < lane->longest_wait.since))

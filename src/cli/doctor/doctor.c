@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/parse.h"
+#include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/doctor/local.h"
 #include "cli/doctor/nccl.h"
@@ -13,9 +14,9 @@
 #include "cli/doctor/rails.h"
 #include "cli/doctor/report.h"
 #include "cli/doctor/stage.h"
-#include "cli/perf/tcp.h"
+#include "cli/tcp.h"
 
-enum { DEFAULT_PORT = 7472, MAX_PORT = 65535, DEFAULT_TIMEOUT = 5, MAX_TIMEOUT = 3600 };
+enum { DEFAULT_PORT = 7472, DEFAULT_TIMEOUT = 5, MAX_TIMEOUT = 3600 };
 
 /* A stage gets this many timeouts, since starting CUDA or closing a sick NIC takes long. */
 enum { TIMEOUTS_PER_STAGE = 24 };
@@ -36,10 +37,9 @@ static void print_help(void)
 	     "       weft doctor HOST [OPTION...]\n"
 	     "\n"
 	     "Checks whether a job on this host would use weft at full speed, and prints each\n"
-	     "finding with its fix. Run it in the job's container and environment. With a peer, "
-	     "it\n"
-	     "also compares the two hosts and tries each rail across the wire. It exits 1 on any\n"
-	     "error or warning.\n"
+	     "finding with its fix. Run it in the job's container and environment. With a\n"
+	     "peer, it also compares the two hosts and tries each rail across the wire. It\n"
+	     "exits 1 on any error or warning.\n"
 	     "\n"
 	     "  --listen           serve one check from another host, on ADDRESS or on all\n"
 	     "  --port N           the listener's TCP port (7472); 0 takes a free one\n"
@@ -48,24 +48,13 @@ static void print_help(void)
 	     "  --json             print the report as JSON");
 }
 
-static int take_number(const char *option, int least, int most, int *value)
-{
-	uint64_t number;
-
-	if (!parse_number(optarg, &number) || number < (uint64_t)least || number > (uint64_t)most)
-		return fail("%s takes a number from %d to %d, not '%s'", option, least, most,
-			    optarg);
-	*value = (int)number;
-	return 0;
-}
-
 static int take_option(struct options *options, int option, char **argv)
 {
 	switch (option) {
 	case OPTION_PORT:
-		return take_number("--port", 0, MAX_PORT, &options->address.port);
+		return take_int("--port", optarg, 0, MAX_PORT, &options->address.port);
 	case OPTION_TIMEOUT:
-		return take_number("--timeout", 1, MAX_TIMEOUT, &options->timeout);
+		return take_int("--timeout", optarg, 1, MAX_TIMEOUT, &options->timeout);
 	case OPTION_NCCL:
 		options->nccl = optarg;
 		return optarg[0] ? 0 : fail("--nccl needs a file");

@@ -1,10 +1,10 @@
 #include "cli/doctor/local.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/environment.h"
+#include "base/text.h"
 #include "cli/doctor/rails.h"
 #include "cli/doctor/report.h"
 #include "cli/doctor/rlimits.h"
@@ -140,8 +140,7 @@ static void check_gpus(const struct layout *layout)
 		has_near_nics |= layout->groups[i].bridge != NULL;
 	for (int i = 0; has_near_nics && gpu_pci_address(i, address.text, sizeof(address.text));
 	     i++) {
-		for (char *digit = address.text; *digit; digit++)
-			*digit = (char)tolower((unsigned char)*digit);
+		text_to_lower_case(address.text);
 
 		hwloc_obj_t gpu = pci_device_at(layout->topology, address.text);
 

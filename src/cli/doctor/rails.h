@@ -2,7 +2,7 @@
 #ifndef WEFT_CLI_DOCTOR_RAILS_H
 #define WEFT_CLI_DOCTOR_RAILS_H
 
-#include "cli/perf/channel.h"
+#include "cli/channel.h"
 #include "transport/host.h"
 
 /* Also lists the rails in the report. */

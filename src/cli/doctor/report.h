@@ -8,7 +8,7 @@
 #include <limits.h>
 
 #include "base/findings.h"
-#include "cli/perf/worker.h"
+#include "cli/worker.h"
 #include "transport/terms.h"
 
 enum { MAX_ENTRIES = 1024, MAX_TRIED_RAILS = 256 };

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
-#include "cli/perf/payload.h"
+#include "cli/payload.h"
 #include "topo/groups.h"
 
 /* The size of NCCL's chunks on EFA. A speed is taken over each lap of messages. */

@@ -7,8 +7,8 @@
 
 #include "base/macros.h"
 #include "cli/complain.h"
+#include "cli/payload.h"
 #include "cli/perf/cuda_memory.h"
-#include "cli/perf/payload.h"
 
 /* Slots are aligned at least as NCCL's are for its LL128 protocol. */
 enum { GUARD_SIZE = 64, SLOT_ALIGNMENT = 128 };
@@ -33,8 +33,7 @@ static int allocate_host(size_t size, void **memory)
 int buffer_create(struct buffer *buffer, enum registration registration, unsigned slot_count,
 		  size_t largest_message)
 {
-	/* The driver starts an allocation on a host page, as a dma-buf must, only if it is large.
-	 */
+	/* Only a large allocation starts on a host page, as a dma-buf must. */
 	const size_t gpu_page = 2 << 20;
 	size_t stride = stride_for(largest_message);
 	struct span *region = &buffer->region;

@@ -6,8 +6,8 @@
 #define WEFT_CLI_PERF_LINK_H
 
 #include "cli/perf/buffer.h"
-#include "cli/perf/channel.h"
-#include "cli/perf/worker.h"
+#include "cli/perf/frames.h"
+#include "cli/worker.h"
 
 /* What each host chooses for itself. */
 struct host_choices {

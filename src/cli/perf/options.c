@@ -7,11 +7,12 @@
 #include <string.h>
 
 #include "base/parse.h"
+#include "cli/arguments.h"
 #include "cli/complain.h"
 
 #define DEFAULT_SIZES "8,512,8k,64k,512k,4M"
 
-enum { MAX_INDEX = 1023, MAX_SECONDS = 86400, MAX_PORT = 65535 };
+enum { MAX_INDEX = 1023, MAX_SECONDS = 86400 };
 
 enum {
 	OPTION_PLUGIN = 256,
@@ -78,25 +79,6 @@ void perf_options_print_help(void)
 	     "  --repeat N          run each plugin N times, in turn, and report the median\n"
 	     "                      and the spread (default: 1)\n"
 	     "  --json              print the report as JSON");
-}
-
-static int take_number(const char *name, const char *text, uint64_t min, uint64_t max,
-		       uint64_t *value)
-{
-	if (!parse_number(text, value) || *value < min || *value > max)
-		return fail("%s must be a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
-			    name, min, max, text);
-	return 0;
-}
-
-static int take_int(const char *name, const char *text, int min, int max, int *value)
-{
-	uint64_t number;
-
-	if (take_number(name, text, min, max, &number))
-		return -1;
-	*value = (int)number;
-	return 0;
 }
 
 static int take_duration(struct perf_options *options, const char *text)

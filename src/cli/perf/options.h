@@ -3,7 +3,7 @@
 #define WEFT_CLI_PERF_OPTIONS_H
 
 #include "cli/perf/link.h"
-#include "cli/perf/tcp.h"
+#include "cli/tcp.h"
 
 enum { MAX_REPEAT = 1000 };
 

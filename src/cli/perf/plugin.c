@@ -115,8 +115,7 @@ int plugin_open(struct plugin *plugin, const char *file, int abi, bool verbose)
 
 int plugin_select_device(struct plugin *plugin, int device)
 {
-	/* Older versions fill less of it. Up to force_flush, those that have a field agree on it.
-	 */
+	/* Older versions fill less of it. Up to force_flush, all agree on the layout. */
 	struct nccl_properties_v12 properties = { 0 };
 	int count = 0;
 

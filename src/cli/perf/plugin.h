@@ -15,8 +15,7 @@ struct plugin {
 	const char *network;
 	int abi;
 	void *context;
-	/* An entry has one place in all versions, so an older member serves until its type changes.
-	 */
+	/* An entry keeps its place, so an older member serves until its type changes. */
 	union {
 		struct nccl_net_v6 v6;
 		struct nccl_net_v7 v7;

@@ -57,8 +57,7 @@ static int export_once(const struct options *options)
 	return status;
 }
 
-/* Shows as many lines as fit, and leaves the terminal in no state that Ctrl-C would have to undo.
- */
+/* Shows as many lines as fit, and leaves nothing on the terminal for Ctrl-C to undo. */
 static int redraw(const struct survey *survey, const struct survey *earlier)
 {
 	struct winsize window = { 0 };

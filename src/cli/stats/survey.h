@@ -13,8 +13,7 @@ struct process {
 	int pid;
 	char program[32];
 	bool is_stopped;
-	/* A copy, with texts of printable ASCII, numbers below 2^63, and the longest waits first.
-	 */
+	/* A copy, with printable ASCII, numbers below 2^63, and the longest waits first. */
 	struct weft_stats *stats;
 	int wait_count;
 	const char *problem; /* why there is no copy */

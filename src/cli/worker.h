@@ -1,9 +1,9 @@
 /*
- * Plugins run only in worker processes. The parent supervises, so that a plugin which crashes,
- * or never returns from a call, still ends in a message, and the timed loops read no clock.
+ * Plugins and checks run only in worker processes. The parent supervises, so that a crash or a hang
+ * still ends in a message, and the timed loops read no clock.
  */
-#ifndef WEFT_CLI_PERF_WORKER_H
-#define WEFT_CLI_PERF_WORKER_H
+#ifndef WEFT_CLI_WORKER_H
+#define WEFT_CLI_WORKER_H
 
 #include <stdatomic.h>
 #include <stddef.h>

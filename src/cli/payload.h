@@ -1,6 +1,6 @@
 /* The bytes of a message: a function of its seed and of the position. */
-#ifndef WEFT_CLI_PERF_PAYLOAD_H
-#define WEFT_CLI_PERF_PAYLOAD_H
+#ifndef WEFT_CLI_PAYLOAD_H
+#define WEFT_CLI_PAYLOAD_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "cli/perf/tcp.h"
+#include "cli/tcp.h"
 
 #include <errno.h>
 #include <netinet/in.h>

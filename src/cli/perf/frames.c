@@ -1,13 +1,9 @@
-#include "cli/perf/channel.h"
+#include "cli/perf/frames.h"
 
 #include <assert.h>
 #include <endian.h>
-#include <errno.h>
-#include <poll.h>
 #include <string.h>
-#include <sys/socket.h>
 
-#include "base/clock.h"
 #include "cli/complain.h"
 
 #define MAGIC "weftperf"
@@ -38,20 +34,6 @@ struct body {
 static_assert(sizeof(struct header) == 16 && sizeof(struct body) == 200,
 	      "the frame has no padding");
 
-int channel_send_bytes(const struct channel *channel, const void *data, size_t size)
-{
-	for (size_t sent = 0; sent < size;) {
-		ssize_t length =
-			send(channel->fd, (const char *)data + sent, size - sent, MSG_NOSIGNAL);
-
-		if (length >= 0)
-			sent += length;
-		else if (errno != EINTR)
-			return fail("lost the connection to the peer: %s", strerror(errno));
-	}
-	return 0;
-}
-
 static int send_frame(const struct channel *channel, enum frame_type type, struct body body)
 {
 	struct {
@@ -62,37 +44,6 @@ static int send_frame(const struct channel *channel, enum frame_type type, struc
 	for (int i = 0; i < VALUE_COUNT; i++)
 		frame.body.values[i] = htobe64(body.values[i]);
 	return channel_send_bytes(channel, &frame, sizeof(frame));
-}
-
-static int await_input(const struct channel *channel, uint64_t deadline)
-{
-	struct pollfd input = { .fd = channel->fd, .events = POLLIN };
-
-	while (channel->timeout && poll(&input, 1, 100) <= 0) {
-		if (clock_ns() > deadline)
-			return fail("the peer sent no message for %d s", channel->timeout);
-	}
-	return 0;
-}
-
-int channel_receive_bytes(const struct channel *channel, void *data, size_t size)
-{
-	uint64_t deadline = clock_ns() + channel->timeout * SECOND;
-
-	for (size_t received = 0; received < size;) {
-		if (await_input(channel, deadline))
-			return -1;
-
-		ssize_t length = recv(channel->fd, (char *)data + received, size - received, 0);
-
-		if (length > 0)
-			received += length;
-		else if (length == 0)
-			return fail("the peer closed the connection: its own output says why");
-		else if (errno != EINTR)
-			return fail("lost the connection to the peer: %s", strerror(errno));
-	}
-	return 0;
 }
 
 static int receive_header(const struct channel *channel, uint32_t *type)

@@ -1,5 +1,5 @@
 /*
- * The side channel between client and server. It carries handles, parameters and barriers, and
+ * What client and server say over their side channel: handles, parameters and barriers, and
  * never a payload or a file name. Calls return 0, or -1 once they have complained.
  *
  *   session = { RUN run BARRIER } END                  between the supervisors
@@ -7,21 +7,13 @@
  *
  * HANDLE and BARRIER go both ways. The others are the client's.
  */
-#ifndef WEFT_CLI_PERF_CHANNEL_H
-#define WEFT_CLI_PERF_CHANNEL_H
+#ifndef WEFT_CLI_PERF_FRAMES_H
+#define WEFT_CLI_PERF_FRAMES_H
 
+#include "cli/channel.h"
 #include "cli/perf/parameters.h"
 
-struct channel {
-	int fd;
-	int timeout; /* seconds to wait for a message; 0 where a supervisor keeps the time */
-};
-
 enum { CHANNEL_ENDED = 1 };
-
-/* For weft doctor, which has messages of its own. */
-int channel_send_bytes(const struct channel *channel, const void *data, size_t size);
-int channel_receive_bytes(const struct channel *channel, void *data, size_t size);
 
 /* The two ends must have as many plugins. */
 int channel_send_run(const struct channel *channel, const struct run *run, int plugin_count);

@@ -1,4 +1,4 @@
-#include "cli/perf/worker.h"
+#include "cli/worker.h"
 
 #include <errno.h>
 #include <poll.h>

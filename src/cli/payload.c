@@ -1,4 +1,4 @@
-#include "cli/perf/payload.h"
+#include "cli/payload.h"
 
 #include <endian.h>
 #include <string.h>

@@ -1,8 +1,10 @@
 /* The side channel's socket, where client and server are started apart. */
-#ifndef WEFT_CLI_PERF_TCP_H
-#define WEFT_CLI_PERF_TCP_H
+#ifndef WEFT_CLI_TCP_H
+#define WEFT_CLI_TCP_H
 
 #include <netdb.h>
+
+enum { MAX_PORT = 65535 };
 
 struct tcp_address {
 	char host[NI_MAXHOST]; /* For a listener, empty means every address. */
