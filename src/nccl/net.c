@@ -76,7 +76,9 @@ static enum nccl_result connect_v10(int device, struct nccl_comm_config *config,
 static enum nccl_result connect_v9(int device, void *handle, void **send_comm,
 				   struct nccl_device_handle **offload)
 {
-	return connect_v10(device, NULL, handle, send_comm, offload);
+	struct communicator communicator = plugin_communicator_of_thread(9, NULL);
+
+	return plugin_connect(&communicator, device, handle, send_comm);
 }
 
 static enum nccl_result connect_v11(void *context, int device, void *handle, void **send_comm,
