@@ -88,8 +88,7 @@ void region_abandon(struct region *region);
 
 static inline bool region_is_on_rail(const struct region *region, int rail)
 {
-	/* tcp gives no key to memory that no peer may reach, and a bound region has no fid. */
-	return region->on_rail[rail].key != REGION_NO_KEY || region->on_rail[rail].fid;
+	return region->on_rail[rail].fid || region->on_rail[rail].binding;
 }
 
 static inline bool region_contains(const struct region *region, const void *data, size_t size)
