@@ -42,6 +42,8 @@ const struct finding_kind finding_kinds[FINDING_COUNT] = {
 		"set NCCL_NET_PLUGIN=weft, and put the plugin's directory in LD_LIBRARY_PATH."),
 	[FINDING_OTHER_PLUGIN] = ERROR("other-plugin", "set NCCL_NET_PLUGIN=weft."),
 	[FINDING_OTHER_NETWORK] = ERROR("other-network", "unset NCCL_NET, or set it to weft."),
+	[FINDING_DISPLACED] =
+		NOTE("displaced", "unless you mean that, unset the variable or remove the file."),
 
 	[FINDING_NO_RDMA_DEVICE] =
 		ERROR("no-rdma-device", "load the driver on the host with modprobe efa. If it is "

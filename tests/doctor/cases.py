@@ -164,6 +164,40 @@ def nccl_conf_counts_but_gives_way_to_the_environment(host: Host) -> None:
 
 
 @on_tcp
+def release_decides_which_nccl_conf_counts(host: Host) -> None:
+    file = host.scratch / ".nccl.conf"
+    file.write_text("NCCL_NET=IB\n")
+    at_home = {"NCCL_CONF_FILE": "", "HOME": str(host.scratch)}
+    host.check(**at_home).finds('other-network: "IB"')
+    host.check(**at_home, PRETEND_NCCL="22907").finds()
+    host.check(NCCL_CONF_FILE=str(file), PRETEND_NCCL="22203").finds()
+
+
+@on_tcp
+def empty_variable_is_not_an_unset_one(host: Host) -> None:
+    host.check(NCCL_NET="").finds('other-network: NCCL_NET=""')
+    (host.scratch / "libnccl-net.so").symlink_to(host.plugin)
+    empty = {"NCCL_NET_PLUGIN": "", "LD_LIBRARY_PATH": host.library_path(host.scratch)}
+    host.check(**empty).finds('plugin-not-found: NCCL_NET_PLUGIN=""')
+    host.check(**empty, PRETEND_NCCL="22501").finds()
+
+
+@on_tcp
+def nccl_net_chooses_from_a_list_of_plugins(host: Host) -> None:
+    both = f"{host.pretend},weft"
+    host.check(NCCL_NET_PLUGIN=both, NCCL_NET="weft").finds()
+    host.check(NCCL_NET_PLUGIN=both).finds('other-plugin: "Other"')
+
+
+@on_efa
+def tuner_or_topology_in_place_of_wefts(host: Host) -> None:
+    result = host.check(NCCL_TUNER_PLUGIN=str(host.pretend), NCCL_TOPO_FILE="/dev/null")
+    result.finds(f"displaced: tuner from {host.pretend}", "displaced: NCCL_TOPO_FILE")
+    host.check(NCCL_TUNER_PLUGIN="none").finds("displaced: tuner off")
+    host.check(NCCL_TUNER_PLUGIN=host.plugin.name).finds()
+
+
+@on_tcp
 def traps_of_nccl_releases(host: Host) -> None:
     host.check(PRETEND_NCCL="2804").finds("nccl-unusable: 2.8.4", "nccl-hides-errors")
     host.check("--nccl", str(host.scratch / "absent")).finds("nccl-unusable: absent")
@@ -246,6 +280,8 @@ def gpu_memory_that_the_nic_cannot_reach(host: Host) -> None:
     host.check(SOFTCUDA_DMABUF="0").finds("no-gpudirect: neither by dma-buf nor as peer memory")
     host.check(SOFTCUDA_DMABUF="0", WEFT_EXPECT_GPUDIRECT="0").finds()
     host.check(WEFT_DMABUF="0", SOFTEFA_PEERMEM="1").finds()
+    host.check(NCCL_DMABUF_ENABLE="0").finds("slow-variable: NCCL_DMABUF_ENABLE")
+    host.check(NCCL_DMABUF_ENABLE="0", SOFTEFA_PEERMEM="1").finds()
     (host.scratch / "libcuda.so.1").touch()
     hide = f"export LD_LIBRARY_PATH={host.scratch}:$LD_LIBRARY_PATH"
     host.check(BEFORE=hide, SOFTEFA_HMEM="0").finds("no-cuda: libcuda.so.1 cannot be loaded")

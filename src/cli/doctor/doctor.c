@@ -138,8 +138,9 @@ static void examine(const struct options *options)
 	int fd = options->listens || options->address.host[0] ? meet_peer(options) : -1;
 	int patience = TIMEOUTS_PER_STAGE * options->timeout;
 
+	stage_run(nccl_identify, options->nccl, patience);
 	nccl_read_configuration();
-	stage_run(nccl_check, options->nccl, patience);
+	stage_run(nccl_check, NULL, patience);
 	stage_run(local_check, &options->timeout, patience);
 	if (fd >= 0)
 		check_with_peer(fd, options->timeout);

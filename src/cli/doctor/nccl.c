@@ -28,6 +28,12 @@ struct search {
 	char failure[512];
 };
 
+/* An unknown release is taken for the newest. */
+static bool release_is(int first, int past)
+{
+	return report->nccl_version >= MAX(first, 1) && report->nccl_version < past;
+}
+
 static void read_file(const char *path)
 {
 	FILE *file = fopen(path, "re");
@@ -48,27 +54,32 @@ static void read_file(const char *path)
 	fclose(file);
 }
 
+static const char *home_directory(void)
+{
+	const struct passwd *user = getpwuid(getuid());
+
+	if (!release_is(0, 23000))
+		return getenv("HOME");
+	return user ? user->pw_dir : NULL;
+}
+
 void nccl_read_configuration(void)
 {
-	const char *named = environment_get("NCCL_CONF_FILE");
-	const struct passwd *user = named ? NULL : getpwuid(getuid());
+	const char *named = release_is(0, 22300) ? NULL : environment_get("NCCL_CONF_FILE");
+	const char *home = named ? NULL : home_directory();
 	char path[PATH_MAX];
 
 	if (named)
 		read_file(named);
-	if (user && snprintf(path, sizeof(path), "%s/.nccl.conf", user->pw_dir) < PATH_MAX)
+	if (home && snprintf(path, sizeof(path), "%s/.nccl.conf", home) < PATH_MAX)
 		read_file(path);
 	read_file("/etc/nccl.conf");
 }
 
-/* An unknown release is taken for the newest. */
-static bool release_is(int first, int past)
+void nccl_identify(const void *file)
 {
-	return report->nccl_version >= MAX(first, 1) && report->nccl_version < past;
-}
+	stage_begin("loading NCCL");
 
-static void identify_nccl(const char *file)
-{
 	void *library = dlopen(file ? file : "libnccl.so.2", RTLD_LAZY | RTLD_LOCAL);
 	enum nccl_result (*get_version)(int *) = library ? dlsym(library, "ncclGetVersion") : NULL;
 
@@ -114,10 +125,34 @@ static void try_name(struct search *search, const char *name)
 		try_file(search, file);
 }
 
+/* Every version of the table starts with the network's name. */
+static const struct nccl_net_v6 *newest_table(void *library)
+{
+	const struct nccl_net_v6 *table = NULL;
+	char symbol[32];
+
+	for (int version = NEWEST_INTERFACE; library && !table && version >= OLDEST_INTERFACE;
+	     version--) {
+		snprintf(symbol, sizeof(symbol), "ncclNetPlugin_v%d", version);
+		table = dlsym(library, symbol);
+	}
+	return table;
+}
+
+/* To NCCL an empty NCCL_NET is a name, which no network has. */
+static bool is_wanted(const struct nccl_net_v6 *table)
+{
+	const char *wanted = getenv("NCCL_NET");
+
+	return table && (!wanted || (table->name && !strcasecmp(wanted, table->name)));
+}
+
+/* NCCL goes through the list up to a plugin that it wants. Without one, the first is to blame. */
 static void find_plugin(struct search *search, const char *names)
 {
 	const char *separators = release_is(0, 22700) ? "" : ",";
 	char name[PATH_MAX - 32];
+	void *first = NULL;
 
 	if (!names)
 		try_file(search, DEFAULT_PLUGIN);
@@ -127,7 +162,14 @@ static void find_plugin(struct search *search, const char *names)
 		snprintf(name, sizeof(name), "%.*s", length, names);
 		try_name(search, name);
 		names += length;
+		if (is_wanted(newest_table(search->library)))
+			return;
+		if (!first)
+			first = search->library;
+		search->library = NULL;
 	}
+	if (first)
+		search->library = first;
 }
 
 static void explain_absence(const struct search *search, const char *names)
@@ -145,20 +187,6 @@ static void explain_absence(const struct search *search, const char *names)
 			   "%s, and NCCL would go on without a plugin: %s. weft's plugin is %s.",
 			   asked, search->failure[0] ? search->failure : "that names none",
 			   own_plugin());
-}
-
-/* Every version of the table starts with the network's name. */
-static const struct nccl_net_v6 *newest_table(void *library)
-{
-	const struct nccl_net_v6 *table = NULL;
-	char symbol[32];
-
-	for (int version = NEWEST_INTERFACE; library && !table && version >= OLDEST_INTERFACE;
-	     version--) {
-		snprintf(symbol, sizeof(symbol), "ncclNetPlugin_v%d", version);
-		table = dlsym(library, symbol);
-	}
-	return table;
 }
 
 /* See nccl/alias.h. */
@@ -191,10 +219,33 @@ static void check_traps(const struct search *search)
 			   report_nccl_version().text);
 }
 
+/* NCCL comes to the plugin's own tuner only if it finds no other. */
+static void check_tuner(const struct nccl_net_v6 *own_table)
+{
+	const char *name = environment_get("NCCL_TUNER_PLUGIN");
+	struct search search = { 0 };
+	char file[PATH_MAX] = "libnccl-tuner.so";
+
+	if (name && !strcasecmp(name, "none") && !release_is(0, 22800)) {
+		report_add(FINDING_DISPLACED, "NCCL_TUNER_PLUGIN=\"%s\" turns weft's tuner off.",
+			   name);
+		return;
+	}
+	if (name) {
+		try_file(&search, name);
+		snprintf(file, sizeof(file), "libnccl-tuner-%.255s.so", name);
+	}
+	if (search.library)
+		snprintf(file, sizeof(file), "%s", name);
+	try_file(&search, file);
+	if (search.library && newest_table(search.library) != own_table)
+		report_add(FINDING_DISPLACED,
+			   "NCCL would take its tuner from %.400s, and not from weft.", file);
+}
+
 static void examine_plugin(const struct search *search)
 {
 	const struct nccl_net_v6 *table = newest_table(search->library);
-	const char *wanted = environment_get("NCCL_NET");
 	Dl_info file;
 
 	if (!table || !dladdr(table, &file)) {
@@ -211,19 +262,21 @@ static void examine_plugin(const struct search *search)
 			   report->plugin, table->name ? table->name : "");
 		return;
 	}
-	if (wanted && strcasecmp(wanted, table->name) != 0)
+	if (!is_wanted(table))
 		report_add(FINDING_OTHER_NETWORK, "NCCL_NET=\"%.64s\" makes NCCL pass weft over.",
-			   wanted);
+			   getenv("NCCL_NET"));
 	check_traps(search);
+	check_tuner(table);
 }
 
-void nccl_check(const void *file)
+void nccl_check(const void *unused)
 {
-	const char *names = environment_get("NCCL_NET_PLUGIN");
+	const char *names = getenv("NCCL_NET_PLUGIN");
 	struct search search = { 0 };
 
-	stage_begin("loading NCCL");
-	identify_nccl(file);
+	/* Later releases take it for an empty list. */
+	if (names && !names[0] && release_is(0, 22700))
+		names = NULL;
 	stage_begin("loading the plugin that NCCL would load");
 	find_plugin(&search, names);
 	if (search.library)

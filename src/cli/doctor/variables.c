@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/environment.h"
 #include "base/macros.h"
@@ -97,6 +98,7 @@ void variables_check_slow(const struct host *host, const struct efa_census *efa)
 {
 	const struct provider *provider = &host->provider;
 	const char *protocols = environment_get("NCCL_PROTO");
+	const char *topology = environment_get("NCCL_TOPO_FILE");
 
 	if (efa->working && !provider->is_efa && getenv("FI_PROVIDER"))
 		slows("FI_PROVIDER", "keeps weft off this host's EFA cards");
@@ -106,6 +108,14 @@ void variables_check_slow(const struct host *host, const struct efa_census *efa)
 	     row++)
 		if (holds(row->name, row->values))
 			slows(row->name, row->effect);
+	if (host->gpu_access.by_dmabuf && !host->gpu_access.by_pointer &&
+	    holds("NCCL_DMABUF_ENABLE", "0"))
+		slows("NCCL_DMABUF_ENABLE", "turns GPUDirect off, as this host has no peer memory");
+	if (host->nccl_topology && topology && !access(topology, R_OK))
+		report_add(FINDING_DISPLACED,
+			   "NCCL_TOPO_FILE=\"%.200s\" replaces weft's description of the NICs, "
+			   "which weft topo --nccl prints.",
+			   topology);
 	if (protocols && !host->disorder && protocols_are_simple(protocols))
 		slows("NCCL_PROTO", "rules out LL and LL128, which are safe here and faster for "
 				    "small and medium messages");

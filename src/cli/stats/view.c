@@ -12,11 +12,11 @@ enum { WAITS_PER_PROCESS = 3 };
 /* The plugin publishes more often than this while it carries anything. */
 #define FRESH_SECONDS 0.5
 
-/* NULL past the last. A stopped process has none: it cannot tell what has come meanwhile. */
+/* NULL past the last. */
 static const struct weft_stats_wait *notable_wait(const struct survey *survey,
 						  const struct process *process, int index)
 {
-	if (process->is_stopped || index >= process->wait_count)
+	if (index >= process->wait_count)
 		return NULL;
 
 	const struct weft_stats_wait *wait = &process->stats->waits[index];
