@@ -94,6 +94,7 @@ bool requests_resume(struct connection *connection)
 	while (!list_is_empty(stalled)) {
 		struct request *request = owner_of(stalled->next, struct request, queue);
 
+		assert(request->post);
 		if (request->post(request) == POST_REFUSED) {
 			connection_stall(connection);
 			break;

@@ -36,7 +36,8 @@ static const struct term table[] = {
 	{ "NCCL_PROTO", FIELD(protocols), LIST, "unset" },
 	{ "NCCL_ALGO", FIELD(algorithms), LIST, "unset" },
 	{ "WEFT_LATENCY", FIELD(latency), OWN, NULL },
-	{ "the tuner's table (WEFT_TUNER, WEFT_TUNER_FILE)", FIELD(tuner), OWN, NULL },
+	{ "the tuner's table (WEFT_TUNER, WEFT_TUNER_FILE, WEFT_MAX_RAILS)", FIELD(tuner), OWN,
+	  NULL },
 };
 
 /* A value that is too long ends in a hash of the whole. NCCL ignores letter case. */

@@ -57,6 +57,8 @@ static void use_rails(const struct peer *other, bool sends, int rails)
 	static const struct traffic traffic = { .receives = 16, .min_size = MIB, .max_size = MIB };
 
 	setting_number("WEFT_MAX_RAILS", rails);
+	/* Only one end would use the tables for all rails, and the handshake refuses that. */
+	setting_number("WEFT_TUNER", 0);
 
 	struct net net = net_open(NEWEST_VERSION);
 	struct end end = sends ? peer_connect(other, &net) : peer_accept(other, &net);
