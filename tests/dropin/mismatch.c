@@ -116,7 +116,7 @@ TEST_CASE(defaults_of_another_instance_type_are_refused, ON_RIG)
 TEST_CASE(another_table_of_the_tuner_is_refused, ON_RIG)
 {
 	setting("WEFT_INSTANCE", "p5.48xlarge");
-	CHECK_PAIR("OFI_NCCL_TUNER_TYPE", { "", "Internal" }, "WEFT_TUNER_FILE)",
+	CHECK_PAIR("OFI_NCCL_TUNER_TYPE", { "", "Internal" }, "WEFT_MAX_RAILS)",
 		   { "????????", "unused" }, .version = 0);
 }
 
@@ -143,7 +143,7 @@ static void destroy_all(enum side side)
 
 TEST_CASE(tuner_that_nccl_2_21_dropped_on_one_side_only_is_refused, ON_RIG | IN_WRITE)
 {
-	CHECK_PAIR("WEFT_INSTANCE", { "p5.48xlarge", "p5.48xlarge" }, "WEFT_TUNER_FILE)",
+	CHECK_PAIR("WEFT_INSTANCE", { "p5.48xlarge", "p5.48xlarge" }, "WEFT_MAX_RAILS)",
 		   { "dropped", "????????" }, .version = 8, .prepare = destroy_all_on_one_side);
 	CHECK_PAIR("WEFT_INSTANCE", { "p5.48xlarge", "p5.48xlarge" }, .version = 8,
 		   .prepare = destroy_all);

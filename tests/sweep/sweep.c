@@ -13,7 +13,7 @@
 #include "support/suite.h"
 #include "sweep/trial.h"
 
-enum { MAX_CALLS = 64, MAX_FAILURES = 3 };
+enum { MAX_CALLS = 64, MAX_FAILURES = 3, MAX_RECOUNTS = 8 };
 
 static const char *const kind_names[FAULT_KINDS] = {
 	"allocation", "libfabric", "CUDA", "descriptor", "completion", "refusal",
@@ -95,12 +95,29 @@ static bool run(void (*scenario)(void), struct fault plan)
 	return true;
 }
 
-static int sweep_kind(void (*scenario)(void), enum fault_kind kind, enum side side)
+/* Returns the last point that a run reached. */
+static int sweep_after(int point, void (*scenario)(void), enum fault_kind kind, enum side side)
 {
-	int points = 0;
+	while (run(scenario, (struct fault){ kind, side, point + 1, false }))
+		run(scenario, (struct fault){ kind, side, ++point, true });
+	return point;
+}
 
-	while (run(scenario, (struct fault){ kind, side, points + 1, false }))
-		run(scenario, (struct fault){ kind, side, ++points, true });
+/*
+ * `expected` is what a run without a fault counted. The provider's timing may have added points to
+ * that run, or taken some from the one that ended the sweep, so a shortfall has both repeated.
+ */
+static int sweep_kind(void (*scenario)(void), enum fault_kind kind, enum side side, int expected)
+{
+	int points = sweep_after(0, scenario, kind, side);
+
+	for (int i = 0; i < MAX_RECOUNTS && points < expected && !failures; i++) {
+		points = sweep_after(points, scenario, kind, side);
+		run(scenario, (struct fault){ 0 });
+		expected = outcome->points[kind][side];
+	}
+	if (points < expected && !failures)
+		FAIL("the sweep reached %d of %d %s points", points, expected, kind_names[kind]);
 	totals->points[kind] += points;
 	return points;
 }
@@ -116,14 +133,9 @@ void sweep_from_first_init(void (*scenario)(void))
 
 	for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
 		for (enum side side = SENDER; side < SIDES; side++)
-			if (faultless.points[kind][side]) {
-				int swept = sweep_kind(scenario, kind, side);
-
-				/* The provider's timing moves a count a little, but a sweep cut
-				 * short fails. */
-				CHECK(failures || 2 * swept >= faultless.points[kind][side]);
-				points += swept;
-			}
+			if (faultless.points[kind][side])
+				points += sweep_kind(scenario, kind, side,
+						     faultless.points[kind][side]);
 	CHECK_INT(points, >, 0);
 	CHECK_INT(failures, ==, 0);
 	printf("%d fault points\n", points);
