@@ -26,8 +26,10 @@ def floor_rows(runs: Runs) -> Iterator[Row]:
             ours, theirs = (runs.counts(plugin, job, phase, figure) for plugin in plugins)
             yield Row(f"{measure}: {name}", ours, theirs, target)
     for rails in (1, 4):
-        load = Load((LARGE.size,), ("--duration=0.1",))
+        load = Load((SMALL.size, LARGE.size), ("--duration=0.1",))
         timings = take_times(runs, plugins, Machine(rails, spins=True), load, "host")
+        latencies = timings.samples(SMALL.size, "latency_us")
+        yield Row(f"Latency, µs: 8 B, {counted(rails, 'rail')}", *latencies, None)
         bandwidths = timings.samples(LARGE.size, "bytes_per_second", 1e9)
         name = f"GB/s: 512 KiB, {counted(rails, 'rail')}"
         yield Row(name, *bandwidths, Target(0.95, "≥"))

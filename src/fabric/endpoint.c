@@ -65,6 +65,7 @@ static void prepare(struct endpoint *endpoint, const struct provider *provider,
 		.max_sends = provider->is_bare ? shape->sends : UINT32_MAX,
 		.immediate_mask = provider->length_in_immediate ? UINT64_MAX : UINT32_MAX,
 		.arrival_flags = provider->is_software ? FI_DELIVERY_COMPLETE : 0,
+		.pads_tagged_sends = provider->is_software,
 	};
 	endpoint->immediate_flags = endpoint->arrival_flags | FI_COMPLETION | FI_REMOTE_CQ_DATA;
 	write->message = (struct fi_msg_rma){

@@ -35,6 +35,7 @@ struct endpoint {
 	uint64_t arrival_flags;    /* where success would otherwise mean "handed to a socket" */
 	uint64_t immediate_flags;  /* those, and all others of a write with an immediate */
 	struct write_message write;
+	bool pads_tagged_sends;
 	uint8_t address_size;
 	uint8_t address[MAX_ADDRESS];
 	struct anchor anchor; /* open only if the provider binds regions */

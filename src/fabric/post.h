@@ -70,9 +70,17 @@ static inline int post_read(struct endpoint *endpoint, struct local_buffer into,
 			    from.endpoint, from.address, from.key, context);
 }
 
+/*
+ * On tcp an immediate, which nobody reads, pads the header from 24 bytes to 32. The kernel copies a
+ * payload to just behind it, and AMD's Zen 3 is three times slower at a copy whose destination lies
+ * 1 to 31 bytes further into its page than the source does.
+ */
 static inline int post_tagged_send(struct endpoint *endpoint, struct local_buffer from,
 				   fi_addr_t to, uint64_t tag, struct fi_context2 *context)
 {
+	if (endpoint->pads_tagged_sends)
+		return (int)fi_tsenddata(endpoint->fid, from.bytes.iov_base, from.bytes.iov_len,
+					 from.descriptor, 0, to, tag, context);
 	return (int)fi_tsend(endpoint->fid, from.bytes.iov_base, from.bytes.iov_len,
 			     from.descriptor, to, tag, context);
 }

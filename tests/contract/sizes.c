@@ -147,6 +147,15 @@ TEST_CASE(message_above_the_providers_limit_is_split, OFF_CXI)
 	channel_close(&channel);
 }
 
+TEST_CASE(tagged_send_is_padded_only_on_tcp, IN_TAGGED)
+{
+	struct channel channel = channel_open(MEMORY_HOST, MIB);
+
+	channel_transfer(&channel, MIB);
+	CHECK_INT(spy_get(SPY_PADDED_SENDS), ==, setup_has(ON_TCP));
+	channel_close(&channel);
+}
+
 /* The keys of every buffer, on every rail, are new to the sender. */
 TEST_CASE(group_of_eight_separate_regions_is_advertised_whole, IN_WRITE)
 {

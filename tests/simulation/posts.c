@@ -74,6 +74,12 @@ static ssize_t send_tagged(struct fid_ep *ep, const void *bytes, size_t length, 
 	return post(flight, to);
 }
 
+static ssize_t send_padded(struct fid_ep *ep, const void *bytes, size_t length, void *descriptor,
+			   uint64_t padding, fi_addr_t to, uint64_t tag, void *context)
+{
+	return send_tagged(ep, bytes, length, descriptor, to, tag, context);
+}
+
 static ssize_t write_message(struct fid_ep *ep, const struct fi_msg_rma *message, uint64_t flags)
 {
 	struct flight flight = {
@@ -154,7 +160,8 @@ void mock_endpoint_set_posts(struct fid_ep *ep)
 					 .writemsg = write_message };
 	static struct fi_ops_tagged tagged = { .size = sizeof(tagged),
 					       .recv = receive_tagged,
-					       .send = send_tagged };
+					       .send = send_tagged,
+					       .senddata = send_padded };
 
 	ep->msg = &messages;
 	ep->rma = &rma;

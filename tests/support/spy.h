@@ -24,6 +24,7 @@ enum spy_value {
 	SPY_PIECES,
 	SPY_PIECES_OFF_128, /* those that start at no multiple of 128 bytes into it */
 	SPY_OVERSIZED_POSTS,
+	SPY_PADDED_SENDS, /* tagged ones with an immediate */
 	SPY_VALUES
 };
 

@@ -40,6 +40,22 @@ static ssize_t post_tagged(struct fid_ep *endpoint, const void *data, size_t siz
 		&(struct iovec){ (void *)data, size }, 1);
 }
 
+static ssize_t post_padded(struct fid_ep *endpoint, const void *data, size_t size, void *descriptor,
+			   uint64_t padding, fi_addr_t to, uint64_t tag, void *context)
+{
+	const struct fi_ops_tagged *ops = REAL(endpoint->tagged);
+
+	if (spy_refuses(SPY_REFUSE_SENDS))
+		return -FI_EAGAIN;
+
+	ssize_t result = spy_verdict(CALL_TAGGED_SEND, data)
+				 ?: ops->senddata(endpoint, data, size, descriptor, padding, to,
+						  tag, context);
+
+	spy_add(SPY_PADDED_SENDS, !result);
+	return note_post(result, &(struct iovec){ (void *)data, size }, 1);
+}
+
 static ssize_t post_write(struct fid_ep *endpoint, const struct fi_msg_rma *message, uint64_t flags)
 {
 	if (spy_refuses(SPY_REFUSE_WRITES))
@@ -94,6 +110,7 @@ static void patch_tagged(void *table)
 {
 	((struct fi_ops_tagged *)table)->recv = post_tagged_receive;
 	((struct fi_ops_tagged *)table)->send = post_tagged;
+	((struct fi_ops_tagged *)table)->senddata = post_padded;
 }
 
 static void patch_rma(void *table)

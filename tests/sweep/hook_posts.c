@@ -73,6 +73,17 @@ static ssize_t post_tagged_send(struct fid_ep *endpoint, const void *data, size_
 		    ops->send(endpoint, data, size, descriptor, to, tag, context));
 }
 
+static ssize_t post_padded_send(struct fid_ep *endpoint, const void *data, size_t size,
+				void *descriptor, uint64_t padding, fi_addr_t to, uint64_t tag,
+				void *context)
+{
+	const struct fi_ops_tagged *ops = REAL(endpoint->tagged);
+
+	CHECK(size <= spy_message_limit());
+	return POST("fi_tsenddata", false, context,
+		    ops->senddata(endpoint, data, size, descriptor, padding, to, tag, context));
+}
+
 static ssize_t post_tagged_receive(struct fid_ep *endpoint, void *data, size_t size,
 				   void *descriptor, fi_addr_t from, uint64_t tag, uint64_t ignored,
 				   void *context)
@@ -104,6 +115,7 @@ static void patch_tagged(void *table)
 	struct fi_ops_tagged *ops = table;
 
 	ops->send = post_tagged_send;
+	ops->senddata = post_padded_send;
 	ops->recv = post_tagged_receive;
 }
 
