@@ -9,6 +9,13 @@
 #include "transport/offers.h"
 #include "transport/write.h"
 
+void inbox_drop(struct operation *inbox)
+{
+	struct port *port = inbox->route->port;
+
+	pool_return(inbox->kind == OPERATION_INBOX ? &port->inboxes : &port->spare_receives, inbox);
+}
+
 static NEVER_INLINE bool recover(struct lane *lane, struct operation *inbox, int error)
 {
 	if (error == POST_REFUSED) {
@@ -18,6 +25,7 @@ static NEVER_INLINE bool recover(struct lane *lane, struct operation *inbox, int
 	lane_fail_port(lane, inbox->route->port,
 		       failure_of_fabric("posting a receive", inbox->route->port->rail,
 					 (struct fabric_error){ .code = error }));
+	inbox_drop(inbox);
 	return true;
 }
 

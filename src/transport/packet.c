@@ -193,6 +193,14 @@ void packet_complete(struct lane *lane, struct operation *packet)
 		packet_return(lane, packet);
 }
 
+/* With failover, the peer may be going on without the NIC that has no receive for it. */
+static void try_again(struct lane *lane, struct operation *packet)
+{
+	if (lane->fails_over && packet_is_owed(packet))
+		packet_divert(lane, packet);
+	lane_defer(lane, &lane->retries, &packet->link);
+}
+
 void packet_fail(struct lane *lane, struct operation *packet, struct fabric_error error)
 {
 	packet->route->endpoint->sends--;
@@ -201,5 +209,5 @@ void packet_fail(struct lane *lane, struct operation *packet, struct fabric_erro
 	else if (packet_is_probe(packet)) /* The endpoint is there, and its owner is paused. */
 		end_probe(lane, packet, NULL);
 	else
-		lane_defer(lane, &lane->retries, &packet->link);
+		try_again(lane, packet);
 }

@@ -72,6 +72,8 @@ static void fail(struct lane *lane, struct port *port, const struct failed_opera
 		unclaimed_note(lane, port, failed->error);
 	else if (!lane->failure.cause && !port->failure.cause)
 		inbox_post(lane, operation); /* Whoever sent to it has an error of its own. */
+	else
+		inbox_drop(operation);
 }
 
 /* Returns whether there was a failure to read. */

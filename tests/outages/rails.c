@@ -95,6 +95,28 @@ TEST_CASE(nic_fails_every_request_with_an_error_of_its_own, FAILS_OVER)
 	job_finish();
 }
 
+/* The NIC goes on answering "not ready", as that of a paused process does. */
+static void survive_deafness(int host)
+{
+	setting("SOFTEFA_RQ_DEPTH", "32");
+	start_with_failover(2);
+	flow_start(0, 1, mixed);
+	rig_inject("post_recv:host=%d:nic=0", host);
+	rank_await_line(host, "*goes on without it*");
+	flows_advance(200);
+	job_finish();
+}
+
+TEST_CASE(senders_nic_takes_no_more_receives, FAILS_OVER)
+{
+	survive_deafness(0);
+}
+
+TEST_CASE(receivers_nic_takes_no_more_receives, FAILS_OVER)
+{
+	survive_deafness(1);
+}
+
 static void survive_mishaps(const char *fault, int host)
 {
 	start_with_failover(2);

@@ -95,6 +95,8 @@ static void read_environment(void)
 	/* ThreadSanitizer keeps a shadow several times the size of the message. */
 	if (is_set_to("TEST_GIBIBYTE", "1") && !dlsym(RTLD_DEFAULT, "__tsan_init"))
 		setup.features |= WITH_GIBIBYTE;
+	if (!is_set_to("WEFT_FAILOVER", "1"))
+		setup.features |= WITH_EAGER_SENDS;
 	if (is_set_to("TEST_LONG", "1"))
 		setup.features |= WITH_TIME;
 	if (is_set_to("FI_PROVIDER", "tcp"))

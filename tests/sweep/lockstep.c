@@ -33,6 +33,8 @@ static struct {
 	enum side side;
 } newest;
 
+static sem_t errand_is_done;
+
 bool lockstep_is_keeper(void)
 {
 	return is_keeper;
@@ -70,11 +72,35 @@ static void *run_keeper(void *argument)
 	return newest.run(argument);
 }
 
+static void *run_errand(void *argument)
+{
+	act_as(newest.side);
+
+	void *result = newest.run(argument);
+
+	act_as(NOBODY);
+	sem_post(&errand_is_done);
+	return result;
+}
+
+/* A thread that renews a target does all its work before its creator goes on. */
+static int complete_errand(pthread_t *thread, void *(*run)(void *argument), void *argument)
+{
+	newest.run = run;
+	newest.side = acting;
+	CHECK_OK(sem_init(&errand_is_done, 0, 0));
+	CHECK_OK(__real_pthread_create(thread, NULL, run_errand, argument));
+	await(&errand_is_done);
+	return 0;
+}
+
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 			  void *(*run)(void *argument), void *argument)
 {
 	if (fault_strikes(FAULT_ALLOCATION, "pthread_create"))
 		return EAGAIN;
+	if (acting && argument)
+		return complete_errand(thread, run, argument);
 	/* The keeper starts with the first lane. The release monitor needs one, and runs free. */
 	if (!acting || keeper.exists)
 		return __real_pthread_create(thread, attributes, run, argument);

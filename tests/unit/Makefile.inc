@@ -8,6 +8,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/containers.c \
 	tests/unit/defaults.c \
 	tests/unit/groups.c \
+	tests/unit/knock.c \
 	tests/unit/lock.c \
 	tests/unit/main.c \
 	tests/unit/monitor.c \
