@@ -25,7 +25,7 @@ enum feature {
 	ON_CXI = 1 << 11, /* the wrapper of tests/cxi; it uses only the rig's CUDA stand-in */
 	OFF_CXI =
 		1 << 12, /* tags have more than 48 bits, and host regions are shared and watched */
-	WITH_TIME = 1 << 13, /* TEST_LONG=1 */
+	WITH_TIME = 1 << 13,        /* TEST_LONG=1 */
 	WITH_EAGER_SENDS = 1 << 14, /* failover has none */
 };
 
