@@ -165,6 +165,22 @@ TEST_CASE(range_outside_its_region_is_refused_and_changes_nothing, ANYWHERE)
 	channel_close(&channel);
 }
 
+TEST_CASE(registration_of_what_is_no_range_is_refused, ANYWHERE)
+{
+	struct channel channel = channel_open(MEMORY_HOST, KIB);
+	void *starts[] = { NULL, channel.sink.data };
+	size_t sizes[] = { KIB, SIZE_MAX };
+	void *mhandle;
+
+	for (int i = 0; i < LENGTH(starts); i++) {
+		CHECK_INT(net_reg_mr(&channel.link.rx, starts[i], sizes[i], MEMORY_HOST, &mhandle),
+			  ==, RESULT_INVALID_ARGUMENT);
+		CHECK_INT(log_take_warnings("no range of memory"), ==, 1);
+	}
+	channel_transfer(&channel, KIB);
+	channel_close(&channel);
+}
+
 TEST_CASE(group_of_a_size_not_offered_is_refused, ANYWHERE)
 {
 	struct channel channel = channel_open(MEMORY_HOST, KIB);

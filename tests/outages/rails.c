@@ -233,6 +233,34 @@ TEST_CASE(without_failover_the_error_for_a_rail_names_the_switch, FAILS_OVER)
 	job_finish();
 }
 
+TEST_CASE(provider_that_cannot_fail_over_says_so_and_carries_on, ON_TCP)
+{
+	start_with_failover(2);
+	flow_start(0, 1, mixed);
+	for (int rank = 0; rank < 2; rank++)
+		CHECK_INT(rank_take_warnings(rank, "*WEFT_FAILOVER=1 has no effect*"), ==, 1);
+	job_finish();
+}
+
+static void shorten_writes(int rank)
+{
+	(void)rank;
+	spy_limit_messages(16 * KIB);
+}
+
+TEST_CASE(message_too_long_for_failover_is_refused_with_the_fix, FAILS_OVER)
+{
+	setting("WEFT_FAILOVER", "1");
+	job_start((struct job_plan){ .prepare = shorten_writes });
+
+	int flow = flow_connect(0, 1, striped);
+	flow_write_off(flow);
+	flow_release(flow);
+	check_fails_with(flow, SENDER, "*at most 8 times*WEFT_FAILOVER=0*");
+	check_fails_with(flow, RECEIVER, "*failed*");
+	job_finish();
+}
+
 static void switch_on_at_one_end(int rank)
 {
 	setting_number("WEFT_FAILOVER", rank);

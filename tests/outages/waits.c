@@ -129,6 +129,44 @@ TEST_CASE(long_wait_in_accept_is_noticed_once, ANYWHERE)
 	check_handshake_notice(RECEIVER);
 }
 
+/* Longer than a probe may be out before the notice calls that silence. */
+static void start_patient_job(void)
+{
+	setting("WEFT_PATIENCE", "13");
+	setting("SOFTEFA_TIMEOUT_MS", "600000");
+	job_start((struct job_plan){ 0 });
+}
+
+TEST_CASE(notice_tells_a_silent_path_from_a_slow_peer, ON_RIG)
+{
+	start_patient_job();
+
+	int flow = flow_connect(1, 0, light);
+	rig_inject("down:host=1");
+	flow_order(flow, RECEIVER, ORDER_LIMIT, 1);
+	rank_await_line(0, NOTICE "Probes neither arrive nor fail*");
+	rig_inject("up:host=1");
+	flow_release(flow);
+	flows_advance(4);
+	job_finish();
+}
+
+TEST_CASE(notice_of_a_peer_that_never_answered_names_what_may_block_it, ON_RIG)
+{
+	start_patient_job();
+
+	int flow = flow_listen(0, 1, light);
+	rig_inject("down:host=1");
+	flow_dial(flow);
+	flow_order(flow, SENDER, ORDER_THAW, 0);
+	rank_await_line(0, NOTICE "never answered*security group*");
+	rig_inject("up:host=1");
+	flow_order(flow, RECEIVER, ORDER_THAW, 0);
+	flow_release(flow);
+	flows_advance(4);
+	job_finish();
+}
+
 TEST_CASE(wait_is_noticed_after_a_minute_by_default, WITH_TIME)
 {
 	job_start((struct job_plan){ 0 });
@@ -169,5 +207,26 @@ TEST_CASE(probes_are_for_each_peer_and_only_while_waiting, ANYWHERE)
 	before = probes_of(0);
 	job_linger(2000);
 	CHECK_INT(probes_of(0), ==, before);
+	job_finish();
+}
+
+TEST_CASE(probes_can_be_switched_off_and_the_notice_then_vouches_for_nothing, ANYWHERE)
+{
+	setting("WEFT_PROBE_INTERVAL", "0");
+	setting("WEFT_PATIENCE", "2");
+	job_start((struct job_plan){ 0 });
+	flow_order(flow_connect(1, 0, light), RECEIVER, ORDER_LIMIT, 1);
+	rank_await_line(0, NOTICE "a message from*may be as it should be*");
+	CHECK_INT(probes_of(0), ==, 0);
+	job_finish();
+}
+
+TEST_CASE(notices_can_be_switched_off, ANYWHERE)
+{
+	setting("WEFT_PATIENCE", "0");
+	job_start((struct job_plan){ 0 });
+	flow_order(flow_connect(1, 0, light), RECEIVER, ORDER_LIMIT, 1);
+	AWAIT(probes_of(0) >= 2);
+	CHECK_INT(rank_lines(0, NOTICE), ==, 0);
 	job_finish();
 }
