@@ -31,7 +31,7 @@ struct options {
 struct meeting_point {
 	ncclUniqueId id[2];
 	_Atomic bool id_ready[2];
-	_Atomic int ready_to_abort;
+	_Atomic int ready_to_break;
 	_Atomic int last_sweep; /* under faults; 0 until rank 0 has decided */
 };
 
