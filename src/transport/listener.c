@@ -126,7 +126,7 @@ static void set_terms(struct connection *connection, const struct wire_greeting 
 	struct peer *peer = connection->peer;
 	bool exact = connection->tenancy->communicator.exact_sizes ||
 		     (hello->flags & GREETING_EXACT_SIZES);
-	/* A HELLO leaves path 0 only if that is down, which need not be found out twice. */
+	/* A HELLO leaves path 0 if that is down or busy, which need not be found out twice. */
 	unsigned int path =
 		lane->fails_over && hello->path ? hello->path : lane->next_path++ % peer->paths;
 

@@ -7,6 +7,8 @@
 /* A peer that closed first is the usual reason for a refused CLOSE. */
 #define CLOSE_PATIENCE (50 * MILLISECOND)
 
+enum { QUIET_PATH = 4 }; /* it has fewer packets out than this */
+
 static struct wire_header *header_of(struct operation *packet)
 {
 	return (struct wire_header *)packet->body;
@@ -148,6 +150,15 @@ static bool is_pointless(const struct lane *lane, struct operation *packet)
 	return header_of(packet)->type != WIRE_CLOSE && (!connection || connection->has_failed);
 }
 
+static void send_copy(struct lane *lane, struct operation *packet, struct route *route)
+{
+	struct operation *copy = packet_begin(route, packet->token, *header_of(packet));
+
+	memcpy(copy->body, packet->body, packet->length);
+	packet->is_diverted = true;
+	packet_send(lane, copy, packet->length);
+}
+
 void packet_divert(struct lane *lane, struct operation *packet)
 {
 	const struct connection *connection = slots_find(&lane->connections, packet->token);
@@ -157,11 +168,7 @@ void packet_divert(struct lane *lane, struct operation *packet)
 	if (is_pointless(lane, packet) || (!route && (!connection || connection->is_troubled))) {
 		packet->is_diverted = true;
 	} else if (route && packet_has_room(route)) {
-		struct operation *copy = packet_begin(route, packet->token, *header_of(packet));
-
-		memcpy(copy->body, packet->body, packet->length);
-		packet->is_diverted = true;
-		packet_send(lane, copy, packet->length);
+		send_copy(lane, packet, route);
 	}
 }
 
@@ -193,11 +200,27 @@ void packet_complete(struct lane *lane, struct operation *packet)
 		packet_return(lane, packet);
 }
 
+/* A paused peer has no receive on any path, and must not come to hold every port's packets. */
+static struct route *find_quiet_path(const struct route *own)
+{
+	for (unsigned int i = 0; i < own->peer->known_paths; i++) {
+		struct route *route = paths_next_control(own->peer);
+
+		if (route && route != own && route->operations < QUIET_PATH &&
+		    pool_available(&route->port->packets) > packet_reserve(route))
+			return route;
+	}
+	return NULL;
+}
+
 /* With failover, the peer may be going on without the NIC that has no receive for it. */
 static void try_again(struct lane *lane, struct operation *packet)
 {
-	if (lane->fails_over && packet_is_owed(packet))
-		packet_divert(lane, packet);
+	bool may_move = lane->fails_over && packet_is_owed(packet) && !is_pointless(lane, packet);
+	struct route *other = may_move ? find_quiet_path(packet->route) : NULL;
+
+	if (other)
+		send_copy(lane, packet, other);
 	lane_defer(lane, &lane->retries, &packet->link);
 }
 

@@ -4,11 +4,16 @@
 
 #include "transport/request.h"
 
+/* The last quarter is for peers that have none, so that paused ones cannot take all. */
+static inline uint32_t packet_reserve(const struct route *route)
+{
+	return route->port->packets.capacity / 4;
+}
+
 static inline bool packet_has_room(const struct route *route)
 {
 	const struct pool *pool = &route->port->packets;
-	/* The last quarter is for peers that have none, so that paused ones cannot take all. */
-	uint32_t reserved = route->operations ? pool->capacity / 4 : 0;
+	uint32_t reserved = route->operations ? packet_reserve(route) : 0;
 
 	return likely(route->operations < route->max_operations && pool_available(pool) > reserved);
 }

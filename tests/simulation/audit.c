@@ -88,6 +88,19 @@ static void add_if_unprobed(struct hash_node *node, void *count)
 	*(int *)count += owner_of(node, struct peer, node)->path[0].probe.state == PROBE_NONE;
 }
 
+static void add_full_paths(struct hash_node *node, void *count)
+{
+	const struct peer *peer = owner_of(node, struct peer, node);
+
+	for (unsigned int i = 0; i < peer->known_paths; i++)
+		*(int *)count += peer->control[i].operations > peer->control[i].max_operations / 2;
+}
+
+int audit_paths_full_of_packets(void)
+{
+	return count_in_peers(add_full_paths);
+}
+
 int audit_paths_down(void)
 {
 	return count_in_peers(add_paths_down);

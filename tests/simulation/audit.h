@@ -24,5 +24,6 @@ struct audit audit_lanes(void);
 /* Over all lanes. */
 int audit_paths_down(void);
 int audit_unprobed_peers(void);
+int audit_paths_full_of_packets(void);
 
 #endif

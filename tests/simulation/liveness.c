@@ -101,6 +101,33 @@ TEST_CASE(stopped_peer_is_not_dead_with_failover, 0)
 	wait_for_stopped_peer();
 }
 
+/* The sender keeps asking after its write. Other peers need the packets of the other rails. */
+TEST_CASE(questions_to_a_stopped_peer_pile_up_on_one_rail_only, 0)
+{
+	personality_set(EFA_DIRECT);
+	personality.queue_depth = 256;
+	personality.rails[0] = personality.rails[1] = 4;
+	personality.fails_over = true;
+	run_discover();
+	connect_pair();
+	pair.flow.may_fail = false;
+	while (!pair.latest[WIRE_ADVERT].length)
+		side_step(side_named(RECEIVER));
+	network_run_all();
+	weather.not_ready_odds = 1;
+	while (machine.now < SECONDS(600)) {
+		side_step(side_named(SENDER));
+		network_run(8);
+		machine.now += MILLISECONDS(5);
+		CHECK_INT(audit_paths_full_of_packets(), <=, 1);
+	}
+	CHECK_INT(audit_paths_full_of_packets(), ==, 1);
+	weather.not_ready_odds = 0;
+	expect_success();
+	log_check_no_warnings();
+	pair_end();
+}
+
 static unsigned int probes;
 
 /* A HELLO arrives as a message for nobody, so its sender waits on. */
