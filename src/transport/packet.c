@@ -159,17 +159,28 @@ static void send_copy(struct lane *lane, struct operation *packet, struct route 
 	packet_send(lane, copy, packet->length);
 }
 
-void packet_divert(struct lane *lane, struct operation *packet)
+/* A CLOSE outlives its connection, and a peer whose probes are answered would wait without it. */
+static bool is_worth_a_wait(const struct lane *lane, struct operation *packet)
 {
 	const struct connection *connection = slots_find(&lane->connections, packet->token);
-	struct route *route = paths_next_control(packet->route->peer);
+	const struct peer *peer = packet->route->peer;
 
-	/* With no path up, it waits only for as long as its connection has hope. */
-	if (is_pointless(lane, packet) || (!route && (!connection || connection->is_troubled))) {
+	if (header_of(packet)->type == WIRE_CLOSE)
+		return peer->given_up <= peer->alarm;
+	return connection && !connection->is_troubled;
+}
+
+void packet_divert(struct lane *lane, struct operation *packet)
+{
+	struct peer *peer = packet->route->peer;
+	struct route *route = paths_next_control(peer);
+
+	if (is_pointless(lane, packet) || (!route && !is_worth_a_wait(lane, packet)))
 		packet->is_diverted = true;
-	} else if (route && packet_has_room(route)) {
+	else if (!route)
+		paths_suspect(lane, peer);
+	else if (packet_has_room(route))
 		send_copy(lane, packet, route);
-	}
 }
 
 bool packet_retry(struct lane *lane, struct operation *packet)

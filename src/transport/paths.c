@@ -176,6 +176,7 @@ static void give_up_if_all_have_failed(struct lane *lane, struct peer *peer)
 			failure = path->failure;
 	}
 	failure.cause = CAUSE_NO_PATH;
+	peer->given_up = lane->now;
 	peer_lose(peer, failure);
 }
 

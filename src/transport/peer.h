@@ -53,6 +53,7 @@ struct peer {
 	uint64_t latest_answered; /* when that probe began */
 	uint64_t latest_written;  /* when the latest write that was acknowledged began */
 	uint64_t alarm;           /* when a path last went down */
+	uint64_t given_up;        /* when every path was last found to have failed since then */
 	uint64_t suspected;
 
 	/* On tcp: where and when it was last knocked for, and with what result. */

@@ -260,3 +260,28 @@ TEST_CASE(path_rejoins_and_a_flapping_one_stays_out_longer, 0)
 	expect_success();
 	pair_end();
 }
+
+static int closes;
+
+static void lose_a_close_on_each_path(struct flight *flight)
+{
+	const struct wire_header *header = (struct wire_header *)flight->pieces[0].bytes;
+
+	if (flight->kind != FLIGHT_SEND || header->type != WIRE_CLOSE ||
+	    closes++ >= personality.rails[RECEIVER])
+		return;
+	flight->error = FI_ECONNABORTED;
+	flight->status = NIC_TIMEOUT;
+}
+
+/* A lane that lives on answers probes, so nothing else would tell the sender. */
+TEST_CASE(close_outlasts_a_moment_in_which_every_path_is_down, 0)
+{
+	host_fails_over(EFA_DIRECT);
+	connect_pair();
+	weather.tap = lose_a_close_on_each_path;
+	side_close(side_named(RECEIVER), true);
+	expect_failure(side_named(SENDER), RESULT_REMOTE, "the peer closed it");
+	CHECK_INT(closes, ==, personality.rails[RECEIVER] + 1);
+	pair_end();
+}
