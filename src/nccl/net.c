@@ -1,4 +1,5 @@
 /* The exported tables. Each entry only reshapes its version's arguments. */
+#include "nccl/context.h"
 #include "nccl/names.h"
 #include "nccl/plugin.h"
 #include "nccl/profiler.h"
@@ -22,12 +23,12 @@ static enum nccl_result init_v11(void **context, uint64_t comm_id, struct nccl_c
 	enum nccl_result result = init_v10(logger, profiler);
 
 	*context = NULL; /* After a failure NCCL may hand it to another network. */
-	return result ? result : plugin_open_context(context, config);
+	return result ? result : context_open(context, config);
 }
 
 static enum nccl_result listen_as(int version, int device, void *handle, void **listen_comm)
 {
-	struct communicator communicator = plugin_communicator_of_thread(version, NULL);
+	struct communicator communicator = context_of_thread(version, NULL);
 
 	return plugin_listen(&communicator, device, handle, listen_comm);
 }
@@ -54,7 +55,7 @@ static enum nccl_result listen_v11(void *context, int device, void *handle, void
 
 static enum nccl_result connect_v6(int device, void *handle, void **send_comm)
 {
-	struct communicator communicator = plugin_communicator_of_thread(6, NULL);
+	struct communicator communicator = context_of_thread(6, NULL);
 
 	return plugin_connect(&communicator, device, handle, send_comm);
 }
@@ -68,7 +69,7 @@ static enum nccl_result connect_v7(int device, void *handle, void **send_comm,
 static enum nccl_result connect_v10(int device, struct nccl_comm_config *config, void *handle,
 				    void **send_comm, struct nccl_device_handle **offload)
 {
-	struct communicator communicator = plugin_communicator_of_thread(10, config);
+	struct communicator communicator = context_of_thread(10, config);
 
 	return plugin_connect(&communicator, device, handle, send_comm);
 }
@@ -76,7 +77,7 @@ static enum nccl_result connect_v10(int device, struct nccl_comm_config *config,
 static enum nccl_result connect_v9(int device, void *handle, void **send_comm,
 				   struct nccl_device_handle **offload)
 {
-	struct communicator communicator = plugin_communicator_of_thread(9, NULL);
+	struct communicator communicator = context_of_thread(9, NULL);
 
 	return plugin_connect(&communicator, device, handle, send_comm);
 }
@@ -251,7 +252,7 @@ static enum nccl_result close_profiled(void *comm)
 #define FROM_V11                                                                         \
 	IN_ALL_VERSIONS, .init = init_v11, .listen = listen_v11, .connect = connect_v11, \
 			 .accept = accept_v7, .reg_mr = register_v8, .isend = send_v10,  \
-			 .irecv = receive_v10, .finalize = plugin_close_context
+			 .irecv = receive_v10, .finalize = context_close
 
 #define EXPORTED __attribute__((visibility("default")))
 

@@ -6,12 +6,12 @@
 #include "base/fatal.h"
 #include "base/log.h"
 #include "nccl/alias.h"
+#include "nccl/context.h"
 #include "nccl/names.h"
 #include "nccl/placeholder.h"
 #include "nccl/variables.h"
 #include "transport/host.h"
 #include "transport/segment.h"
-#include "tuner/tuning.h"
 
 static_assert((int)STATUS_SYSTEM == NCCL_SYSTEM_ERROR &&
 		      (int)STATUS_ARGUMENT == NCCL_INVALID_ARGUMENT &&
@@ -20,14 +20,7 @@ static_assert((int)STATUS_SYSTEM == NCCL_SYSTEM_ERROR &&
 	      "result_of");
 
 static _Atomic(nccl_logger) current_logger;
-static atomic_uint_fast64_t last_communicator;
-static atomic_bool is_usable, has_dropped_tuner;
-static struct terms first_terms; /* constant from then on */
-
-static uint64_t new_communicator_id(void)
-{
-	return atomic_fetch_add(&last_communicator, 1) + 1;
-}
+static atomic_bool is_usable;
 
 /* NCCL_DEBUG_SUBSYS lacks NET by default, so that flag alone would show nothing. */
 static void log_to_nccl(enum log_level level, const char *file, int line, const char *text)
@@ -47,7 +40,7 @@ static void log_to_nccl(enum log_level level, const char *file, int line, const 
  */
 static enum status try_listening(struct device *device)
 {
-	const struct communicator communicator = { .id = new_communicator_id() };
+	const struct communicator communicator = { .id = context_new_id() };
 	struct listener *listener;
 	char handle[NCCL_HANDLE_SIZE];
 	enum status status = listener_open(&communicator, device, &handle, &listener);
@@ -83,7 +76,7 @@ static enum status prepare(const struct host *host, nccl_logger logger)
 	if (is_first && network_name_is_wanted())
 		check_gpudirect(host);
 	if (is_first && host->settings.compare)
-		terms_read(&first_terms, (unsigned int)host->latency_us, tuning_hash());
+		context_read_terms(host);
 	if (network_name_is_wanted())
 		segment_open(host);
 	atomic_store(&is_usable, true);
@@ -121,11 +114,6 @@ enum nccl_result plugin_init(nccl_logger logger)
 bool plugin_is_the_network(void)
 {
 	return atomic_load(&is_usable) && !placeholder_device() && network_name_is_wanted();
-}
-
-void plugin_drop_tuner(void)
-{
-	atomic_store(&has_dropped_tuner, true);
 }
 
 /* For calls whose failure NCCL has no way around. */
@@ -178,66 +166,6 @@ static enum status find_usable(int index, struct device **device)
 		return STATUS_ARGUMENT;
 	*device = &host_get()->devices[index];
 	return STATUS_OK;
-}
-
-static enum traffic_class traffic_class_of(const struct nccl_comm_config *config)
-{
-	int value = config ? config->traffic_class : NCCL_UNDEFINED;
-
-	return value > 0 && value <= TRAFFIC_SCAVENGER ? (enum traffic_class)value
-						       : TRAFFIC_DEFAULT;
-}
-
-struct communicator plugin_communicator_of_thread(int version,
-						  const struct nccl_comm_config *config)
-{
-	static _Thread_local uint64_t id; /* Unlike a thread's own id, never used again. */
-
-	if (!id)
-		id = new_communicator_id();
-
-	/* NCCL 2.20 to 2.23 resume after a send that its receive cut short. */
-	struct communicator communicator = {
-		.id = id,
-		.traffic_class = traffic_class_of(config),
-		.drops_errors = version == 6 || version == 10,
-		.exact_sizes = version < 9,
-		.terms = first_terms,
-	};
-
-	if (atomic_load(&has_dropped_tuner))
-		terms_drop_tuner(&communicator.terms);
-	return communicator;
-}
-
-enum nccl_result plugin_open_context(void **context, const struct nccl_comm_config *config)
-{
-	struct communicator *communicator = malloc(sizeof(*communicator));
-
-	if (!communicator) {
-		log_warn("cannot start a communicator: out of memory.");
-		return NCCL_SYSTEM_ERROR;
-	}
-	*communicator = (struct communicator){
-		.id = new_communicator_id(),
-		.traffic_class = traffic_class_of(config),
-		.ends_explicitly = true,
-		.terms = first_terms,
-	};
-	terms_refresh(&communicator->terms);
-	*context = communicator;
-	return NCCL_SUCCESS;
-}
-
-enum nccl_result plugin_close_context(void *context)
-{
-	const struct host *host = host_get();
-
-	/* Some releases finalize after a failed init. */
-	for (int i = 0; context && host && i < host->device_count; i++)
-		communicator_end(context, &host->devices[i]);
-	free(context);
-	return NCCL_SUCCESS;
 }
 
 enum nccl_result plugin_listen(const struct communicator *communicator, int index, void *handle,

@@ -12,17 +12,8 @@ enum nccl_result plugin_devices(int *count);
 /* Whether weft is usable, and NCCL_NET is unset or names it. */
 bool plugin_is_the_network(void);
 
-/* From now on, peers that still have their tuner are refused: they would choose otherwise. */
-void plugin_drop_tuner(void);
-
 /* NULL, after a warning, unless the index is valid. */
 const struct device *plugin_device(int index);
-
-/* Up to v10 NCCL does not say whose call it is, but each communicator has a thread for them. */
-struct communicator plugin_communicator_of_thread(int version,
-						  const struct nccl_comm_config *config);
-enum nccl_result plugin_open_context(void **context, const struct nccl_comm_config *config);
-enum nccl_result plugin_close_context(void *context);
 
 enum nccl_result plugin_listen(const struct communicator *communicator, int device, void *handle,
 			       void **listen_comm);

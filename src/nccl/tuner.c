@@ -6,6 +6,7 @@
 
 #include "base/environment.h"
 #include "base/log.h"
+#include "nccl/context.h"
 #include "nccl/plugin.h"
 #include "tuner/plan.h"
 #include "tuner/tuning.h"
@@ -79,7 +80,7 @@ static enum nccl_result finalize_v2(void *context)
 	if (atomic_fetch_sub(&communicators_in_v2, 1) == 1 && tuning_tables()->count) {
 		log_note("NCCL 2.21 has dropped the tuner for good. If later communicators include "
 			 "processes that still have it, set WEFT_TUNER=0 on all.");
-		plugin_drop_tuner();
+		context_drop_tuner();
 	}
 	return finalize(context);
 }

@@ -9,7 +9,7 @@ tests_simulation_simulation_LDADD = libweft.a $(HWLOC_LIBS)
 tests_simulation_simulation_LDFLAGS = -Wl,@$(srcdir)/tests/simulation/wrapped
 EXTRA_tests_simulation_simulation_DEPENDENCIES = tests/simulation/wrapped
 tests_simulation_simulation_SOURCES = \
-	src/nccl/alias.c src/nccl/net.c src/nccl/plugin.c src/nccl/properties.c \
+	src/nccl/alias.c src/nccl/context.c src/nccl/net.c src/nccl/plugin.c src/nccl/properties.c \
 	src/nccl/names.c src/nccl/placeholder.c src/nccl/variables.c \
 	src/nccl/profiler.c src/nccl/topology_file.c \
 	tests/support/check.c tests/support/log.c tests/support/net.c tests/support/payload.c \

@@ -1,0 +1,22 @@
+/* Tells NCCL's communicators apart: by their contexts from interface v11 on, else by thread. */
+#ifndef WEFT_NCCL_CONTEXT_H
+#define WEFT_NCCL_CONTEXT_H
+
+#include "nccl/net.h"
+#include "transport/host.h"
+#include "transport/transport.h"
+
+/* Never 0, and never the same twice. */
+uint64_t context_new_id(void);
+
+/* Notes the settings that peers compare. Called once, when NCCL's variables are final. */
+void context_read_terms(const struct host *host);
+/* From now on, peers that still have their tuner are refused: they would choose otherwise. */
+void context_drop_tuner(void);
+
+/* Up to v10 NCCL does not say whose call it is, but each communicator has a thread for them. */
+struct communicator context_of_thread(int version, const struct nccl_comm_config *config);
+enum nccl_result context_open(void **context, const struct nccl_comm_config *config);
+enum nccl_result context_close(void *context);
+
+#endif
