@@ -88,7 +88,7 @@ static void start(void)
 			 strerror(-error));
 }
 
-void watch_begin(struct watch *watch, const void *address, size_t length)
+bool watch_begin(struct watch *watch, const void *address, size_t length)
 {
 	uintptr_t page = (uintptr_t)getpagesize(), first = (uintptr_t)address;
 
@@ -109,6 +109,7 @@ void watch_begin(struct watch *watch, const void *address, size_t length)
 	if (watch->is_active)
 		spans_add(&monitor.watches, &watch->node);
 	unlock();
+	return watch->is_active;
 }
 
 /*

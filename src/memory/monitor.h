@@ -21,8 +21,9 @@ struct watch {
 void monitor_hold(void);
 void monitor_release(void);
 
-/* Call before registering, so that no release can fall between the two. */
-void watch_begin(struct watch *watch, const void *start, size_t length);
+/* Call before registering, so that no release can fall between the two. False if it cannot watch.
+ */
+bool watch_begin(struct watch *watch, const void *start, size_t length);
 void watch_end(struct watch *watch);
 bool watch_is_intact(const struct watch *watch);
 

@@ -94,7 +94,7 @@ static enum status create(struct region_cache *cache, const struct region_reques
 	};
 
 	if (!request->on_gpu && region->findable)
-		watch_begin(&region->watch, region->start, region->length);
+		region->findable = watch_begin(&region->watch, region->start, region->length);
 
 	enum status status = register_region(region, request, memory->ordinal);
 
