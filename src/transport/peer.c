@@ -192,7 +192,10 @@ bool peer_has_live_connections(const struct peer *peer)
 
 static void free_peer(struct hash_node *node, void *unused)
 {
-	free(owner_of(node, struct peer, node));
+	struct peer *peer = owner_of(node, struct peer, node);
+
+	free(peer->difference);
+	free(peer);
 }
 
 void peers_destroy(struct lane *lane)

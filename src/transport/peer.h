@@ -64,7 +64,20 @@ struct peer {
 	/* For messages. */
 	char name[96];
 	char nics[MAX_RAILS][WIRE_NIC_NAME + 1];
+	char *difference; /* see peer_difference */
 };
+
+/*
+ * The settings in which the peer differs, if the handshake found any that only some jobs suffer
+ * from; else NULL. Two whole sentences of at most MAX_DIFFERENCE bytes, valid under the lane's
+ * lock.
+ */
+enum { MAX_DIFFERENCE = 480 };
+
+static inline const char *peer_difference(const struct peer *peer)
+{
+	return peer->difference;
+}
 
 static inline struct path *path_of(const struct route *route)
 {
