@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum mode { MODE_SWEEP, MODE_INIT, MODE_AGAIN, MODE_ABORT, MODE_FAULTS, MODE_KILL };
+enum mode { MODE_SWEEP, MODE_INIT, MODE_AGAIN, MODE_ABORT, MODE_FAULTS, MODE_LATE, MODE_KILL };
 
 struct options {
 	enum mode mode;
@@ -25,6 +25,9 @@ struct options {
 	int step_ms, timeline_ms;
 	bool awaits_every_nic;
 	int seconds_for_an_error; /* 0: a stall will do */
+	int late_ms;
+	bool is_late_to_connect;
+	bool leaves_log_alone;
 };
 
 /* Memory shared by all ranks. The second communicator is made once the first is gone. */
@@ -52,6 +55,7 @@ void run_rank(const struct options *options, struct meeting_point *meeting_point
 _Noreturn void fail(const struct rank *rank, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 double seconds_now(void);
+void sleep_until(double seconds);
 
 #define CUDA(rank, call)                                                         \
 	do {                                                                     \
@@ -88,10 +92,17 @@ ncclResult_t repeat_operation(struct rank *rank, const struct operation *operati
 void verify_operation(const struct rank *rank, const struct operation *operation, size_t bytes);
 
 /* faults.c */
+void faults_inject(const struct rank *rank, double seconds, const char *rules);
 void faults_begin(const struct rank *rank);
 void faults_count(size_t verified_bytes);
 /* Takes the next step if it is due. Returns false once the last one is over. */
 bool faults_advance(const struct rank *rank);
+
+/* schedule.c */
+bool schedule_is_well_formed(const char *steps);
+/* Gives the device each step's rules at its time, from a thread that schedule_finish waits for. */
+void schedule_start(const struct rank *rank);
+void schedule_finish(const struct rank *rank);
 
 /* nccl_log.c */
 void log_path(const struct options *options, int rank, char *path, size_t capacity);

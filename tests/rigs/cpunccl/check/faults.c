@@ -1,4 +1,4 @@
-/* Faults of the software EFA device, step by step, and the throughput meanwhile. Rank 0 only. */
+/* Faults of the software EFA device, step by step, and the throughput meanwhile. */
 #include "check.h"
 
 #include <dlfcn.h>
@@ -73,10 +73,23 @@ static void *print_timeline(void *options)
 	return NULL;
 }
 
-void faults_begin(const struct rank *rank)
+static void require_device(const struct rank *rank)
 {
 	if (!RIG(softefa_inject))
 		fail(rank, "faults need the software EFA device: run this under softefa-run");
+}
+
+void faults_inject(const struct rank *rank, double seconds, const char *rules)
+{
+	require_device(rank);
+	printf("%7.2f  -- %s\n", seconds, rules);
+	if (RIG(softefa_inject)(rules))
+		fail(rank, "the device does not understand '%s'", rules);
+}
+
+void faults_begin(const struct rank *rank)
+{
+	require_device(rank);
 	remaining_steps = rank->options->fault_steps;
 	began = step_began = seconds_now();
 	if (!rank->options->timeline_ms)
@@ -119,8 +132,6 @@ bool faults_advance(const struct rank *rank)
 	for (int nic = 0; nic < count_nics(); nic++)
 		received_before_step[nic] = received_on(nic);
 	step_began = seconds_now();
-	printf("%7.2f  -- %s\n", step_began - began, rules);
-	if (RIG(softefa_inject)(rules))
-		fail(rank, "the device does not understand '%s'", rules);
+	faults_inject(rank, step_began - began, rules);
 	return true;
 }
