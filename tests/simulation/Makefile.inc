@@ -4,14 +4,13 @@ EXTRA_DIST += tests/simulation/README.md tests/simulation/fuzz tests/simulation/
 EXTRA_DIST += tests/model/README.md tests/model/failover.pml tests/model/run
 
 # The program has its own libfabric, PCI tree and GPU, so it takes none of those from libweft.a.
+# It links the plugin's objects, but for the one that tests/tuner/Makefile.inc gives it.
+SIMULATED_PLUGIN = $(filter-out %/tuner_variable.o,$(libnccl_net_weft_so_OBJECTS)) libweft.a
 tests_simulation_simulation_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
-tests_simulation_simulation_LDADD = libweft.a $(HWLOC_LIBS)
+tests_simulation_simulation_LDADD = $(SIMULATED_PLUGIN) $(HWLOC_LIBS)
 tests_simulation_simulation_LDFLAGS = -Wl,@$(srcdir)/tests/simulation/wrapped
-EXTRA_tests_simulation_simulation_DEPENDENCIES = tests/simulation/wrapped
+tests_simulation_simulation_DEPENDENCIES = $(SIMULATED_PLUGIN) tests/simulation/wrapped
 tests_simulation_simulation_SOURCES = \
-	src/nccl/alias.c src/nccl/context.c src/nccl/net.c src/nccl/plugin.c src/nccl/properties.c \
-	src/nccl/names.c src/nccl/placeholder.c src/nccl/variables.c \
-	src/nccl/profiler.c src/nccl/topology_file.c \
 	tests/support/check.c tests/support/log.c tests/support/net.c tests/support/payload.c \
 	tests/support/process.c tests/support/runner.c \
 	tests/simulation/arena.c \
