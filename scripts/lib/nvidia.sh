@@ -3,6 +3,7 @@
 
 CUDA_WHEELS=(nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85)
 NCCL_WHEEL_VERSION=2.28.9
+FIRST_NCCL_FOR_CUDA_13=2.27.7
 
 # The stand-ins imitate the runtime of CUDA 13, and nccl.h includes cuda_fp16.h.
 cuda_suits_rigs() {
@@ -53,4 +54,14 @@ need_nccl() {
 	fi
 	# shellcheck disable=SC2034 # The result, for the caller.
 	NCCL_DIR=${NCCL_LIBRARY%/lib*/libnccl.so.2}
+}
+
+# need_nccl_release VERSION: installs that release from NVIDIA's wheel, and sets NCCL_RELEASE_LIB to
+# the directory of its libnccl.so.2. First on LD_LIBRARY_PATH, that selects it for the CPU stand-in.
+need_nccl_release() {
+	local cuda=13
+	printf '%s\n' "$FIRST_NCCL_FOR_CUDA_13" "$1" | sort --version-sort --check=quiet || cuda=12
+	# shellcheck disable=SC2034 # The result, for the caller.
+	NCCL_RELEASE_LIB=$BUILD_DIR/nccl-wheel-$1/nvidia/nccl/lib
+	need_wheels "nccl-wheel-$1" "nvidia-nccl-cu$cuda==$1"
 }

@@ -67,6 +67,9 @@ def parse_arguments() -> argparse.Namespace:
         action="store_true",
         help="fail rails on more numbers of ranks, and kill a rank on more machines",
     )
+    parser.add_argument(
+        "--expect-nccl", metavar="VERSION", help="stop if another release of NCCL is loaded"
+    )
     parser.add_argument("--seed", type=int, default=7, help="of the device's reordering")
     parser.add_argument("--list", action="store_true", help="print the names of the cases")
     parser.add_argument("names", nargs="*", metavar="CASE", help="a name or pattern, as 'p5-*'")
@@ -208,6 +211,8 @@ def nccl_release(options: argparse.Namespace) -> tuple[int, int]:
     version = re.match(r"NCCL (\d+)\.(\d+)\.\d+", result.stdout)
     if not version:
         bail_out(f"nccl-check does not start: {' '.join(result.stderr.split())}")
+    if options.expect_nccl and version[0] != f"NCCL {options.expect_nccl}":
+        bail_out(f"{version[0]} was loaded; put {options.expect_nccl} first on LD_LIBRARY_PATH")
     print(f"# {version[0]}")
     return int(version[1]), int(version[2])
 

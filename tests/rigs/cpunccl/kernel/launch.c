@@ -78,12 +78,23 @@ static void *run_channel(void *argument)
 	return NULL;
 }
 
+/* A patch release may move things too, which would otherwise show as a crash far from here. */
+static const struct channel_head *find_channel(const struct layout *layout,
+					       const void *communicator, int id)
+{
+	const char *channels = gpu_view(FIELD(void *, communicator, layout->channels));
+	const struct channel_head *channel = (const void *)(channels + id * layout->channel_bytes);
+
+	if (!is_device_address(channel->peers))
+		die("NCCL's channel %d is not where kernel/layout.c says", id);
+	return channel;
+}
+
 static void run_kernel(void *argument)
 {
 	struct kernel_parameters *parameters = argument;
 	const struct layout *layout = nccl_layout();
 	const void *communicator = gpu_view(parameters->communicator);
-	const char *channels = gpu_view(FIELD(void *, communicator, layout->channels));
 	struct channel_run runs[MAX_CHANNELS];
 	int count = 0;
 
@@ -93,7 +104,7 @@ static void run_kernel(void *argument)
 		runs[count] = (struct channel_run){
 			.block = { .layout = layout,
 				   .communicator = communicator,
-				   .channel = (const void *)(channels + id * CHANNEL_BYTES),
+				   .channel = find_channel(layout, communicator, id),
 				   .channel_id = id,
 				   .abort_flag = gpu_view(
 					   FIELD(void *, communicator, layout->abort_flag)) },
