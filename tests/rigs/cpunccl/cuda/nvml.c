@@ -6,7 +6,7 @@
 #include "nvml_api.h"
 
 enum { NVML_OK = 0, NVML_NOT_SUPPORTED = 3, NVML_NOT_FOUND = 6 };
-enum { NVML_P2P_OK = 0, NVML_FIELD_NVLINK_STATE = 165 };
+enum { NVML_P2P_OK = 0, NVML_NVLINK_TO_SWITCH = 2, NVML_FIELD_NVLINK_STATE = 165 };
 
 int nvmlInit_v2(void)
 {
@@ -88,7 +88,14 @@ int nvmlDeviceGetNvLinkCapability(uintptr_t handle, unsigned link, int capabilit
 	return nvmlDeviceGetNvLinkState(handle, link, present);
 }
 
-/* NCCL takes a link to an address that is not in sysfs for a link to an NVSwitch. */
+/* From 2.31 on, NCCL ignores a link for which this call is missing. */
+int nvmlDeviceGetNvLinkRemoteDeviceType(uintptr_t handle, unsigned link, int *type)
+{
+	*type = NVML_NVLINK_TO_SWITCH;
+	return NVML_OK;
+}
+
+/* Before 2.31, NCCL takes a link to an address that is not in sysfs for a link to an NVSwitch. */
 int nvmlDeviceGetNvLinkRemotePciInfo(uintptr_t handle, unsigned link, struct nvml_pci_info *remote)
 {
 	*remote = (struct nvml_pci_info){ .old_bus_id = "FFFFFFF:FFFF:FF",

@@ -32,6 +32,7 @@ int nvmlDeviceGetCurrPcieLinkWidth(uintptr_t handle, unsigned *lanes);
 int nvmlDeviceGetP2PStatus(uintptr_t handle, uintptr_t peer, int capability, int *status);
 int nvmlDeviceGetNvLinkState(uintptr_t handle, unsigned link, int *active);
 int nvmlDeviceGetNvLinkCapability(uintptr_t handle, unsigned link, int capability, int *present);
+int nvmlDeviceGetNvLinkRemoteDeviceType(uintptr_t handle, unsigned link, int *type);
 int nvmlDeviceGetNvLinkRemotePciInfo(uintptr_t handle, unsigned link, struct nvml_pci_info *remote);
 int nvmlDeviceGetFieldValues(uintptr_t handle, int count, struct nvml_field *fields);
 
