@@ -13,7 +13,7 @@ is_installed() {
 	libc6-dev) compiles '#include <stdio.h>' ;;
 	libfabric-dev) compiles '#include <rdma/fabric.h>' ;;
 	libhwloc-dev) compiles '#include <hwloc.h>' ;;
-	build-essential | debhelper | libclang-rt-* | *-cross)
+	build-essential | debhelper | libclang-rt-* | libhwloc-plugins | *-cross)
 		dpkg-query --status "$1" | grep 'ok installed'
 		;;
 	gcc-aarch64-linux-gnu) command -v aarch64-linux-gnu-gcc ;;

@@ -29,7 +29,7 @@ static const char *read_text(const char *path, char *text)
 	return strlen(text) < length ? "it is not text in UTF-8" : NULL;
 }
 
-/* Without libxml2, hwloc takes only what it wrote itself: no comments, and no carriage returns. */
+/* hwloc's own parser takes only what hwloc writes: no comments, and no carriage returns. */
 static void strip_decoration(char *text)
 {
 	const char *from = text;
@@ -77,6 +77,9 @@ static const char *parse(hwloc_topology_t *topology, char *text)
 		return "it is cut short";
 	if (!has_sets_in_pairs(root))
 		return "an object lacks one of cpuset, nodeset and their complete_ forms";
+	/* Where its plugins are installed hwloc would parse with libxml2, which has other rules. */
+	if (setenv("HWLOC_LIBXML", "0", 1))
+		return strerror(errno);
 	if (!topology_load(topology, root))
 		return "hwloc does not accept it (HWLOC_XML_VERBOSE=1 shows why)";
 	if (hwloc_get_nbobjs_by_type(*topology, HWLOC_OBJ_PCI_DEVICE) > MAX_PCI_DEVICES) {

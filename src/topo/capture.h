@@ -4,7 +4,7 @@
 
 #include "topo/groups.h"
 
-/* Returns NULL, or what is wrong with the file. */
+/* Returns NULL, or what is wrong with the file. It changes the environment: not for the plugin. */
 const char *capture_load(hwloc_topology_t *topology, const char *path);
 
 /* The instance type that it records; empty if it has none. */

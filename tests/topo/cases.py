@@ -39,7 +39,8 @@ class Weft:
 
     def run(self, *arguments: str, status: int = 0, **settings: str) -> Result:
         own = ("WEFT_", "OFI_NCCL_", "NCCL_", "FI_", "HWLOC_")
-        environment = {k: v for k, v in os.environ.items() if not k.startswith(own)}
+        kept = ("HWLOC_PLUGINS_PATH",)
+        environment = {k: v for k, v in os.environ.items() if k in kept or not k.startswith(own)}
         rig = [str(self.softefa / "softefa-run")] if self.softefa else []
         result = subprocess.run(
             [*rig, str(self.build / "weft"), *arguments],
@@ -377,6 +378,9 @@ def capture_reads_the_same_however_it_was_saved(weft: Weft) -> None:
         "$ lstopo --whole-io -.xml\n\n" + text.replace("  ", "\t"),
         text.replace("<object", "<!-- a <topology>\n -->\n<object"),
         text.replace("\n", ""),
+        # These are not XML to libxml2, with which hwloc parses where its plugins are installed.
+        text + "$ exit\n",
+        text.replace("GenuineIntel", "Genuine\xaeIntel").encode("latin-1"),
     ):
         assert weft.survey(variant) == weft.survey(text)
 
