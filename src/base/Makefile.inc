@@ -1,6 +1,8 @@
 libweft_a_SOURCES += \
 	src/base/bounds.h \
 	src/base/clock.h \
+	src/base/echo.c \
+	src/base/echo.h \
 	src/base/environment.c \
 	src/base/environment.h \
 	src/base/fatal.c \

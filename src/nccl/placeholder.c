@@ -2,7 +2,6 @@
 
 #include <stdatomic.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -25,14 +24,9 @@ const struct device *placeholder_device(void)
 
 enum status placeholder_refuse(void)
 {
-	static atomic_bool has_printed;
-
 	log_warn("this job needs the network, which is unusable on %s: %.640s To go on over NCCL's "
 		 "own, much slower network, set WEFT_FALLBACK=1 and leave NCCL_NET unset, on all "
 		 "ranks.",
 		 text_of_host().text, cause);
-	/* NCCL shows no warning unless NCCL_DEBUG is set, and 2.22 crashes on its way out. */
-	if (!atomic_exchange(&has_printed, true))
-		dprintf(STDERR_FILENO, "NET/weft: %s\n", log_last_warning());
 	return atomic_load(&refusal);
 }

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "nccl/alias.h"
 #include "nccl/context.h"
+#include "nccl/logger.h"
 #include "nccl/names.h"
 #include "nccl/placeholder.h"
 #include "nccl/variables.h"
@@ -19,20 +20,7 @@ static_assert((int)STATUS_SYSTEM == NCCL_SYSTEM_ERROR &&
 		      (int)STATUS_REMOTE == NCCL_REMOTE_ERROR,
 	      "result_of");
 
-static _Atomic(nccl_logger) current_logger;
 static atomic_bool is_usable;
-
-/* NCCL_DEBUG_SUBSYS lacks NET by default, so that flag alone would show nothing. */
-static void log_to_nccl(enum log_level level, const char *file, int line, const char *text)
-{
-	nccl_logger logger = atomic_load(&current_logger);
-	bool warning = level == LOG_WARNING;
-
-	if (logger)
-		logger(warning ? NCCL_LOG_WARN : NCCL_LOG_INFO,
-		       warning ? NCCL_SUBSYSTEM_ALL : NCCL_SUBSYSTEM_INIT | NCCL_SUBSYSTEM_NET,
-		       file, line, "NET/weft: %s", text);
-}
 
 /*
  * Discovery opens no queue and registers no host memory, so a low limit on locked memory shows only
@@ -99,8 +87,7 @@ enum nccl_result plugin_init(nccl_logger logger)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-	atomic_store(&current_logger, logger);
-	log_set_sink(log_to_nccl);
+	logger_attach(logger);
 	pthread_mutex_lock(&lock);
 
 	enum status status = placeholder_device() ? STATUS_OK : start(logger);

@@ -1,4 +1,6 @@
 libweft_a_SOURCES += \
+	src/platform/choices.c \
+	src/platform/choices.h \
 	src/platform/defaults.c \
 	src/platform/defaults.h \
 	src/platform/grant.c \

@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,6 +57,13 @@ class Job(Evidence):
     def shows(self, pattern: str) -> Iterator[str]:
         if not self.find(pattern):
             yield f"no rank logged '{pattern}'"
+
+    def printed(self, pattern: str, times: int) -> Iterator[str]:
+        """On standard error, by each rank that printed it at all."""
+        lines = re.finditer(rf"^NET/weft: .*{pattern}.* \[(?P<rank>\S+)\]$", self.output, re.M)
+        counts = set(Counter(line["rank"] for line in lines).values()) or {0}
+        if counts != {times}:
+            yield f"'{pattern}' should be printed {times} times by a rank:\n{self.output}"
 
 
 @dataclass(frozen=True)
@@ -167,8 +175,13 @@ def unusable_nic_stops_the_job_with_the_cause(site: Site) -> Iterator[str]:
     yield from job.stopped()
     yield from job.used("weft")
     yield from job.shows("WARN .*this job needs the network.*(rdmap|uverbs).*WEFT_FALLBACK=1")
-    if not re.search("^NET/weft: this job needs the network", job.output, re.MULTILINE):
-        yield "the cause was not printed, and NCCL_DEBUG is seldom set"
+    yield from job.printed("", 0)
+
+
+def without_nccl_debug_each_rank_prints_the_cause_once(site: Site) -> Iterator[str]:
+    job = site.run(f"-q {ONE_ALL_REDUCE}", BROKEN_P5)
+    yield from job.stopped()
+    yield from job.printed("this job needs the network.*(rdmap|uverbs)", 1)
 
 
 def unusable_nic_on_one_host_stops_the_job(site: Site) -> Iterator[str]:
@@ -212,6 +225,7 @@ CASES: list[Callable[[Site], Iterator[str]]] = [
     typical_p5_script_runs_unchanged,
     script_that_names_nothing_keeps_weft_for_a_second_communicator,
     unusable_nic_stops_the_job_with_the_cause,
+    without_nccl_debug_each_rank_prints_the_cause_once,
     unusable_nic_on_one_host_stops_the_job,
     fallback_goes_on_over_sockets,
     one_node_runs_with_an_unusable_nic,
@@ -234,6 +248,7 @@ def parse_arguments() -> argparse.Namespace:
             metavar="DIR",
             help=f"the directory that holds {name}",
         )
+    parser.add_argument("--expect-nccl", metavar="VERSION", help="fail on any other release")
     parser.add_argument("word", nargs="?", default="", help="run the cases whose names hold it")
     options = parser.parse_args()
     options.cases = [case for case in CASES if options.word in case.__name__]

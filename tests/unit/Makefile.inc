@@ -5,8 +5,10 @@ tests_unit_unit_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests -DDOCS='"$(abs_srcdi
 tests_unit_unit_LDADD = libweft.a $(FABRIC_LIBS) $(HWLOC_LIBS)
 tests_unit_unit_SOURCES = \
 	src/nccl/topology_file.c \
+	tests/unit/choices.c \
 	tests/unit/containers.c \
 	tests/unit/defaults.c \
+	tests/unit/echo.c \
 	tests/unit/groups.c \
 	tests/unit/knock.c \
 	tests/unit/lock.c \

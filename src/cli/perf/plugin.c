@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/complain.h"
@@ -105,6 +106,8 @@ int plugin_open(struct plugin *plugin, const char *file, int abi, bool verbose)
 {
 	*plugin = (struct plugin){ 0 };
 	show_info = verbose;
+	/* show_line prints warnings, so a plugin need not copy them to standard error. */
+	setenv("NCCL_DEBUG", verbose ? "INFO" : "WARN", true);
 	if (load(plugin, file, abi))
 		return -1;
 	plugin->network = plugin->table.v6.name ? plugin->table.v6.name : "";
