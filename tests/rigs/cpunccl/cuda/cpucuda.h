@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/socket.h>
 
 #include "soft_driver.h"
 
@@ -64,6 +65,10 @@ bool stream_is_idle(CUstream stream);
 /* entry_points.c */
 cudaError_t get_driver_entry_point_cuda11(const char *name, void **function,
 					  unsigned long long flags);
+
+/* calm_nccl.c */
+ssize_t calm_recv(int fd, void *buffer, size_t bytes, int flags);
+int calm_accept(int fd, struct sockaddr *address, socklen_t *length);
 
 /* redirect_nccl.c: a symbol of the loaded libnccl, local ones included; NULL if absent. */
 void *nccl_symbol(const char *name, size_t *size);

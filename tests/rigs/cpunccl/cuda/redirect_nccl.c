@@ -22,6 +22,7 @@
 static struct {
 	const char *path;
 	uintptr_t load_address;
+	const char *file;
 	const Elf64_Sym *symbols;
 	size_t symbol_count;
 	const char *names;
@@ -47,6 +48,7 @@ static void read_symbol_table(void)
 	if (file == MAP_FAILED)
 		die("cannot map %s: %m", nccl.path);
 	close(fd);
+	nccl.file = file;
 
 	const Elf64_Ehdr *header = (const void *)file;
 	const Elf64_Shdr *sections = (const void *)(file + header->e_shoff);
@@ -144,11 +146,39 @@ static void adapt_to_older_runtime(void)
 	}
 }
 
+/* Points NCCL's entry for a function of another library, in its global offset table, at target. */
+static void replace_import(const char *name, const void *target)
+{
+	const Elf64_Ehdr *header = (const void *)nccl.file;
+	const Elf64_Shdr *sections = (const void *)(nccl.file + header->e_shoff);
+
+	for (const Elf64_Shdr *table = sections; table < sections + header->e_shnum; table++) {
+		if (table->sh_type != SHT_RELA)
+			continue;
+		const Elf64_Shdr *imports = &sections[table->sh_link];
+		const Elf64_Sym *symbols = (const void *)(nccl.file + imports->sh_offset);
+		const char *names = nccl.file + sections[imports->sh_link].sh_offset;
+		const Elf64_Rela *entry = (const void *)(nccl.file + table->sh_offset);
+
+		for (size_t left = table->sh_size / sizeof(*entry); left; left--, entry++) {
+			if (ELF64_R_TYPE(entry->r_info) != R_X86_64_JUMP_SLOT ||
+			    strcmp(names + symbols[ELF64_R_SYM(entry->r_info)].st_name, name) != 0)
+				continue;
+			const void **slot = (void *)(nccl.load_address + entry->r_offset);
+
+			protect(slot, PROT_READ | PROT_WRITE);
+			*slot = target;
+		}
+	}
+}
+
 __attribute__((constructor)) static void redirect_nccl(void)
 {
 	if (!dl_iterate_phdr(note_if_nccl, NULL))
 		return;
 	read_symbol_table();
+	replace_import("recv", calm_recv);
+	replace_import("accept", calm_accept);
 	if (!nccl_symbol("cudaMalloc", NULL))
 		return; /* This NCCL uses the shared runtime, which is already the stand-in. */
 	redirect_all();
