@@ -29,8 +29,9 @@ const struct finding_kind finding_kinds[FINDING_COUNT] = {
 		"name the job's NCCL with --nccl. PyTorch's is in site-packages/nvidia/nccl/lib."),
 	[FINDING_NCCL_UNUSABLE] =
 		ERROR("nccl-unusable", "use the libnccl.so.2 of NCCL 2.13 or newer."),
-	[FINDING_NCCL_HIDES_ERRORS] =
-		NOTE("nccl-hides-errors", "set WEFT_EXIT_ON_ERROR=1, or use NCCL 2.28 or newer."),
+	[FINDING_NCCL_HIDES_ERRORS] = NOTE(
+		"nccl-hides-errors",
+		"unset WEFT_EXIT_ON_ERROR and OFI_NCCL_ABORT_ON_ERROR, or use NCCL 2.28 or newer."),
 	[FINDING_NCCL_FORGETS_PLUGIN] =
 		WARNING("nccl-forgets-plugin", "install weft with its nccl-net-weft directory, or "
 					       "set NCCL_NET_PLUGIN_REF_COUNT=1."),
@@ -107,7 +108,8 @@ const struct finding_kind finding_kinds[FINDING_COUNT] = {
 		WARNING("slow-variable", "unset it, in the job's script, its image or nccl.conf."),
 	[FINDING_FATAL_VARIABLE] =
 		ERROR("fatal-variable", "unset it, in the job's script, its image or nccl.conf."),
-	[FINDING_UNSAFE_PROTOCOL] = ERROR("unsafe-protocol", "unset NCCL_PROTO."),
+	[FINDING_UNSAFE_PROTOCOL] =
+		NOTE("unsafe-protocol", "unset it, in the job's script, its image or nccl.conf."),
 
 	[FINDING_LOOPBACK_FAILED] = ERROR(
 		"loopback-failed", "the fault is on this host: see dmesg. On EFA, also let the "

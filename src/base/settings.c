@@ -95,8 +95,12 @@ static const struct setting table[] = {
 	  parse_number, 0, 86400, "a number from 0 to 86400" },
 	{ "WEFT_PATIENCE", "60", "Seconds without progress before a wait is logged; 0 for never",
 	  FIELD(patience), parse_number, 0, 86400, "a number from 0 to 86400" },
-	{ "WEFT_EXIT_ON_ERROR", "0", "End the process after the message of a network error",
-	  SWITCH(exit_on_error) },
+	{ "WEFT_EXIT_ON_ERROR", "auto",
+	  "End the process after a network error; auto, if NCCL drops it", FIELD(exit_on_error),
+	  parse_switch_or_auto, 0, SETTING_AUTO, "auto, 0 or 1" },
+	{ "WEFT_ABORT_TIMEOUT", "90",
+	  "Seconds that a program has to abort after NCCL drops an error", FIELD(abort_timeout),
+	  parse_number, 1, 86400, "a number from 1 to 86400" },
 };
 
 size_t settings_count(void)

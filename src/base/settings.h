@@ -11,7 +11,7 @@
 /* These numbers are part of the wire format. */
 enum protocol { PROTOCOL_AUTO, PROTOCOL_WRITE, PROTOCOL_TAGGED };
 
-/* The value of a number or a switch that is left to the instance type. */
+/* The value of a number or a switch that weft decides. */
 #define SETTING_AUTO UINT64_MAX
 
 /* One field for each variable; settings.c describes them. */
@@ -30,6 +30,7 @@ struct settings {
 	uint64_t tuner;
 	uint64_t fallback;
 	uint64_t exit_on_error;
+	uint64_t abort_timeout; /* seconds */
 	uint64_t compare;
 	uint64_t failover;
 	uint64_t probe_interval, patience; /* seconds */

@@ -1,9 +1,11 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/macros.h"
@@ -18,6 +20,21 @@ struct size_text text_of_size(size_t bytes)
 	for (; value >= 1024 && unit + 1 < LENGTH(units); unit++)
 		value /= 1024;
 	snprintf(result.text, sizeof(result.text), "%.4g %s", value, units[unit]);
+	return result;
+}
+
+struct advice_text text_of_locked_memory(int error)
+{
+	struct advice_text result = { "" };
+	struct rlimit limit;
+
+	if (error == -ENOMEM && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
+	    limit.rlim_cur != RLIM_INFINITY)
+		snprintf(result.text, sizeof(result.text),
+			 " This process's locked-memory limit is %s, which may be the cause: set "
+			 "ulimit "
+			 "-l unlimited (Docker: --ulimit memlock=-1).",
+			 text_of_size(limit.rlim_cur).text);
 	return result;
 }
 

@@ -18,6 +18,13 @@ struct host_text {
 /* This host's name, padded with zeros. It lasts as long as the above. */
 struct host_text text_of_host(void);
 
+struct advice_text {
+	char text[160];
+};
+
+/* After -ENOMEM from a NIC: a sentence on the locked-memory limit, if there is one, or else "". */
+struct advice_text text_of_locked_memory(int error);
+
 enum { TEXT_MAX_COMPARED = 80 };
 
 /* How many characters must be added, dropped or changed to turn one into the other, in any case. */

@@ -23,7 +23,7 @@ static const char *unless_empty(const char *text)
 /* A software provider has no disorder only because it takes no GPU memory. */
 static bool keeps_128_byte_order(const struct host *host)
 {
-	return !host->disorder && !host->provider.is_software;
+	return !host->disorder.unsafe && !host->provider.is_software;
 }
 
 static void write_device(struct json *json, const struct host *host, int index)
@@ -99,8 +99,10 @@ static void print_text(const struct host *host)
 						  : "by peer memory, without dma-buf");
 	else
 		printf("Memory:         host only: %s\n", host->gpu_access.obstacle);
-	if (host->disorder)
-		printf("128-byte order: no, so NCCL is kept to Simple: %s\n", host->disorder);
+	if (host->disorder.unsafe)
+		printf("128-byte order: no, so NCCL is kept to %s: %s\n",
+		       host->disorder.unsafe & ALLOWS_LL ? "Simple" : "LL and Simple",
+		       host->disorder.reason);
 	else
 		printf("128-byte order: %s\n", keeps_128_byte_order(host) ? "yes" : "not needed");
 	for (int i = 0; i < host->device_count; i++)

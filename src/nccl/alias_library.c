@@ -1,2 +1,2 @@
-/* All of nccl-net-weft/libnccl-net.so, which is there for its name alone. See alias.h. */
-typedef int not_empty;
+/* All of each library that is there for its name alone. See alias.h, compat.inc and names.c. */
+__attribute__((visibility("default"))) const char weft_alias = 1;

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/fatal.h"
 #include "base/log.h"
 #include "tuner/tuning.h"
 
@@ -37,8 +38,10 @@ struct communicator context_of_thread(int version, const struct nccl_comm_config
 {
 	static _Thread_local uint64_t id; /* Unlike a thread's own id, never used again. */
 
-	if (!id)
+	if (!id) {
 		id = context_new_id();
+		fatal_stop_countdown();
+	}
 
 	/* NCCL 2.20 to 2.23 resume after a send that its receive cut short. */
 	struct communicator communicator = {

@@ -1,30 +1,31 @@
 #include "nccl/logger.h"
 
-#include <pthread.h>
+#include <stdarg.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/echo.h"
 #include "base/log.h"
+#include "base/macros.h"
 #include "base/parse.h"
 
 static _Atomic(nccl_logger) current_logger;
 static bool nccl_shows_warnings;
 
-static bool variable_lists(const char *name, const char *word)
+/* NCCL has copied its configuration files into the environment by now. */
+static bool shows_warnings(int nccl_version)
 {
-	const char *value = getenv(name);
+	static const char *const levels[] = { "WARN", "INFO", "ABORT", "TRACE" };
+	const char *level = getenv("NCCL_DEBUG"), *more = getenv("NCCL_DEBUG_LEVELS");
 
-	return value && parse_lists(value, word);
-}
-
-/* NCCL has copied its configuration files into the environment by now, and reads its level once. */
-static void read_level(void)
-{
-	static const char *const levels[] = { "WARN", "ATTN", "INFO", "ABORT", "TRACE", NULL };
-
-	for (const char *const *level = levels; *level; level++)
-		nccl_shows_warnings |= variable_lists("NCCL_DEBUG", *level);
+	for (size_t i = 0; level && i < LENGTH(levels); i++)
+		if (!strcasecmp(level, levels[i]))
+			return true;
+	return nccl_version >= 23200 &&
+	       ((level && !strcasecmp(level, "ATTN")) ||
+		(more && (parse_lists(more, "WARN") || parse_lists(more, "ALL"))));
 }
 
 /* NCCL_DEBUG_SUBSYS lacks NET by default, so that flag alone would show nothing. */
@@ -42,11 +43,27 @@ static void log_to_nccl(enum log_level level, const char *file, int line, const 
 		echo_warning(file, line, text, clock_ns());
 }
 
-void logger_attach(nccl_logger logger)
+void logger_note_as(const char *prefix, const char *format, ...)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	nccl_logger logger = atomic_load(&current_logger);
+	char text[LOG_MAX_TEXT];
+	va_list arguments;
 
-	pthread_once(&once, read_level);
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	if (logger)
+		logger(NCCL_LOG_INFO, NCCL_SUBSYSTEM_INIT | NCCL_SUBSYSTEM_NET, __FILE__, __LINE__,
+		       "%s %s", prefix, text);
+}
+
+void logger_attach(nccl_logger logger, int nccl_version)
+{
+	static bool has_read_level; /* As NCCL reads it: once. */
+
+	if (!has_read_level)
+		nccl_shows_warnings = shows_warnings(nccl_version);
+	has_read_level = true;
 	atomic_store(&current_logger, logger);
 	log_set_sink(log_to_nccl);
 }

@@ -4,6 +4,11 @@
 
 #include <nccl/net.h>
 
-void logger_attach(nccl_logger logger);
+/* Calls must not overlap. */
+void logger_attach(nccl_logger logger, int nccl_version);
+
+/* A line at INFO level with another prefix than weft's. */
+__attribute__((format(printf, 2, 3))) void logger_note_as(const char *prefix, const char *format,
+							  ...);
 
 #endif

@@ -6,21 +6,46 @@
 #include "nccl/properties.h"
 #include "transport/host.h"
 
-static void offer_profiler(nccl_profiler profiler);
+static void adapt_tables(nccl_profiler profiler);
+
+static enum nccl_result init_v6(nccl_logger logger)
+{
+	return plugin_init(logger, 6);
+}
+
+static enum nccl_result init_v7(nccl_logger logger)
+{
+	return plugin_init(logger, 7);
+}
+
+static enum nccl_result init_v8(nccl_logger logger)
+{
+	return plugin_init(logger, 8);
+}
+
+static enum nccl_result init_as(int version, nccl_logger logger, nccl_profiler profiler)
+{
+	enum nccl_result result = plugin_init(logger, version);
+
+	if (!result)
+		adapt_tables(profiler);
+	return result;
+}
+
+static enum nccl_result init_v9(nccl_logger logger)
+{
+	return plugin_init(logger, 9);
+}
 
 static enum nccl_result init_v10(nccl_logger logger, nccl_profiler profiler)
 {
-	enum nccl_result result = plugin_init(logger);
-
-	if (!result)
-		offer_profiler(profiler);
-	return result;
+	return init_as(10, logger, profiler);
 }
 
 static enum nccl_result init_v11(void **context, uint64_t comm_id, struct nccl_comm_config *config,
 				 nccl_logger logger, nccl_profiler profiler)
 {
-	enum nccl_result result = init_v10(logger, profiler);
+	enum nccl_result result = init_as(11, logger, profiler);
 
 	*context = NULL; /* After a failure NCCL may hand it to another network. */
 	return result ? result : context_open(context, config);
@@ -239,15 +264,28 @@ static enum nccl_result close_profiled(void *comm)
 	return plugin_close(comm);
 }
 
+enum { OPTIONAL_COMPLETION = 1 };
+
+static __typeof__(&receive_v10) receive_any;
+
+/* NCCL marks a completion as optional in LL and LL128 alone. */
+static enum nccl_result receive_unless_ll(void *comm, int count, void **data, size_t *sizes,
+					  int *tags, void **mhandles, void **profiles,
+					  void **request)
+{
+	if ((uintptr_t)*request != OPTIONAL_COMPLETION)
+		return receive_any(comm, count, data, sizes, tags, mhandles, profiles, request);
+	*request = NULL;
+	return plugin_refuse_ll();
+}
+
 /* Entries that are not named stay NULL. Devices come ready-made, so none is fused. */
 #define IN_ALL_VERSIONS                                                                           \
 	.name = network_name, .devices = plugin_devices, .reg_mr_dmabuf = plugin_register,        \
 	.dereg_mr = plugin_deregister, .iflush = flush, .test = test, .close_send = plugin_close, \
 	.close_recv = plugin_close, .close_listen = plugin_close_listen
 
-#define UP_TO_V8                                                                     \
-	IN_ALL_VERSIONS, .init = plugin_init, .listen = listen_v6, .isend = send_v6, \
-			 .irecv = receive_v6
+#define UP_TO_V8 IN_ALL_VERSIONS, .listen = listen_v6, .isend = send_v6, .irecv = receive_v6
 
 #define FROM_V11                                                                         \
 	IN_ALL_VERSIONS, .init = init_v11, .listen = listen_v11, .connect = connect_v11, \
@@ -258,6 +296,7 @@ static enum nccl_result close_profiled(void *comm)
 
 EXPORTED struct nccl_net_v6 ncclNetPlugin_v6 = {
 	UP_TO_V8,
+	.init = init_v6,
 	.get_properties = properties_v6,
 	.connect = connect_v6,
 	.accept = plugin_accept,
@@ -266,6 +305,7 @@ EXPORTED struct nccl_net_v6 ncclNetPlugin_v6 = {
 
 EXPORTED struct nccl_net_v7 ncclNetPlugin_v7 = {
 	UP_TO_V8,
+	.init = init_v7,
 	.get_properties = properties_v7,
 	.connect = connect_v7,
 	.accept = accept_v7,
@@ -274,6 +314,7 @@ EXPORTED struct nccl_net_v7 ncclNetPlugin_v7 = {
 
 EXPORTED struct nccl_net_v8 ncclNetPlugin_v8 = {
 	UP_TO_V8,
+	.init = init_v8,
 	.get_properties = properties_v8,
 	.connect = connect_v7,
 	.accept = accept_v7,
@@ -281,7 +322,7 @@ EXPORTED struct nccl_net_v8 ncclNetPlugin_v8 = {
 };
 
 EXPORTED struct nccl_net_v9 ncclNetPlugin_v9 = {
-	IN_ALL_VERSIONS,       .init = plugin_init,   .get_properties = properties_v9,
+	IN_ALL_VERSIONS,       .init = init_v9,       .get_properties = properties_v9,
 	.listen = listen_v9,   .connect = connect_v9, .accept = accept_v7,
 	.reg_mr = register_v8, .isend = send_v9,      .irecv = receive_v9,
 };
@@ -300,7 +341,7 @@ EXPORTED struct nccl_net_v12 ncclNetPlugin_v12 = { FROM_V11, .get_properties = p
 	 (table).test = test_profiled, (table).close_send = (table).close_recv = close_profiled)
 
 /* The first init decides, as no other thread can be using the tables before that has returned. */
-static void offer_profiler(nccl_profiler profiler)
+static void adapt_tables(nccl_profiler profiler)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 	static bool is_decided;
@@ -310,6 +351,11 @@ static void offer_profiler(nccl_profiler profiler)
 		PROFILE(ncclNetPlugin_v10);
 		PROFILE(ncclNetPlugin_v11);
 		PROFILE(ncclNetPlugin_v12);
+	}
+	if (!is_decided && plugin_must_watch_for_ll()) {
+		receive_any = ncclNetPlugin_v10.irecv;
+		ncclNetPlugin_v10.irecv = ncclNetPlugin_v11.irecv = ncclNetPlugin_v12.irecv =
+			receive_unless_ll;
 	}
 	is_decided = true;
 	pthread_mutex_unlock(&lock);

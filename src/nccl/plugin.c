@@ -22,6 +22,10 @@ static_assert((int)STATUS_SYSTEM == NCCL_SYSTEM_ERROR &&
 
 static atomic_bool is_usable;
 
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct caller caller; /* constant once weft is usable */
+static bool has_served;
+
 /*
  * Discovery opens no queue and registers no host memory, so a low limit on locked memory shows only
  * at the first connection. That is too late for a job that would rather fall back.
@@ -49,53 +53,105 @@ static void check_gpudirect(const struct host *host)
 			     host->gpu_access.obstacle);
 }
 
-static enum status prepare(const struct host *host, nccl_logger logger)
+/* AWS's image and cluster tests look for the start of this line, with aws-ofi-nccl's prefix. */
+static void announce_as_ofi(const struct provider *provider)
 {
-	bool is_first = !atomic_load(&is_usable);
-	enum status status = STATUS_OK;
+	logger_note_as(
+		"NET/OFI",
+		"Selected provider is %s, fabric is %s (found %d nics). This is " PACKAGE_STRING
+		", in place of aws-ofi-nccl, as network %s.",
+		provider->name, provider->fabric, provider->rail_count, network_name);
+}
 
-	if (is_first && host->settings.fallback)
-		status = try_listening(&host->devices[0]);
-	/* Older releases initialise a plugin even when NCCL_NET rules it out. */
-	if (!status && network_name_is_wanted())
-		status = variables_publish(host, logger);
-	if (status)
+/* Prepares NCCL for a communicator over weft. */
+static enum status serve(const struct host *host)
+{
+	enum status status = variables_publish(host, caller);
+
+	if (status || has_served)
 		return status;
-	if (is_first && network_name_is_wanted())
-		check_gpudirect(host);
-	if (is_first && host->settings.compare)
+	has_served = true;
+	check_gpudirect(host);
+	if (host->settings.compare)
 		context_read_terms(host);
-	if (network_name_is_wanted())
-		segment_open(host);
-	atomic_store(&is_usable, true);
+	segment_open(host);
+	if (names_are_borrowed())
+		announce_as_ofi(&host->provider);
 	return STATUS_OK;
 }
 
-static enum status start(nccl_logger logger)
+static enum status prepare(const struct host *host)
+{
+	enum status status = STATUS_OK;
+
+	if (!atomic_load(&is_usable) && host->settings.fallback)
+		status = try_listening(&host->devices[0]);
+	if (!status)
+		status = network_name_is_wanted() ? serve(host)
+						  : variables_publish_ahead(host, caller);
+	if (!status)
+		atomic_store(&is_usable, true);
+	return status;
+}
+
+static enum status start(void)
 {
 	enum status status = host_discover();
 
 	if (!status)
-		status = prepare(host_get(), logger);
+		status = prepare(host_get());
 	if (!status || !host_must_not_fall_back())
 		return status;
 	placeholder_install(status);
 	return STATUS_OK;
 }
 
-enum nccl_result plugin_init(nccl_logger logger)
+enum nccl_result plugin_init(nccl_logger logger, int interface)
 {
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-	logger_attach(logger);
 	pthread_mutex_lock(&lock);
+	if (!atomic_load(&is_usable))
+		caller = caller_identify(logger, interface);
+	logger_attach(logger, caller.version);
 
-	enum status status = placeholder_device() ? STATUS_OK : start(logger);
+	enum status status = placeholder_device() ? STATUS_OK : start();
 
 	pthread_mutex_unlock(&lock);
 	if (!status)
 		alias_open();
 	return result_of(status);
+}
+
+enum nccl_result plugin_serve(void)
+{
+	if (!atomic_load(&is_usable) || placeholder_device())
+		return NCCL_SUCCESS;
+	pthread_mutex_lock(&lock);
+
+	enum status status = serve(host_get());
+
+	pthread_mutex_unlock(&lock);
+	return result_of(status);
+}
+
+bool plugin_must_watch_for_ll(void)
+{
+	return atomic_load(&is_usable) && variables_may_not_stop_ll(host_get());
+}
+
+enum nccl_result plugin_refuse_ll(void)
+{
+	static atomic_bool has_warned;
+
+	if (!atomic_exchange(&has_warned, true))
+		log_warn("NCCL has chosen LL or LL128, which could give wrong results here, as %s. "
+			 "Fix: set NCCL_PROTO=simple and NCCL_P2P_LL_THRESHOLD=0 before the first "
+			 "communicator, and in NCCL's environment plugin if there is one.%s",
+			 host_get()->disorder.reason,
+			 caller.likely_version < 22800 ? fatal_countdown_notice() : "");
+	fatal_error();
+	if (caller.likely_version < 22800)
+		fatal_start_countdown();
+	return NCCL_INVALID_USAGE;
 }
 
 bool plugin_is_the_network(void)
@@ -203,6 +259,8 @@ enum nccl_result plugin_accept(void *listen_comm, void **recv_comm)
 /* After a failed set-up NCCL closes and deregisters what it never got. */
 enum nccl_result plugin_close(void *comm)
 {
+	fatal_stop_countdown(); /* NCCL closes connections only to abort or destroy a communicator.
+				 */
 	if (comm)
 		connection_close(comm);
 	return NCCL_SUCCESS;

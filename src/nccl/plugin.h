@@ -6,7 +6,19 @@
 
 #include "transport/transport.h"
 
-enum nccl_result plugin_init(nccl_logger logger);
+enum nccl_result plugin_init(nccl_logger logger, int interface);
+
+/*
+ * Sets NCCL's variables for a communicator that has chosen weft. Before 2.28 NCCL calls init once,
+ * perhaps for a communicator over another network. But every release asks for the properties of the
+ * network that it chooses, before it reads the topology and the protocols.
+ */
+enum nccl_result plugin_serve(void);
+
+/* Whether variables alone may not keep NCCL from an unsafe protocol; and the refusal of that. */
+bool plugin_must_watch_for_ll(void);
+enum nccl_result plugin_refuse_ll(void);
+
 enum nccl_result plugin_devices(int *count);
 
 /* Whether weft is usable, and NCCL_NET is unset or names it. */

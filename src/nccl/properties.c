@@ -47,7 +47,7 @@ static int largest_group(const struct device *device)
 		if (!device)                                                                       \
 			return NCCL_INVALID_ARGUMENT;                                              \
 		*result = (struct nccl_properties_##version){ __VA_ARGS__ };                       \
-		return NCCL_SUCCESS;                                                               \
+		return plugin_serve();                                                             \
 	}
 
 DEFINE_PROPERTIES(v6, FIELDS_V6(index, device, 1))

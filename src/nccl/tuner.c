@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "nccl/context.h"
 #include "nccl/plugin.h"
+#include "platform/choices.h"
 #include "tuner/plan.h"
 #include "tuner/tuning.h"
 
@@ -34,19 +35,21 @@ struct costs {
 static enum nccl_result init_v3(size_t ranks, size_t nodes, nccl_logger logger, void **context)
 {
 	const char *variable = tuning_overruled_by();
+	unsigned int overruled = tuning_overruled_collectives();
 	struct plan *plan;
 
 	*context = NULL;
 	if (!plugin_is_the_network() || !tuning_tables()->count)
 		return NCCL_SUCCESS;
-	if (variable) {
-		log_note("the tuner leaves every choice to NCCL: %s is set.", variable);
-		return NCCL_SUCCESS;
-	}
+	if (variable)
+		log_note("the tuner leaves %s to NCCL: %s is set.",
+			 overruled == (1u << CHOICE_COLLECTIVES) - 1 ? "every choice"
+								     : "some collectives",
+			 variable);
 
-	enum status status = plan_make(tuning_tables(), ranks, nodes, &plan);
+	enum status status = plan_make(tuning_tables(), ranks, nodes, overruled, &plan);
 
-	if (!status)
+	if (!status && (plan || !variable))
 		log_note("the tuner has %s for %zu ranks on %zu nodes.",
 			 plan ? "choices" : "no table", ranks, nodes);
 	*context = plan;

@@ -40,7 +40,9 @@ static void search(const struct kind *kind, struct grant *grant)
 			continue;
 		snprintf(grant->node, sizeof(grant->node), "%s/%.32s", kind->nodes, entry->d_name);
 		grant->error = access(grant->node, R_OK | W_OK) ? errno : 0;
-		if (!grant_is_withheld(grant->error))
+		if (grant_is_withheld(grant->error))
+			grant->is_withheld = true;
+		else
 			grant->provider = kind->provider;
 	}
 	closedir(class);

@@ -9,6 +9,7 @@ struct grant {
 	const char *provider; /* "efa" or "cxi"; NULL if the job has neither */
 	char node[64];        /* the first such device, under /dev */
 	int error;            /* why this user may not open it; 0 if nothing stands in the way */
+	bool is_withheld;     /* the host has such a device, which this job was not given */
 };
 
 /* Containers withhold a device by leaving its node out, schedulers by a cgroup. */

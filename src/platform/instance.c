@@ -1,6 +1,7 @@
 #include "platform/instance.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "base/text.h"
 
@@ -37,6 +38,11 @@ const struct instance *instance_named(const char *product_name)
 	while (strncmp(product_name, instance->name_prefix, strlen(instance->name_prefix)) != 0)
 		instance++;
 	return instance;
+}
+
+const char *instance_without_prefix(const char *name)
+{
+	return strncasecmp(name, "ml.", strlen("ml.")) ? name : name + strlen("ml.");
 }
 
 void instance_read_name(char *name, size_t size)

@@ -31,6 +31,9 @@ struct instance {
 /* An unknown machine gets defaults. */
 const struct instance *instance_named(const char *product_name);
 
+/* SageMaker spells p5.48xlarge as ml.p5.48xlarge. */
+const char *instance_without_prefix(const char *name);
+
 /* This host's product name; empty if it has none. */
 void instance_read_name(char *name, size_t size);
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/fatal.h"
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -156,6 +157,12 @@ static const char *nic_of_peer(const struct connection *connection)
 	return peer->nics[connection->control->remote_rail];
 }
 
+static bool is_dropped_by_nccl(const struct connection *connection)
+{
+	return connection->is_established && connection->tenancy &&
+	       connection->tenancy->communicator.drops_errors;
+}
+
 static void log_failure(const struct connection *connection)
 {
 	const struct lane *lane = connection->lane;
@@ -165,10 +172,7 @@ static void log_failure(const struct connection *connection)
 				   provider_can_fail_over(lane->provider) &&
 				   failure->cause == CAUSE_FABRIC &&
 				   fabric_error_blame(lane->provider, failure->error) == BLAME_PATH;
-	bool exit_would_help = connection->is_established && connection->tenancy &&
-			       connection->tenancy->communicator.drops_errors &&
-			       !lane->device->settings->exit_on_error;
-	char subject[160], more[256];
+	char subject[160], more[320];
 
 	snprintf(subject, sizeof(subject), "the connection %s %s",
 		 connection->is_sender ? "to" : "from", connection->peer->name);
@@ -176,9 +180,7 @@ static void log_failure(const struct connection *connection)
 		 *nic ? "." : "",
 		 failover_would_help ? " With WEFT_FAILOVER=1 the other rails would take over."
 				     : "",
-		 exit_would_help ? " This NCCL release may drop the error and hang: "
-				   "WEFT_EXIT_ON_ERROR=1 ends the process instead."
-				 : "");
+		 is_dropped_by_nccl(connection) ? fatal_countdown_notice() : "");
 	failure_log(failure, subject, more);
 }
 
@@ -199,6 +201,8 @@ enum status connection_report(struct connection *connection)
 	if (!is_loss || !peer->loss_is_reported)
 		log_failure(connection);
 	peer->loss_is_reported |= is_loss;
+	if (is_dropped_by_nccl(connection))
+		fatal_start_countdown();
 	return status;
 }
 

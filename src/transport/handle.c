@@ -134,4 +134,6 @@ void handle_explain_refusal(struct connection *connection, const struct buffer *
 			 buffer->size, buffer->data, handle->region ? handle->region->length : 0,
 			 handle->region ? (void *)handle->region->start : NULL);
 	fatal_error();
+	if (connection->tenancy && connection->tenancy->communicator.drops_errors)
+		fatal_start_countdown();
 }

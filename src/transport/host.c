@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 
@@ -19,6 +20,7 @@ static pthread_mutex_t discovery_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct host this_host;
 static _Atomic(const struct host *) discovered;
 static bool has_no_nic; /* libfabric looks for its devices only once, so this is final */
+static bool has_card;   /* of EFA or Slingshot on the PCI bus, whether or not it has a driver */
 
 const struct host *host_get(void)
 {
@@ -48,6 +50,12 @@ static void explain_absence(hwloc_topology_t topology)
 	else if ((!wanted || grant_is_asked_for()) && topology && topology_has_efa_card(topology))
 		finding_warn(FINDING_NOT_GRANTED, "this host has an EFA card, but this job was "
 						  "given no /dev/infiniband/uverbs* for it.");
+	else if (grant_is_asked_for() && !has_card)
+		finding_warn(
+			FINDING_NO_SUCH_PROVIDER,
+			"FI_PROVIDER=\"%.64s\" asks for a card that this host does not have, so "
+			"NCCL is left to its own network, such as sockets.",
+			wanted);
 	else if (wanted)
 		finding_warn(FINDING_NO_SUCH_PROVIDER,
 			     "libfabric has no usable NIC for FI_PROVIDER=\"%.64s\". weft works "
@@ -74,8 +82,9 @@ static enum status probe(struct host *host, const struct gpu_scope *gpu)
 		rail_release(rail);
 	}
 	if (error) {
-		finding_warn(FINDING_NIC_UNUSABLE, "cannot open %s (provider %s): %s.%s",
+		finding_warn(FINDING_NIC_UNUSABLE, "cannot open %s (provider %s): %s.%s%s",
 			     rail->name, provider->name, fabric_error_text(error),
+			     text_of_locked_memory(error).text,
 			     provider->is_cxi ? SLINGSHOT_ADVICE : "");
 		return STATUS_SYSTEM;
 	}
@@ -115,7 +124,29 @@ static enum status find_provider(struct host *host, hwloc_topology_t topology)
 	return status;
 }
 
-static const char *find_disorder(const struct provider *provider, const struct instance *instance)
+static bool cuts_words(const char *size_variable)
+{
+	const char *size = environment_get(size_variable);
+
+	return size && strtoul(size, NULL, 0) % sizeof(uint64_t);
+}
+
+/*
+ * cxi places a message by DMA, or copies an early one in one piece. It cuts a long one only where
+ * its eager part ends. So no aligned 8 bytes are torn, and LL asks for no more than that.
+ */
+static struct disorder disorder_of_cxi(void)
+{
+	if (cuts_words("FI_CXI_RDZV_EAGER_SIZE") || cuts_words("FI_CXI_RDZV_THRESHOLD"))
+		return (struct disorder){ ALLOWS_LL | ALLOWS_LL128,
+					  "a size in FI_CXI_RDZV_* is no multiple of 8" };
+	return (struct disorder){ ALLOWS_LL128,
+				  "Slingshot does not promise to write 128 bytes at a time" };
+}
+
+/* NULL where LL and LL128 are both safe. */
+static const char *reason_for_simple(const struct provider *provider,
+				     const struct instance *instance)
 {
 	/* As with NCCL's own sockets: host memory only, for which NCCL chooses no LL128. */
 	if (provider->is_software)
@@ -127,6 +158,17 @@ static const char *find_disorder(const struct provider *provider, const struct i
 	if (provider->keeps_line_order || (provider->is_efa && instance->writes_in_line_order))
 		return NULL;
 	return "the NIC does not promise to write 128 bytes at a time";
+}
+
+static struct disorder find_disorder(const struct provider *provider,
+				     const struct instance *instance)
+{
+	if (provider->is_cxi)
+		return disorder_of_cxi();
+
+	const char *reason = reason_for_simple(provider, instance);
+
+	return (struct disorder){ reason ? ALLOWS_LL | ALLOWS_LL128 : 0, reason };
 }
 
 enum finding host_gpudirect_finding(const struct host *host)
@@ -185,7 +227,7 @@ static enum status read_settings(struct settings *settings)
 
 	enum status status = settings_load(settings);
 
-	fatal_set_exit(settings->exit_on_error);
+	fatal_configure(settings);
 	return status;
 }
 
@@ -197,7 +239,7 @@ static void identify(struct host *host)
 
 	if (settings->instance[0]) {
 		snprintf(host->instance_name, sizeof(host->instance_name), "%s",
-			 settings->instance);
+			 instance_without_prefix(settings->instance));
 		text_to_lower_case(host->instance_name);
 	} else {
 		instance_read_name(host->instance_name, sizeof(host->instance_name));
@@ -241,6 +283,7 @@ static enum status discover(struct host *host)
 			 "own.");
 		topology = NULL;
 	}
+	has_card = topology && (topology_has_efa_card(topology) || topology_has_cxi_card(topology));
 	status = find_provider(host, topology);
 	if (!status)
 		status = tuning_load(&host->settings, host->instance_name, host->provider.is_efa);
@@ -274,5 +317,10 @@ enum status host_discover(void)
 
 bool host_must_not_fall_back(void)
 {
-	return !this_host.settings.fallback && (grant_is_asked_for() || grant_find().provider);
+	struct grant grant = grant_find();
+	/* Images set FI_PROVIDER on any host. But a card with no device at all has lost its driver.
+	 */
+	bool has_dead_card = grant_is_asked_for() && has_card && !grant.is_withheld;
+
+	return !this_host.settings.fallback && (grant.provider || has_dead_card);
 }

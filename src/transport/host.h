@@ -4,6 +4,7 @@
 
 #include "base/findings.h"
 #include "platform/instance.h"
+#include "platform/protocols.h"
 #include "transport/device.h"
 
 struct host {
@@ -17,8 +18,7 @@ struct host {
 	bool has_gpu;
 	const char *nccl_topology; /* XML for NCCL_TOPO_FILE; NULL if NCCL needs none */
 	float latency_us;
-	/* Why NCCL's LL and LL128 protocols are not safe here; NULL if they are. */
-	const char *disorder;
+	struct disorder disorder;
 };
 
 /*
@@ -27,7 +27,7 @@ struct host {
  */
 enum status host_discover(void);
 
-/* After a failure: whether the job has or asks for EFA or Slingshot, and allows no fall-back. */
+/* After a failure: whether the job has a NIC that should have worked, and allows no fall-back. */
 bool host_must_not_fall_back(void);
 
 #define GPUDIRECT_LOST                                                                         \

@@ -3,6 +3,7 @@
 #include <semaphore.h>
 #include <string.h>
 
+#include "base/fatal.h"
 #include "base/log.h"
 #include "base/thread.h"
 #include "transport/listener.h"
@@ -89,6 +90,7 @@ static void *run(void *unused)
 		bool was_rung = atomic_exchange(&keeper.is_rung, false);
 
 		make_round(&round);
+		fatal_check_countdown();
 		sleep = was_rung || round.progressed
 				? SHORTEST_SLEEP
 				: MIN(2 * sleep,

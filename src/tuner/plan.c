@@ -50,14 +50,16 @@ static struct ladder ladder_for(const struct tables *tables, const struct table 
 	return ladder;
 }
 
-enum status plan_make(const struct tables *tables, size_t ranks, size_t nodes, struct plan **plan)
+enum status plan_make(const struct tables *tables, size_t ranks, size_t nodes,
+		      unsigned int left_out, struct plan **plan)
 {
 	const struct table *found[MAX_TABLES];
 	size_t count = 0;
 
 	*plan = NULL;
 	for (uint32_t i = 0; i < tables->count; i++)
-		if (covers(tables, &tables->tables[i], ranks, nodes))
+		if (!(left_out >> tables->tables[i].question.collective & 1) &&
+		    covers(tables, &tables->tables[i], ranks, nodes))
 			found[count++] = &tables->tables[i];
 	if (!count)
 		return STATUS_OK;

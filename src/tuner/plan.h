@@ -7,8 +7,12 @@
 
 struct plan;
 
-/* The plan is for free(), and NULL if no table covers the communicator. The tables outlive it. */
-enum status plan_make(const struct tables *tables, size_t ranks, size_t nodes, struct plan **plan);
+/*
+ * The plan is for free(), and NULL if no table covers the communicator. The tables outlive it.
+ * `left_out` has a bit for each collective whose tables do not count.
+ */
+enum status plan_make(const struct tables *tables, size_t ranks, size_t nodes,
+		      unsigned int left_out, struct plan **plan);
 
 /* LEAVE_TO_NCCL where there is no answer. The plan may be NULL. */
 uint32_t plan_answer(const struct plan *plan, struct question question, uint64_t bytes);

@@ -59,6 +59,7 @@ struct table {
 /* Those for one instance type. No two answer the same question for the same communicator. */
 struct tables {
 	uint32_t count, row_count;
+	bool names_host, names_others; /* whether an instances line matched, and one did not */
 	struct table tables[MAX_TABLES];
 	struct row rows[MAX_ROWS];
 };

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/macros.h"
 #include "base/parse.h"
+#include "platform/instance.h"
 
 enum { FORMAT_VERSION = 1, MAX_LINE = 1000, MAX_RANKS_PER_NODE = 1024 };
 
@@ -156,8 +157,11 @@ static bool read_instances(struct parser *parser)
 		return refuse_word(parser, pattern, "an instance type or *");
 	parser->instance_matches = false;
 	for (; *pattern; pattern = next_word_between(parser, " \t,"))
-		if (!fnmatch(pattern, parser->filter.instance_name, FNM_CASEFOLD))
+		if (!fnmatch(instance_without_prefix(pattern), parser->filter.instance_name,
+			     FNM_CASEFOLD))
 			parser->instance_matches = true;
+	parser->tables->names_others |= !parser->instance_matches;
+	parser->tables->names_host |= parser->instance_matches;
 	return true;
 }
 
@@ -393,6 +397,7 @@ bool tables_parse(struct tables *tables, struct table_text text, struct table_fi
 	const char *next = text.bytes, *end = next + text.length;
 
 	tables->count = tables->row_count = 0;
+	tables->names_host = tables->names_others = false;
 	if (text.length >= sizeof(byte_order_mark) &&
 	    !memcmp(next, byte_order_mark, sizeof(byte_order_mark)))
 		next += sizeof(byte_order_mark);

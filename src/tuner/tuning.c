@@ -12,7 +12,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/macros.h"
-#include "base/parse.h"
+#include "platform/choices.h"
 #include "tuner/builtin.h"
 #include "tuner/table_text.h"
 
@@ -55,17 +55,40 @@ static bool user_chose_channels(void)
 	return false;
 }
 
-/*
- * "simple" is what weft sets itself, what its children inherit, and what old scripts carry. It
- * chooses no algorithm, and NCCL rules the other protocols out.
+/* Whether NCCL's costs leave the tables' methods a fair choice. weft sets the first two itself. */
+static bool leaves_a_choice(enum choice_kind kind, unsigned int allowed, unsigned int all)
+{
+	return allowed == all ||
+	       (kind == CHOICE_OF_PROTOCOLS &&
+		(allowed == ALLOWS_SIMPLE || allowed == (ALLOWS_SIMPLE | ALLOWS_LL)));
+}
+
+/* By meaning and by collective, since ranks may spell a choice differently, or differ in another.
  */
+static unsigned int overruled_by(enum choice_kind kind, const char *variable)
+{
+	struct choices all, chosen;
+	bool is_valid = choices_parse(kind, environment_get(variable), &chosen);
+	unsigned int collectives = 0;
+
+	choices_parse(kind, NULL, &all);
+	for (int i = 0; i < CHOICE_COLLECTIVES; i++)
+		if (!is_valid || !leaves_a_choice(kind, chosen.allowed[i], all.allowed[i]))
+			collectives |= 1u << i;
+	return collectives;
+}
+
+unsigned int tuning_overruled_collectives(void)
+{
+	return overruled_by(CHOICE_OF_ALGORITHMS, "NCCL_ALGO") |
+	       overruled_by(CHOICE_OF_PROTOCOLS, "NCCL_PROTO");
+}
+
 const char *tuning_overruled_by(void)
 {
-	const char *protocols = environment_get("NCCL_PROTO");
-
-	if (environment_get("NCCL_ALGO"))
+	if (overruled_by(CHOICE_OF_ALGORITHMS, "NCCL_ALGO"))
 		return "NCCL_ALGO";
-	return protocols && !parse_is_word(protocols, "simple") ? "NCCL_PROTO" : NULL;
+	return overruled_by(CHOICE_OF_PROTOCOLS, "NCCL_PROTO") ? "NCCL_PROTO" : NULL;
 }
 
 static enum status refuse_file(const char *path, const char *reason)
@@ -127,12 +150,8 @@ static enum status load_builtin(struct table_filter filter)
 	return tables_parse(&in_force, text, filter) ? STATUS_OK : STATUS_USAGE;
 }
 
-static const char *reason_to_stay_idle(const struct settings *settings, bool on_efa)
+static const char *reason_against_builtin(const struct settings *settings, bool on_efa)
 {
-	if (!settings->tuner)
-		return "it is turned off";
-	if (settings->tuner_file)
-		return NULL;
 	if (!on_efa)
 		return "its built-in tables are for EFA";
 	if (settings->max_rails < MAX_RAILS)
@@ -140,26 +159,49 @@ static const char *reason_to_stay_idle(const struct settings *settings, bool on_
 	return NULL;
 }
 
-enum status tuning_load(const struct settings *settings, const char *instance_name, bool on_efa)
+static enum status stay_idle(const char *reason)
 {
-	const char *file = settings->tuner_file, *idle = reason_to_stay_idle(settings, on_efa);
-	struct table_filter filter = { instance_name, user_chose_channels() };
+	log_note("the tuner leaves every choice to NCCL: %s.", reason);
+	return STATUS_OK;
+}
 
-	in_force.count = hash_in_force = 0;
-	if (idle) {
-		log_note("the tuner leaves every choice to NCCL: %s.", idle);
-		return STATUS_OK;
-	}
-
-	enum status status = file ? load_file(file, filter) : load_builtin(filter);
-
+static enum status put_in_force(enum status status, const char *source, const char *instance_name)
+{
 	if (status) {
 		in_force.count = 0;
 		return status;
 	}
 	hash_in_force = hash_of(&in_force);
 	log_note("the tuner has %u table%s for instance type \"%s\" (%.400s, hash %08x).",
-		 in_force.count, in_force.count == 1 ? "" : "s", instance_name,
-		 file ? file : "built in", hash_in_force);
+		 in_force.count, in_force.count == 1 ? "" : "s", instance_name, source,
+		 hash_in_force);
 	return STATUS_OK;
+}
+
+/* A file that names this type, or no type, and has no table for it means just that. */
+static bool file_is_for_other_hosts(void)
+{
+	return !in_force.count && in_force.names_others && !in_force.names_host;
+}
+
+enum status tuning_load(const struct settings *settings, const char *instance_name, bool on_efa)
+{
+	const char *file = settings->tuner_file, *idle = reason_against_builtin(settings, on_efa);
+	struct table_filter filter = { instance_name, user_chose_channels() };
+
+	in_force.count = hash_in_force = 0;
+	if (!settings->tuner)
+		return stay_idle("it is turned off");
+	if (file) {
+		enum status status = load_file(file, filter);
+
+		if (status || !file_is_for_other_hosts())
+			return put_in_force(status, file, instance_name);
+		log_warn("no \"instances\" line of WEFT_TUNER_FILE=\"%.400s\" matches this host's "
+			 "type, \"%s\", so %s. Fix: add that type to the file.",
+			 file, instance_name,
+			 idle ? "NCCL chooses by itself" : "the built-in tables stay in force");
+	}
+	return idle ? stay_idle(idle)
+		    : put_in_force(load_builtin(filter), "built in", instance_name);
 }

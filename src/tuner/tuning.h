@@ -14,6 +14,9 @@ const struct tables *tuning_tables(void);
 /* The variable by which the user chooses methods, or NULL. NCCL reads it for each communicator. */
 const char *tuning_overruled_by(void);
 
+/* A bit for each collective whose method is so chosen. */
+unsigned int tuning_overruled_collectives(void);
+
 /* Ranks with the same hash choose alike, however their files are spelt. 0 without tables. */
 uint32_t tuning_hash(void);
 

@@ -116,31 +116,32 @@ TEST_CASE(nccl_is_kept_to_simple_with_emulated_writes, ON_RIG)
 	check_init_leaves_protocols("simple");
 }
 
+static const struct {
+	const char *choice, *left;
+	int warnings;
+} choices[] = {
+	{ "LL128", "simple", 1 },        { "Simple,ll", "simple", 1 },
+	{ "^LL128", "simple", 1 },       { "Simple", "Simple", 0 },
+	{ "^LL,LL128", "^LL,LL128", 0 }, { "allreduce:Simple", "simple", 1 },
+};
+
 static void init_under_users_choice(const struct peer *parent)
 {
-	const char *choice = getenv("NCCL_PROTO");
-	int warnings;
+	int row;
 
-	peer_read(parent, &warnings, sizeof(warnings));
-	check_init_leaves_protocols(choice);
-	CHECK_INT(log_take_warnings("NCCL_PROTO"), ==, warnings);
+	peer_read(parent, &row, sizeof(row));
+	for (int i = 0; i < 2; i++) {
+		setting("NCCL_PROTO", choices[row].choice);
+		check_init_leaves_protocols(choices[row].left);
+	}
+	CHECK_INT(log_take_warnings("NCCL_PROTO"), ==, choices[row].warnings);
 }
 
-TEST_CASE(users_choice_of_ll_stands_but_is_warned_about, ON_RIG | IN_TAGGED)
+TEST_CASE(users_choice_of_ll_is_overridden_with_one_warning, ON_RIG | IN_TAGGED)
 {
-	static const struct {
-		const char *choice;
-		int warnings;
-	} tries[] = {
-		{ "LL128", 1 },  { "Simple,ll", 1 }, { "^LL128", 1 },
-		{ "Simple", 0 }, { "^LL,LL128", 0 },
-	};
-
-	for (int i = 0; i < LENGTH(tries); i++) {
-		setting("NCCL_PROTO", tries[i].choice);
-
+	for (int row = 0; row < LENGTH(choices); row++) {
 		struct peer run = peer_start(init_under_users_choice);
-		peer_write(&run, &tries[i].warnings, sizeof(int));
+		peer_write(&run, &row, sizeof(row));
 		peer_join(&run);
 	}
 }

@@ -37,6 +37,33 @@ TEST_CASE(provider_gets_defaults_only_where_the_site_has_none, ON_CXI)
 	net_close(&net);
 }
 
+static void check_protocols(const char *choice, const char *left)
+{
+	setting("NCCL_PROTO", choice);
+
+	struct net net = net_open(NEWEST_VERSION);
+
+	CHECK(is_set_to("NCCL_PROTO", left));
+	net_close(&net);
+}
+
+TEST_CASE(only_ll128_is_ruled_out, ON_CXI)
+{
+	setting("FI_CXI_RDZV_EAGER_SIZE", "0");
+	check_protocols("", "^LL128");
+	check_protocols("^LL128", "^LL128");
+	check_protocols("LL", "LL");
+	log_check_no_warnings();
+	check_protocols("LL,LL128", "ll");
+	CHECK_INT(log_take_warnings("weft sets NCCL_PROTO=ll instead"), ==, 1);
+}
+
+TEST_CASE(ll_is_ruled_out_too_where_a_message_is_cut_inside_its_words, ON_CXI)
+{
+	setting("FI_CXI_RDZV_EAGER_SIZE", "1002");
+	check_protocols("", "simple");
+}
+
 TEST_CASE(write_protocol_is_refused, ON_CXI)
 {
 	struct net net = net_load(NEWEST_VERSION);

@@ -126,6 +126,8 @@ def plugins_other_messages_become_findings(host: Host) -> None:
     host.check(WEFT_MAXRAILS="2").finds("start-up-warning: WEFT_MAXRAILS is not a setting")
     result = host.check(WEFT_MAX_RAILS="9").finds("start-up-failed: is not valid")
     assert result.report["findings"][-1]["fix"].startswith("set it to a number from 1 to 8")
+    result = host.check(FI_PROVIDER="efa", FI_EFA_IFACE="none", HWLOC_SYNTHETIC="pu:1")
+    result.finds("no-such-provider: NCCL is left to its own network")
     host.check(FI_PROVIDER="tpc").finds('no-such-provider: "tpc"')
 
 
@@ -154,6 +156,7 @@ def another_plugin_or_network(host: Host) -> None:
     host.check(NCCL_NET="Socket").finds('other-network: "Socket"')
     compatible = str(host.build / "nccl-compat/libnccl-net-ofi.so")
     host.check(NCCL_NET_PLUGIN=compatible, NCCL_NET="aws libfabric").finds()
+    host.check(NCCL_NET_PLUGIN=compatible, NCCL_NET="weft").finds()
 
 
 @on_tcp
@@ -199,9 +202,10 @@ def tuner_or_topology_in_place_of_wefts(host: Host) -> None:
 
 @on_tcp
 def traps_of_nccl_releases(host: Host) -> None:
-    host.check(PRETEND_NCCL="2804").finds("nccl-unusable: 2.8.4", "nccl-hides-errors")
+    host.check(PRETEND_NCCL="2804").finds("nccl-unusable: 2.8.4")
     host.check("--nccl", str(host.scratch / "absent")).finds("nccl-unusable: absent")
-    host.check(PRETEND_NCCL="22605").finds("nccl-hides-errors: 2.26.5")
+    host.check(PRETEND_NCCL="22605").finds()
+    host.check(PRETEND_NCCL="22605", WEFT_EXIT_ON_ERROR="0").finds("nccl-hides-errors: 2.26.5")
     by_path = {"NCCL_NET_PLUGIN": str(host.plugin), "WEFT_EXIT_ON_ERROR": "1"}
     host.check(PRETEND_NCCL="22703", **by_path).finds("nccl-takes-no-path: 2.27.3")
     host.check(PRETEND_NCCL="22005", **by_path).finds("nccl-takes-no-path: 2.20.5")
@@ -318,7 +322,8 @@ def variables_that_cost_speed(host: Host) -> None:
 @on_efa
 def simple_is_right_where_the_nic_keeps_no_order(host: Host) -> None:
     host.check(SOFTEFA_CAPS="read,write", NCCL_PROTO="simple").finds()
-    host.check(SOFTEFA_CAPS="read,write", NCCL_PROTO="LL128").finds("unsafe-protocol")
+    result = host.check(SOFTEFA_CAPS="read,write", NCCL_PROTO="LL128")
+    result.finds("unsafe-protocol: weft sets NCCL_PROTO=simple")
 
 
 @on_efa

@@ -103,6 +103,63 @@ TEST_CASE(protocol_is_set_again_if_the_application_has_unset_it, ON_RIG | IN_TAG
 	CHECK(is_set_to("NCCL_PROTO", "simple"));
 }
 
+TEST_CASE(protocol_is_restricted_for_each_communicator_though_init_comes_once, ON_RIG | IN_TAGGED)
+{
+	setting("NCCL_NET", "Socket");
+	setting("NCCL_PROTO", "LL");
+
+	struct net net = net_open(10);
+
+	CHECK(is_set_to("NCCL_PROTO", "LL") && is_set_to("NCCL_BUFFSIZE", "8388608"));
+	setting("NCCL_NET", "weft");
+	for (int i = 0; i < 2; i++) {
+		setting("NCCL_PROTO", "LL");
+		properties_of(&net, 0);
+		CHECK(is_set_to("NCCL_PROTO", "simple"));
+	}
+	CHECK_INT(log_take_warnings("NCCL_PROTO=\"LL\""), ==, 1);
+	net_close(&net);
+}
+
+TEST_CASE(sizes_are_not_set_once_nccl_has_read_them_for_sockets, ON_RIG | IN_TAGGED)
+{
+	setting("NCCL_NET", "Socket");
+	net_load(NEWEST_VERSION);
+	setting("NCCL_NET", "weft");
+	init_and_finalize();
+	CHECK(is_set_to("NCCL_PROTO", "simple") && !getenv("NCCL_BUFFSIZE"));
+}
+
+static void check_receive_in_ll_is_refused(int by_plugin)
+{
+	setting(by_plugin ? "NCCL_ENV_PLUGIN" : "NCCL_NET_SHARED_BUFFERS", "0");
+
+	struct channel channel = channel_open(MEMORY_HOST, MIB);
+	struct slice slice = buffer_whole(&channel.sink);
+	struct end marked = channel.link.rx;
+	void *request;
+
+	channel_transfer(&channel, MIB);
+	marked.net.optional_completion = true;
+	for (int i = 0; i < 2; i++)
+		CHECK(net_irecv(&marked, 1, &slice, &request) && !request);
+	CHECK_INT(log_take_warnings("NCCL has chosen LL"), ==, 1);
+	channel_close(&channel);
+}
+
+TEST_CASE(ll_is_refused_where_variables_may_not_stop_it, ON_RIG | IN_TAGGED)
+{
+	in_fresh_process(check_receive_in_ll_is_refused, true);
+	in_fresh_process(check_receive_in_ll_is_refused, false);
+}
+
+TEST_CASE(instance_type_may_be_spelt_as_on_sagemaker, ON_RIG | IN_WRITE)
+{
+	setting("WEFT_INSTANCE", "ml.p5en.48xlarge");
+	init_and_finalize();
+	CHECK(is_set_to("NCCL_NETDEVS_POLICY", "max:1"));
+}
+
 static const struct {
 	const char *instance, *check_is_off;
 	int warnings;

@@ -51,6 +51,8 @@ INTERPOSED DIR *opendir(const char *name)
 {
 	if (pretence.cxi_class && !strcmp(name, "/sys/class/cxi"))
 		name = pretence.cxi_class;
+	if (pretence.lacks_driver && !strcmp(name, "/sys/class/infiniband_verbs"))
+		name = "/nonexistent";
 	return NEXT(opendir)(name);
 }
 

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -83,11 +84,46 @@ TEST_CASE(misspelt_provider_stops_a_job_that_has_a_nic, ON_RIG)
 	check_job_stops(NEWEST_VERSION, "FI_PROVIDER=\"eaf\"");
 }
 
-TEST_CASE(asking_for_a_provider_that_is_absent_stops_the_job, ON_TCP)
+static void check_absent_card(int is_slingshot)
 {
-	setting("FI_PROVIDER", "cxi");
+	hide_nics_from_libfabric();
+	setting("FI_PROVIDER", is_slingshot ? "cxi" : "efa");
 	setting("FI_CXI_DEVICE_NAME", "none");
-	check_job_stops(NEWEST_VERSION, "FI_PROVIDER=\"cxi\"");
+	setting("HWLOC_SYNTHETIC", "pu:1");
+	pretence.node_error = ENOENT;
+	check_init_fails("a card that this host does not have", 1);
+}
+
+TEST_CASE(asking_for_a_card_that_is_absent_lets_nccl_go_on_after_one_warning, ON_TCP)
+{
+	in_fresh_process(check_absent_card, false);
+	in_fresh_process(check_absent_card, true);
+}
+
+TEST_CASE(asking_for_a_card_that_is_withheld_lets_nccl_go_on_after_one_warning, ON_RIG)
+{
+	setting("FI_EFA_IFACE", "none");
+	pretence.node_error = ENOENT;
+	check_init_fails("--device /dev/infiniband", 1);
+}
+
+TEST_CASE(asking_for_a_card_that_has_no_driver_stops_the_job, ON_RIG)
+{
+	setting("FI_EFA_IFACE", "none");
+	pretence.lacks_driver = true;
+	check_job_stops(NEWEST_VERSION, "load the efa kernel module");
+}
+
+static int lack_memory(struct spy_call call)
+{
+	return call.kind == CALL_OPEN ? -ENOMEM : 0;
+}
+
+TEST_CASE(nic_that_lacks_memory_at_the_start_names_the_locked_memory_limit, ON_RIG)
+{
+	CHECK_OK(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 32 * KIB, 32 * KIB }));
+	spy_intercept(lack_memory);
+	check_job_stops(NEWEST_VERSION, "locked-memory limit is 32 KiB");
 }
 
 TEST_CASE(fallback_lets_nccl_go_on_after_one_warning, ON_RIG)

@@ -212,25 +212,40 @@ TEST_CASE(exit_on_error_ends_a_waiting_process_after_the_message, ANYWHERE)
 	job_finish();
 }
 
-static void check_advice(int version, int mentions)
+/* Returns once rank 0 has had the error. */
+static void fail_under(int version, int notices)
 {
+	setting("WEFT_ABORT_TIMEOUT", "2");
 	job_start((struct job_plan){ .version = version });
 
 	int flow = leave_waiting(RECEIVER);
 	rank_kill(1);
 	flow_await_error(flow, RECEIVER);
-	CHECK_INT(rank_lines(0, "*WEFT_EXIT_ON_ERROR=1*"), ==, mentions);
+	CHECK_INT(rank_lines(0, "*the process ends in 2 s unless*"), ==, notices);
 	check_lost(flow, RECEIVER);
-	job_finish();
 }
 
 /* NCCL 2.26 and 2.27, which drop a plugin's error, use this interface. */
-TEST_CASE(error_advises_exit_on_error_where_nccl_would_drop_it, ANYWHERE)
+TEST_CASE(error_that_nccl_drops_ends_the_process, ANYWHERE)
 {
-	check_advice(10, 1);
+	fail_under(10, 1);
+
+	int status = rank_await_end(0);
+	CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 1);
+	job_finish();
 }
 
-TEST_CASE(error_gives_no_such_advice_where_nccl_reports_it, ANYWHERE)
+TEST_CASE(error_that_nccl_drops_spares_a_process_that_is_told_to_stay, ANYWHERE)
 {
-	check_advice(NEWEST_VERSION, 0);
+	setting("WEFT_EXIT_ON_ERROR", "0");
+	fail_under(10, 0);
+	job_linger(3000);
+	job_finish();
+}
+
+TEST_CASE(error_that_nccl_reports_spares_the_process, ANYWHERE)
+{
+	fail_under(NEWEST_VERSION, 0);
+	job_linger(3000);
+	job_finish();
 }

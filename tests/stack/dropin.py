@@ -7,6 +7,7 @@ import argparse
 import functools
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -30,6 +31,7 @@ COMPAT_NAMES = {
 }
 P5 = {"SOFTEFA_MODEL": "p5", "SOFTEFA_NICS": "4", "SOFTEFA_HMEM": "1"}
 BROKEN_P5 = P5 | {"SOFTEFA_FAULTS": "alloc_pd"}
+P4D = {"SOFTEFA_MODEL": "p4d", "SOFTEFA_NICS": "1", "WEFT_EXPECT_GPUDIRECT": "0"}
 ONE_ALL_REDUCE = "-b 64K -e 64K -o allreduce-int"
 
 
@@ -58,6 +60,13 @@ class Job(Evidence):
         if not self.find(pattern):
             yield f"no rank logged '{pattern}'"
 
+    def ran(self, *protocols: str) -> Iterator[str]:
+        """In this order. Older releases log a protocol's number."""
+        names = {str(number): name for number, name in enumerate(evidence.NCCL_PROTOCOLS)}
+        found = [names.get(name, name).upper() for name in self.find(r"-> Algo \S+ proto (\S+)")]
+        if found != [name.upper() for name in protocols]:
+            yield f"the protocols should be {protocols}, but were {found}"
+
     def printed(self, pattern: str, times: int) -> Iterator[str]:
         """On standard error, by each rank that printed it at all."""
         lines = re.finditer(rf"^NET/weft: .*{pattern}.* \[(?P<rank>\S+)\]$", self.output, re.M)
@@ -70,6 +79,7 @@ class Job(Evidence):
 class Site:
     options: argparse.Namespace
     root: Path
+    release: tuple[int, int]
 
     def make(self, target: str, prefix: str, *variables: str) -> subprocess.CompletedProcess[str]:
         """Stages it, so that a libdir given to configure cannot lead outside the root."""
@@ -88,10 +98,23 @@ class Site:
 
     def run(self, arguments: str, settings: dict[str, str]) -> Job:
         logs = Path(tempfile.mkdtemp(dir=self.root))
+        check = [*runner.nccl_check(self.options), "-l", str(logs), *arguments.split()]
+        return self.launch(check, logs, settings)
+
+    def play(self, steps: str, settings: dict[str, str], *, quiet: bool = False) -> Job:
+        """The steps are those of communicators.py, and NCCL is the one that nccl-check loads."""
+        logs = Path(tempfile.mkdtemp(dir=self.root))
+        stand_in, check = runner.nccl_check(self.options)
+        (nccl,) = re.findall(r"libnccl\S* => (\S+)", subprocess.getoutput(f"ldd {shlex.quote(check)}"))
+        script = str(Path(__file__).with_name("communicators.py"))
+        command = [stand_in, sys.executable, script, nccl, "-" if quiet else str(logs)]
+        return self.launch([*command, *shlex.split(steps)], logs, settings)
+
+    def launch(self, program: list[str], logs: Path, settings: dict[str, str]) -> Job:
         environment = runner.common_environment(argparse.Namespace(build=self.compat))
         del environment["NCCL_NET_PLUGIN"]
         command = [str(self.options.softefa / "softefa-run")] if "SOFTEFA_MODEL" in settings else []
-        command += [*runner.nccl_check(self.options), "-l", str(logs), *arguments.split()]
+        command += program
         result = subprocess.run(
             command,
             env=environment | settings,
@@ -164,7 +187,9 @@ def typical_p5_script_runs_unchanged(site: Site) -> Iterator[str]:
 def script_that_names_nothing_keeps_weft_for_a_second_communicator(site: Site) -> Iterator[str]:
     job = site.run("-e 64K again", P5 | {"NCCL_PROTO": "simple"})
     yield from job.passed()
-    yield from evidence.communicators(2)(job)
+    yield from job.used("Libfabric")
+    if (communicators := len(job.find("Using network"))) != 4:
+        yield f"two ranks made {communicators} communicators"
     yield from job.had_no_warning()
     if (scans := len(job.find("Selected Provider"))) != 2:
         yield f"two ranks looked for their NICs {scans} times"
@@ -173,7 +198,7 @@ def script_that_names_nothing_keeps_weft_for_a_second_communicator(site: Site) -
 def unusable_nic_stops_the_job_with_the_cause(site: Site) -> Iterator[str]:
     job = site.run(ONE_ALL_REDUCE, BROKEN_P5)
     yield from job.stopped()
-    yield from job.used("weft")
+    yield from job.used("Libfabric")
     yield from job.shows("WARN .*this job needs the network.*(rdmap|uverbs).*WEFT_FALLBACK=1")
     yield from job.printed("", 0)
 
@@ -212,6 +237,86 @@ def host_without_hardware_gets_no_warning(site: Site) -> Iterator[str]:
     yield from job.had_no_warning()
 
 
+def image_that_asks_for_efa_runs_without_a_card(site: Site) -> Iterator[str]:
+    no_card = P5 | {"SOFTEFA_NICS": "0", "FI_PROVIDER": "efa"}
+    job = site.play("open sum close open sum close", no_card, quiet=True)
+    yield from job.passed()
+    yield from job.printed("", 1)
+    yield from job.printed("a card that this host does not have", 1)
+
+
+def without_nccl_debug_a_low_locked_memory_limit_is_printed(site: Site) -> Iterator[str]:
+    job = site.play("lock:32768 open sum", P5 | {"SOFTEFA_FAULTS": "reg_mr:errno=ENOMEM"}, quiet=True)
+    yield from job.printed("this job needs the network.*locked-memory limit is 32 KiB", 1)
+
+
+def log_passes_the_tests_of_aws_images(site: Site) -> Iterator[str]:
+    job = site.play("open sum close open:Libfabric sum close", P5 | {"FI_PROVIDER": "efa"})
+    yield from job.passed()
+    yield from job.used("Libfabric")
+    yield from job.had_no_warning()
+    yield from job.shows("via NET/.*Libfabric/.*/GDRDMA")
+    yield from job.shows("INFO NET/OFI Selected provider is efa.*This is weft")
+
+
+def ll_never_runs_on_p4d_after_sockets(site: Site) -> Iterator[str]:
+    steps = "NCCL_PROTO=LL NCCL_NET=Socket open sum NCCL_NET=Libfabric open sum NCCL_PROTO= open sum"
+    job = site.play(f"{steps} close", P4D)
+    yield from job.passed()
+    yield from job.shows("(?s)Using network Socket.*Using network Libfabric")
+    yield from job.ran("LL", "Simple", "Simple")
+
+
+def one_rank_alone_may_begin_with_sockets(site: Site) -> Iterator[str]:
+    """From 2.28.7 on, no plugin is started in time to set that rank's sizes."""
+    sizes = {"NCCL_BUFFSIZE": "8388608", "NCCL_P2P_NET_CHUNKSIZE": "524288"}
+    steps = "0/NCCL_NET=Socket 0/alone NCCL_NET=Libfabric open sum close"
+    job = site.play(steps, P4D | (sizes if site.release >= (2, 28) else {}))
+    yield from job.passed()
+    yield from job.ran("Simple")
+
+
+def ll_never_runs_on_p4d_whatever_nccl_conf_says(site: Site) -> Iterator[str]:
+    conf = site.root / "nccl.conf"
+    conf.write_text("NCCL_PROTO=Simple;allreduce:LL128,LL\nNCCL_NET_SHARED_BUFFERS=0\n")
+    job = site.play("open sum swap close", P4D | {"NCCL_CONF_FILE": str(conf)})
+    yield from job.passed()
+    yield from job.ran("Simple")
+    yield from job.shows("WARN NET/weft: NCCL_PROTO=.*weft sets NCCL_PROTO=simple")
+
+
+def slingshot_scripts_keep_ll_and_get_no_warning(site: Site) -> Iterator[str]:
+    wrapper = str(site.options.build / "tests/cxi/libcxi-wrapper.so")
+    cxi = {"FI_PROVIDER": "cxi", "FI_TCP_IFACE": "lo", "LD_PRELOAD": wrapper}
+    for script in {"NCCL_NET": "AWS Libfabric", "NCCL_PROTO": "^LL128"}, {"NCCL_NET": "OFI"}:
+        job = site.play("open sum close", cxi | script)
+        yield from job.passed()
+        yield from job.used(script["NCCL_NET"])
+        yield from job.shows("Selected provider is cxi")
+        yield from job.shows(r"NCCL_PROTO set by environment to \^LL128")
+        yield from job.ran("LL")
+        yield from job.had_no_warning()
+
+
+LOSE_PEER = "open sum 1/sleep:0.3 1/die start"
+IMPATIENT = P5 | {"WEFT_ABORT_TIMEOUT": "3", "NCCL_PROTO": "simple"}
+
+
+def lost_peer_ends_the_job(site: Site) -> Iterator[str]:
+    job = site.play(f"{LOSE_PEER} wait", IMPATIENT, quiet=True)
+    drops_errors = site.release in ((2, 26), (2, 27))
+    yield from job.printed(r"this process ends \(WEFT_EXIT_ON_ERROR\)", int(drops_errors))
+    if f"rank 0 exited with status {1 if drops_errors else 3}" not in job.output:
+        yield f"the survivor should end with the error:\n{job.output}"
+
+
+def lost_peer_spares_a_job_that_aborts_and_goes_on(site: Site) -> Iterator[str]:
+    """An earlier communicator keeps weft at work, and the last sleep outlasts the countdown."""
+    job = site.play(f"open sum {LOSE_PEER} await_line:failed abort sleep:4", IMPATIENT)
+    yield from job.passed()
+    yield from job.shows("WARN NET/weft: the connection .* failed")
+
+
 def host_with_another_buffer_size_stops_the_job(site: Site) -> Iterator[str]:
     job = site.run(f"-s NCCL_BUFFSIZE=1048576 {ONE_ALL_REDUCE}", P5)
     yield from job.stopped()
@@ -230,6 +335,15 @@ CASES: list[Callable[[Site], Iterator[str]]] = [
     fallback_goes_on_over_sockets,
     one_node_runs_with_an_unusable_nic,
     host_without_hardware_gets_no_warning,
+    image_that_asks_for_efa_runs_without_a_card,
+    without_nccl_debug_a_low_locked_memory_limit_is_printed,
+    log_passes_the_tests_of_aws_images,
+    ll_never_runs_on_p4d_after_sockets,
+    one_rank_alone_may_begin_with_sockets,
+    ll_never_runs_on_p4d_whatever_nccl_conf_says,
+    slingshot_scripts_keep_ll_and_get_no_warning,
+    lost_peer_ends_the_job,
+    lost_peer_spares_a_job_that_aborts_and_goes_on,
     host_with_another_buffer_size_stops_the_job,
 ]
 
@@ -249,18 +363,20 @@ def parse_arguments() -> argparse.Namespace:
             help=f"the directory that holds {name}",
         )
     parser.add_argument("--expect-nccl", metavar="VERSION", help="fail on any other release")
-    parser.add_argument("word", nargs="?", default="", help="run the cases whose names hold it")
+    parser.add_argument("words", nargs="*", help="run the cases whose names hold one of them")
     options = parser.parse_args()
-    options.cases = [case for case in CASES if options.word in case.__name__]
-    if not options.cases:
-        parser.error(f"no case has '{options.word}' in its name")
+    for word in options.words:
+        if not any(word in case.__name__ for case in CASES):
+            parser.error(f"no case has '{word}' in its name")
+    words = options.words or [""]
+    options.cases = [case for case in CASES if any(word in case.__name__ for word in words)]
     return options
 
 
 def main() -> int:
     options = parse_arguments()
-    runner.nccl_release(options)
-    site = Site(options, Path(tempfile.mkdtemp(prefix="weft-dropin.")))
+    release = runner.nccl_release(options)
+    site = Site(options, Path(tempfile.mkdtemp(prefix="weft-dropin.")), release)
     print(f"1..{len(options.cases)}", flush=True)
     failed = False
     for number, case in enumerate(options.cases, 1):

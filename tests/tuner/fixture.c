@@ -22,7 +22,7 @@ enum status fixture_load_bytes(const char *instance_name, const char *bytes, siz
 	EXPECT(write(fd, bytes, length) == (ssize_t)length);
 	close(fd);
 
-	enum status status = tuning_load(&settings, instance_name, false);
+	enum status status = tuning_load(&settings, instance_name, true);
 
 	unlink(path);
 	return status;
@@ -37,7 +37,7 @@ uint32_t fixture_answer(struct question question, size_t nodes, size_t ranks, ui
 {
 	struct plan *plan;
 
-	EXPECT(plan_make(tuning_tables(), ranks, nodes, &plan) == STATUS_OK);
+	EXPECT(plan_make(tuning_tables(), ranks, nodes, 0, &plan) == STATUS_OK);
 
 	uint32_t answer = plan_answer(plan, question, bytes);
 

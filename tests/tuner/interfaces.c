@@ -277,6 +277,21 @@ TEST_CASE(users_choice_of_method_holds_for_the_communicators_made_under_it, ON_T
 	net_close(&net);
 }
 
+/* Otherwise ranks that agree on all-reduce would choose differently for it, and hang. */
+TEST_CASE(users_choice_counts_by_its_meaning_and_for_its_collective, ON_TCP)
+{
+	struct net net = open_site();
+
+	setting("NCCL_ALGO", "allgather:ring");
+	setting("NCCL_PROTO", "^LL128,ll");
+	check_chooses();
+	setting("NCCL_PROTO", "^LL128");
+	check_chooses();
+	setting("NCCL_ALGO", "allreduce:tree");
+	check_idle(4);
+	net_close(&net);
+}
+
 TEST_CASE(keeping_to_the_simple_protocol_leaves_the_algorithm_to_the_tuner, ON_TCP)
 {
 	setting("NCCL_PROTO", "Simple");

@@ -65,6 +65,30 @@ UNIT_TEST(table_applies_to_its_instances_and_ranks_per_node)
 	       tuning_hash());
 }
 
+UNIT_TEST(instance_type_may_be_spelt_as_on_sagemaker)
+{
+	const char *file = "version 1\ninstances ML.p5.48xlarge ml.p5e.*\nmethods reduce\nnodes "
+			   "ring/ll\n1+ max";
+
+	EXPECT(!fixture_load("p5.48xlarge", file) && tuning_tables()->count == 1);
+	EXPECT(!fixture_load("p5e.48xlarge", file) && tuning_tables()->count == 1);
+	EXPECT(!*unit_warning());
+}
+
+UNIT_TEST(file_for_other_hosts_gets_a_warning_and_leaves_the_builtin_tables)
+{
+	struct settings settings = fixture_settings(NULL);
+
+	EXPECT(!fixture_load("p5.48xlarge", "version 1\ninstances p5.*") && !tuning_hash());
+	EXPECT(!fixture_load("p5.48xlarge", "version 1") && !tuning_hash() && !*unit_warning());
+	EXPECT(!tuning_load(&settings, "p5.48xlarge", true));
+
+	uint32_t builtin = tuning_hash();
+
+	EXPECT(!fixture_load("p5.48xlarge", clean) && builtin && tuning_hash() == builtin);
+	EXPECT(strstr(unit_warning(), "\"p5.48xlarge\", so the built-in tables stay") != NULL);
+}
+
 static uint32_t hash_of(const char *text)
 {
 	EXPECT(fixture_load("lab-1", text) == STATUS_OK);

@@ -15,6 +15,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/main.c \
 	tests/unit/monitor.c \
 	tests/unit/ofi_variables.c \
+	tests/unit/protocols.c \
 	tests/unit/settings.c \
 	tests/unit/spans.c \
 	tests/unit/terms.c \

@@ -55,11 +55,11 @@ static void read_terms(const struct host *host)
 {
 	const struct platform platform = { host->instance_name, report->nccl_version,
 					   host->provider.protocol == PROTOCOL_WRITE };
-	const char *assignments[MAX_DEFAULTS + 1];
+	const char *assignments[MAX_DEFAULTS + MAX_RESTRICTIONS];
 	size_t count = host->provider.is_efa ? defaults_missing(&platform, assignments) : 0;
 
-	assignments[count] = host->disorder ? protocols_assignment(host->disorder) : NULL;
-	if (environment_publish_all(assignments, count + (assignments[count] != NULL)))
+	count += protocols_restrict(host->disorder, report->nccl_version, assignments + count);
+	if (environment_publish_all(assignments, count))
 		terms_read(&report->terms, (unsigned int)host->latency_us, tuning_hash());
 }
 

@@ -207,10 +207,11 @@ static void check_traps(const struct search *search)
 
 	settings_load(&settings);
 	if ((release_is(0, 21900) || release_is(22600, 22800)) && !settings.exit_on_error)
-		report_add(FINDING_NCCL_HIDES_ERRORS,
-			   "NCCL %s hides a network error from the program, so a job that meets "
-			   "one hangs.",
-			   report_nccl_version().text);
+		report_add(
+			FINDING_NCCL_HIDES_ERRORS,
+			"NCCL %s hides a network error from the program, and weft is told not to "
+			"end the process, so a job that meets one hangs.",
+			report_nccl_version().text);
 	if (release_is(22800, 23000) && !search->by_default_name && !has_alias() &&
 	    !(references && strtol(references, NULL, 0) > 0))
 		report_add(FINDING_NCCL_FORGETS_PLUGIN,
