@@ -124,9 +124,8 @@ static void set_inline_list(struct ibv_qp_ex *ibv, size_t count, const struct ib
 			return;
 		}
 		if (list[i].length)
-			memcpy(work->inline_data + work->length,
-			       mr_readable_address(qp->state->pd, list[i].addr, list[i].length),
-			       list[i].length);
+			mr_read_inline(qp->state->pd, work->inline_data + work->length,
+				       list[i].addr, list[i].length);
 		work->length += list[i].length;
 	}
 }
