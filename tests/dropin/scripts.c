@@ -1,5 +1,6 @@
 /* What job scripts that were written for aws-ofi-nccl rely on. */
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -161,6 +162,36 @@ TEST_CASE(error_ends_the_process_after_its_message_if_that_is_asked_for, ANYWHER
 	setting("OFI_NCCL_ABORT_ON_ERROR", "true");
 	check_process_ends(lose_the_sender, "the peer closed it");
 	check_process_ends(fail_to_connect, "handle is not weft's");
+}
+
+static void *listen_for_another_communicator(void *net)
+{
+	char handle[HANDLE_BYTES];
+	void *listener;
+
+	CHECK_OK(net_listen(net, 0, handle, &listener));
+	CHECK_OK(net_close_listen(net, listener));
+	return NULL;
+}
+
+/* As after ncclCommShrink, which leaves the failed communicator open. */
+TEST_CASE(dropped_error_spares_a_process_that_makes_a_new_communicator, ON_TCP)
+{
+	setting("WEFT_ABORT_TIMEOUT", "1");
+
+	struct channel channel = channel_on(link_open(10), MEMORY_HOST, MEMORY_HOST, MIB);
+	struct request recv = channel_recv(&channel, MIB);
+	pthread_t proxy;
+
+	channel_transfer(&channel, 1);
+	request_post(&recv);
+	CHECK_OK(net_close_comm(&channel.link.tx));
+	CHECK_INT(request_outcome(&recv), ==, RESULT_REMOTE);
+	CHECK_INT(log_take_warnings("the process ends in 1 s"), ==, 1);
+	CHECK_OK(pthread_create(&proxy, NULL, listen_for_another_communicator, &channel.link.rx.net));
+	CHECK_OK(pthread_join(proxy, NULL));
+	usleep(1400 * 1000);
+	case_end_with_leftovers();
 }
 
 /* NCCL then copies through buffers of its own. */

@@ -9,7 +9,7 @@ start       starts an all-reduce      wait            waits for that, as a progr
 sleep:SECS                            die             ends the process at once
 lock:BYTES  limits locked memory      await_line:TEXT waits for NCCL's log to hold it
 
-A step that begins with "0/" or "1/" is for that rank alone, and "alone" opens a communicator of one.
+A step that begins with "0/" or "1/" is for that rank only. "alone" opens a communicator of one.
 NCCL's logs go to LOGS, unless that is "-". Each rank's exit status is printed.
 """
 

@@ -105,7 +105,9 @@ class Site:
         """The steps are those of communicators.py, and NCCL is the one that nccl-check loads."""
         logs = Path(tempfile.mkdtemp(dir=self.root))
         stand_in, check = runner.nccl_check(self.options)
-        (nccl,) = re.findall(r"libnccl\S* => (\S+)", subprocess.getoutput(f"ldd {shlex.quote(check)}"))
+        (nccl,) = re.findall(
+            r"libnccl\S* => (\S+)", subprocess.getoutput(f"ldd {shlex.quote(check)}")
+        )
         script = str(Path(__file__).with_name("communicators.py"))
         command = [stand_in, sys.executable, script, nccl, "-" if quiet else str(logs)]
         return self.launch([*command, *shlex.split(steps)], logs, settings)
@@ -246,7 +248,9 @@ def image_that_asks_for_efa_runs_without_a_card(site: Site) -> Iterator[str]:
 
 
 def without_nccl_debug_a_low_locked_memory_limit_is_printed(site: Site) -> Iterator[str]:
-    job = site.play("lock:32768 open sum", P5 | {"SOFTEFA_FAULTS": "reg_mr:errno=ENOMEM"}, quiet=True)
+    job = site.play(
+        "lock:32768 open sum", P5 | {"SOFTEFA_FAULTS": "reg_mr:errno=ENOMEM"}, quiet=True
+    )
     yield from job.printed("this job needs the network.*locked-memory limit is 32 KiB", 1)
 
 
@@ -260,7 +264,9 @@ def log_passes_the_tests_of_aws_images(site: Site) -> Iterator[str]:
 
 
 def ll_never_runs_on_p4d_after_sockets(site: Site) -> Iterator[str]:
-    steps = "NCCL_PROTO=LL NCCL_NET=Socket open sum NCCL_NET=Libfabric open sum NCCL_PROTO= open sum"
+    steps = (
+        "NCCL_PROTO=LL NCCL_NET=Socket open sum NCCL_NET=Libfabric open sum NCCL_PROTO= open sum"
+    )
     job = site.play(f"{steps} close", P4D)
     yield from job.passed()
     yield from job.shows("(?s)Using network Socket.*Using network Libfabric")
