@@ -37,6 +37,8 @@ tests_support_libsupport_a_SOURCES = \
 	tests/support/process.h \
 	tests/support/properties.c \
 	tests/support/properties.h \
+	tests/support/provider_pools.c \
+	tests/support/provider_pools.h \
 	tests/support/random.h \
 	tests/support/rank.c \
 	tests/support/rank.h \

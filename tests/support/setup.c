@@ -13,6 +13,7 @@
 #include "support/check.h"
 #include "support/gpu.h"
 #include "support/process.h"
+#include "support/provider_pools.h"
 #include "support/rig.h"
 
 #if HAVE_CUDA && defined(FI_MR_DMABUF)
@@ -126,6 +127,7 @@ bool setup_detect(void)
 
 	CHECK(answer != MAP_FAILED);
 	read_environment();
+	provider_pools_make_cheap();
 
 	pid_t child = process_fork();
 	if (!child)

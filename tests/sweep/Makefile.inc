@@ -21,6 +21,7 @@ tests_sweep_sweep_SOURCES = \
 	tests/support/payload.c \
 	tests/support/process.c \
 	tests/support/properties.c \
+	tests/support/provider_pools.c \
 	tests/support/request.c \
 	tests/support/resources.c \
 	tests/support/rig.c \
