@@ -4,6 +4,7 @@
 
 TALLY=$(dirname "${BASH_SOURCE[0]}")/tally.awk
 HANG_LIMIT=1200
+SLEEPING_SUITES=()
 
 # Set by `nested`, for this script alone and not for those that it starts.
 OUTER_RESULTS=${NESTED_RESULTS:-} OUTER_NAME=${NESTED_NAME:-}
@@ -99,15 +100,24 @@ limited() {
 	timeout --foreground --kill-after=10 $HANG_LIMIT "$@"
 }
 
-# in_lanes COUNT NAME...: calls each function suite_NAME, in a subshell, that many at a time.
+# in_lanes COUNT NAME...: calls each function suite_NAME, in a subshell, that many at a time. Those
+# that are also in SLEEPING_SUITES hardly use a core, and may take one more lane.
 in_lanes() {
 	mkdir "$LOGS/taken" && start_lanes "$@"
 }
 
 # A pipeline, since commands started with & would ignore SIGINT.
 start_lanes() {
-	(($1 > 0)) || return 0
+	(($1 > 0)) || { run_sleepers "${@:2}" && return; }
 	{ run_lane "${@:2}" >&3 3>&- | start_lanes $(($1 - 1)) "${@:2}" 3>&-; } 3>&1
+}
+
+run_sleepers() {
+	local suite
+	for suite; do
+		[[ " ${SLEEPING_SUITES[*]} " != *" $suite "* ]] || run_lane "$suite"
+	done
+	return 0
 }
 
 run_lane() {
