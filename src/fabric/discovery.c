@@ -188,8 +188,8 @@ static void describe(struct provider *provider, const struct fi_info *info)
 	provider->is_bare = is_direct(provider->fabric);
 	provider->is_software = provider_is(provider, "tcp");
 	provider->makes_connections = provider->is_software || provider_is(provider, "verbs");
-	provider->close_waits_for_sends =
-		provider->is_efa && !provider->is_bare && fabric_library_version() < 206;
+	provider->orders_sends = provider->is_efa && !provider->is_bare;
+	provider->close_waits_for_sends = provider->orders_sends && fabric_library_version() < 206;
 	provider->binds_regions = info->domain_attr->mr_mode & FI_MR_ENDPOINT;
 	provider->uses_offsets = !(info->domain_attr->mr_mode & FI_MR_VIRT_ADDR);
 	provider->immediate_takes_receive = provider->is_bare && immediates_take_receives(info);

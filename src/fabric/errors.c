@@ -4,7 +4,7 @@
 
 #include "base/macros.h"
 
-enum { EFA_FLUSHED = 1, EFA_INTERNAL = 2, EFA_NOT_READY = 10 };
+enum { EFA_FLUSHED = 1, EFA_INTERNAL = 2, EFA_BAD_REMOTE_KEY = 7, EFA_NOT_READY = 10 };
 
 struct meaning {
 	int status;
@@ -27,7 +27,8 @@ static const struct meaning efa_meanings[] = {
 	{ EFA_FLUSHED, false, "The endpoint was stopped by an earlier fault: see dmesg." },
 	{ EFA_INTERNAL, false, nic_failed },
 	{ 5, false, "The buffer is no longer registered." },
-	{ 7, true, "The peer has deregistered the buffer, as NCCL does when it aborts." },
+	{ EFA_BAD_REMOTE_KEY, true,
+	  "The peer has deregistered the buffer, as NCCL does when it aborts." },
 	{ 8, true, peer_is_gone },
 	{ 9, true, peer_is_gone },
 	{ 12, true, "The peer's NIC gave an unexpected answer: see dmesg on that host." },
@@ -111,6 +112,26 @@ bool fabric_error_is_remote(const struct provider *provider, struct fabric_error
 	return meaning_of(provider, error).remote;
 }
 
+bool fabric_error_is_timeout(const struct provider *provider, struct fabric_error error)
+{
+	const char *advice = meaning_of(provider, error).advice;
+
+	return advice == peer_fell_silent || advice == peer_never_answered ||
+	       error.code == -FI_ETIMEDOUT || error.code == -FI_EHOSTUNREACH;
+}
+
+bool fabric_error_proves_departure(const struct provider *provider, struct fabric_error error)
+{
+	struct meaning meaning = meaning_of(provider, error);
+
+	/* A probe's key is unknown only if another process has come by that endpoint's number. */
+	if (provider->is_efa)
+		return meaning.advice == peer_is_gone || error.detail == EFA_BAD_REMOTE_KEY;
+	/* verbs reports a peer that is gone just as it does a link that is down. */
+	return (provider->is_software || provider->is_cxi) && meaning.remote &&
+	       !fabric_error_is_timeout(provider, error);
+}
+
 const char *fabric_error_advice(const struct provider *provider, struct fabric_error error)
 {
 	return meaning_of(provider, error).advice;
@@ -122,7 +143,7 @@ enum blame fabric_error_blame(const struct provider *provider, struct fabric_err
 	case 3:
 	case 5:
 	case 6:
-	case 7:
+	case EFA_BAD_REMOTE_KEY:
 	case 11:
 	case 18:
 		return BLAME_REQUEST;

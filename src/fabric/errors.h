@@ -19,6 +19,12 @@ bool fabric_error_is_not_ready(const struct provider *provider, struct fabric_er
 /* The endpoint will complete nothing more. */
 bool fabric_error_is_fatal(const struct provider *provider, struct fabric_error error);
 
+/* Nothing answered in time. The peer may be gone, or only cut off for a while. */
+bool fabric_error_is_timeout(const struct provider *provider, struct fabric_error error);
+
+/* Of a control message: the peer's host has answered that the endpoint is no more. */
+bool fabric_error_proves_departure(const struct provider *provider, struct fabric_error error);
+
 /* True unless the evidence points at this process or its NIC. */
 bool fabric_error_is_remote(const struct provider *provider, struct fabric_error error);
 

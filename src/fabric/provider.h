@@ -30,6 +30,9 @@ struct provider {
 	bool makes_connections;
 	/* Closing an endpoint spins for as long as any of its sends is unanswered. */
 	bool close_waits_for_sends;
+	/* Fabric efa: after a send that is lost, no later one to that endpoint is ever delivered.
+	 */
+	bool orders_sends;
 	bool binds_regions;     /* each to the one endpoint that may use it */
 	bool uses_offsets;      /* a remote address counts from the start of its region */
 	bool expedites_control; /* by the low-latency traffic class */

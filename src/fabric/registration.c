@@ -7,17 +7,20 @@
 #include "fabric/endpoint.h"
 #include "fabric/headers.h"
 
-static uint64_t rights_for(enum access access, enum protocol protocol)
+static uint64_t rights_for(enum access access, const struct provider *provider)
 {
-	bool writes = protocol == PROTOCOL_WRITE;
+	bool writes = provider->protocol == PROTOCOL_WRITE;
 
 	switch (access) {
 	case ACCESS_SOURCE:
 		return FI_SEND | (writes ? FI_WRITE : 0);
 	case ACCESS_TARGET:
 		return FI_REMOTE_READ | (writes ? FI_REMOTE_WRITE | FI_READ : FI_RECV);
+	case ACCESS_PROBED:
+		return FI_REMOTE_WRITE;
 	default:
-		return FI_SEND | FI_RECV | FI_READ | FI_REMOTE_READ;
+		return FI_SEND | FI_RECV | FI_READ | FI_REMOTE_READ |
+		       (provider->orders_sends ? FI_WRITE : 0);
 	}
 }
 
@@ -38,7 +41,7 @@ int registration_open(struct registration *registration, struct rail *rail,
 	struct fi_mr_attr attr = {
 		.mr_iov = &iov,
 		.iov_count = 1,
-		.access = rights_for(range->access, rail->provider->protocol),
+		.access = rights_for(range->access, rail->provider),
 		.requested_key = choose_key(rail->info->domain_attr),
 	};
 	uint64_t flags = 0;

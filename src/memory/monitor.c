@@ -7,6 +7,12 @@
 #include "base/log.h"
 #include "base/macros.h"
 
+/*
+ * A subscription splits a mapping in three, and a process may have only 65,530 mappings. Without
+ * any left, it cannot even start a thread.
+ */
+enum { MAX_SUBSCRIPTIONS = 4096 };
+
 enum state { STOPPED, RUNNING, REFUSED };
 
 static struct {
@@ -14,6 +20,7 @@ static struct {
 	int holds;
 	enum state state;
 	unsigned int forks;
+	unsigned int subscriptions; /* with those of released memory, of which a part may be left */
 	bool has_noted_gap;
 	struct span_set watches;
 } monitor = { .lock = PTHREAD_MUTEX_INITIALIZER };
@@ -82,9 +89,10 @@ static void start(void)
 	int error = release_events_start();
 
 	monitor.state = error ? REFUSED : RUNNING;
+	monitor.subscriptions = 0;
 	if (error)
-		log_note("cannot use userfaultfd (%s), so host memory that is freed while "
-			 "registered will go unnoticed.",
+		log_note("cannot use userfaultfd (%s), so each request for host memory gets a "
+			 "registration of its own.",
 			 strerror(-error));
 }
 
@@ -97,30 +105,42 @@ bool watch_begin(struct watch *watch, const void *address, size_t length)
 	lock();
 	if (monitor.state == STOPPED)
 		start();
-	if (monitor.state == RUNNING) {
+	if (monitor.state == RUNNING && monitor.subscriptions < MAX_SUBSCRIPTIONS) {
 		apply_releases(); /* They concern this address's earlier owners. */
 		watch->is_active = release_events_subscribe(watch->node.span);
 		watch->forks = monitor.forks;
 		if (!watch->is_active && !monitor.has_noted_gap)
-			log_note("userfaultfd cannot watch some host memory (%m), so it will go "
-				 "unnoticed if that is freed while registered.");
+			log_note("userfaultfd cannot watch some host memory (%m), so each request "
+				 "for that gets a registration of its own.");
 		monitor.has_noted_gap |= !watch->is_active;
 	}
-	if (watch->is_active)
+	if (watch->is_active) {
 		spans_add(&monitor.watches, &watch->node);
+		monitor.subscriptions++;
+	}
 	unlock();
 	return watch->is_active;
 }
 
-/*
- * The kernel counts no subscriptions, and an address that was released may have another library's
- * by now. Pages left subscribed cost only a report when they go.
- */
+/* The kernel keeps one subscription for a page, however many watches lie on it. */
+static void unsubscribe_unwatched(struct span span)
+{
+	for (const struct span_node *other; span.start < span.end; span.start = other->span.end) {
+		other = spans_find_overlap(&monitor.watches, span);
+		if (!other) {
+			release_events_unsubscribe(span);
+			return;
+		}
+		unsubscribe_unwatched((struct span){ span.start, other->span.start });
+	}
+}
+
+/* Not for an address that was released, which may have another library's subscription by now. */
 static void forget(struct span_node *node)
 {
 	spans_remove(&monitor.watches, node);
-	if (!spans_find_overlap(&monitor.watches, node->span))
-		release_events_unsubscribe(node->span);
+	unsubscribe_unwatched(node->span);
+	monitor.subscriptions--;
 }
 
 void watch_end(struct watch *watch)
@@ -140,7 +160,7 @@ void watch_end(struct watch *watch)
 bool watch_is_intact(const struct watch *watch)
 {
 	if (!watch->is_active)
-		return true;
+		return false;
 	lock();
 
 	bool intact = watch->forks == monitor.forks && !watch->was_released &&

@@ -1,7 +1,7 @@
 /*
  * Tells whether host memory was released while it was still registered, so that the cache does not
- * hand out a registration of the old pages for new ones. Where the kernel refuses to watch, all
- * memory counts as intact.
+ * hand out a registration of the old pages for new ones. Memory that cannot be watched is
+ * never intact.
  */
 #ifndef WEFT_MEMORY_MONITOR_H
 #define WEFT_MEMORY_MONITOR_H

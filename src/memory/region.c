@@ -6,8 +6,6 @@
 #include "gpu/gpu.h"
 #include "memory/register.h"
 
-enum { SEVERAL_OWNERS = 0 };
-
 void region_cache_init(struct region_cache *cache, struct rail *const *rails, int rail_count,
 		       struct gpu_access gpu_access)
 {
@@ -20,9 +18,9 @@ void region_cache_init(struct region_cache *cache, struct rail *const *rails, in
 	stale_keys_init(&cache->stale_keys);
 }
 
-static uint64_t key_of(const void *start, size_t length)
+static uint64_t key_of(const void *start, size_t length, uint64_t owner)
 {
-	return (uintptr_t)start + 31 * length;
+	return (uintptr_t)start + 31 * length + owner;
 }
 
 static void hide(struct region *region)
@@ -41,7 +39,7 @@ static void hide(struct region *region)
 static struct region *share(struct region_cache *cache, const struct region_request *request,
 			    uint64_t buffer_id, uint64_t owner)
 {
-	uint64_t key = key_of(request->start, request->length);
+	uint64_t key = key_of(request->start, request->length, owner);
 
 	for (struct hash_node *node = NULL; (node = hash_find(&cache->regions, key, node));) {
 		struct region *region = owner_of(node, struct region, node);
@@ -49,11 +47,9 @@ static struct region *share(struct region_cache *cache, const struct region_requ
 		if (region->start != request->start || region->length != request->length ||
 		    region->access != request->access || region->on_gpu != request->on_gpu ||
 		    region->anchor != request->anchor || region->buffer_id != buffer_id ||
-		    !watch_is_intact(&region->watch))
+		    region->owner != owner || (!region->on_gpu && !watch_is_intact(&region->watch)))
 			continue;
 		region->references++;
-		if (region->owner != owner)
-			region->owner = SEVERAL_OWNERS;
 		return region;
 	}
 	return NULL;
@@ -106,7 +102,8 @@ static enum status create(struct region_cache *cache, const struct region_reques
 	if (region->findable) {
 		/* Another thread may have registered the range meanwhile. Both are sound. */
 		pthread_mutex_lock(&cache->lock);
-		hash_insert(&cache->regions, &region->node, key_of(region->start, region->length));
+		hash_insert(&cache->regions, &region->node,
+			    key_of(region->start, region->length, owner));
 		pthread_mutex_unlock(&cache->lock);
 	}
 	cache->registered_bytes += region->length;
@@ -184,18 +181,10 @@ void region_abandon(struct region *region)
 	pthread_mutex_unlock(&region->cache->lock);
 }
 
-bool region_mark_exposed(struct region *region)
+void region_mark_exposed(struct region *region)
 {
-	struct region_cache *cache = region->cache;
-
-	pthread_mutex_lock(&cache->lock);
-
-	bool will_close = region->owner != SEVERAL_OWNERS || region->references == 1;
-
-	if (will_close) {
-		region->exposed = true;
-		hide(region);
-	}
-	pthread_mutex_unlock(&cache->lock);
-	return will_close;
+	pthread_mutex_lock(&region->cache->lock);
+	region->exposed = true;
+	hide(region);
+	pthread_mutex_unlock(&region->cache->lock);
 }

@@ -4,6 +4,9 @@
  * Only a request for the very same range and access shares a region. NCCL repeats whole ranges,
  * and a hit on part of one would keep the rest registered after NCCL has freed it. A region that is
  * bound to an endpoint is shared only by that endpoint's users.
+ *
+ * Two communicators never share one. An abort on a shared lane stops its peers' writes by closing
+ * its regions, which it could not do if another communicator still needed them.
  */
 #ifndef WEFT_MEMORY_REGION_H
 #define WEFT_MEMORY_REGION_H
@@ -39,7 +42,7 @@ struct region {
 	struct hash_node node;
 	const struct anchor *anchor;
 	uint64_t buffer_id; /* of GPU memory: of its first byte, mixed with that of its last */
-	uint64_t owner;     /* the communicator that holds it, or SEVERAL_OWNERS */
+	uint64_t owner;     /* the communicator that holds it */
 	enum access access;
 	unsigned int references;
 	bool findable;
@@ -77,11 +80,9 @@ enum status region_acquire(struct region_cache *cache, const struct region_reque
  */
 bool region_release(struct region *region);
 
-/*
- * Notes that a peer may still write to it, so that it is not shared again and its keys are guarded
- * once it closes. Refuses if it would stay open for another communicator.
+/* A peer may still write to it, so it is not shared again, and its keys are guarded once it closes.
  */
-bool region_mark_exposed(struct region *region);
+void region_mark_exposed(struct region *region);
 
 /* In place of region_release, for one that a provider may use for ever. It stays registered. */
 void region_abandon(struct region *region);

@@ -1,7 +1,9 @@
 #include "memory/register.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/findings.h"
@@ -14,19 +16,57 @@ struct obstacle {
 	const char *text;
 };
 
-bool deregister_region(struct region *region)
+/* Of all devices. Each region counts once, whatever its number of rails. */
+static struct {
+	atomic_size_t regions, host_bytes, gpu_bytes;
+} totals;
+
+struct circumstances {
+	char text[320];
+};
+
+/* What a failed registration may depend on, and what a report of it should quote. */
+static struct circumstances describe_circumstances(const struct rail *rail)
+{
+	struct circumstances said;
+	struct utsname system = { 0 };
+	char path[64], driver[32];
+
+	uname(&system);
+	snprintf(path, sizeof(path), "/sys/module/%.16s/version", rail->provider->name);
+	if (!text_read_line(path, driver, sizeof(driver)))
+		snprintf(driver, sizeof(driver), "unknown");
+	snprintf(
+		said.text, sizeof(said.text),
+		"This process has %s of host and %s of GPU memory registered, in %zu regions (weft "
+		"%s, libfabric %d.%d, NIC driver %s, Linux %.48s).",
+		text_of_size(totals.host_bytes).text, text_of_size(totals.gpu_bytes).text,
+		(size_t)totals.regions, PACKAGE_VERSION, fabric_library_version() / 100,
+		fabric_library_version() % 100, driver, system.release);
+	return said;
+}
+
+static bool close_on_all_rails(struct region *region)
 {
 	struct region_cache *cache = region->cache;
 	bool is_safe = true;
 
 	for (int i = 0; i < cache->rail_count; i++) {
-		if (region->exposed)
+		/* A rail that it is not on may have no domain, in which to plug a key. */
+		if (region->exposed && region_is_on_rail(region, i))
 			is_safe &= !stale_keys_close(&cache->stale_keys, &region->on_rail[i],
 						     cache->rails[i]);
 		else
 			registration_close(&region->on_rail[i], cache->rails[i]);
 	}
 	return is_safe;
+}
+
+bool deregister_region(struct region *region)
+{
+	totals.regions--;
+	*(region->on_gpu ? &totals.gpu_bytes : &totals.host_bytes) -= region->length;
+	return close_on_all_rails(region);
 }
 
 static void note_dead_rails(const struct region *region)
@@ -60,7 +100,7 @@ static int on_all_rails(struct region *region, const struct memory_range *range,
 		if (!obstacle->text)
 			*obstacle = (struct obstacle){ rail, fabric_error_text(error) };
 		if (!cache->tolerates_dead_rails || !fabric_error_is_of_dead_nic(error)) {
-			deregister_region(region);
+			close_on_all_rails(region);
 			return error;
 		}
 		region->on_rail[i] = (struct registration){ .key = REGION_NO_KEY };
@@ -68,6 +108,8 @@ static int on_all_rails(struct region *region, const struct memory_range *range,
 	if (!working)
 		return error;
 	note_dead_rails(region);
+	totals.regions++;
+	*(region->on_gpu ? &totals.gpu_bytes : &totals.host_bytes) += region->length;
 	return 0;
 }
 
@@ -102,10 +144,11 @@ static enum status register_gpu(struct region *region, struct memory_range range
 	range.dmabuf = NO_DMABUF;
 	if (!on_all_rails(region, &range, &obstacle))
 		return STATUS_OK;
-	log_warn("cannot register %s of GPU memory at %p on %s, %s: %s. The NIC may be out of "
+	log_warn("cannot register %s of GPU memory at %p on %s, %s: %s. %s The NIC may be out of "
 		 "regions, or the GPU out of BAR space: see dmesg and nvidia-smi -q.",
 		 text_of_size(range.length).text, range.start, obstacle.rail->name,
-		 dmabuf ? "by dma-buf or as peer memory" : "as peer memory", obstacle.text);
+		 dmabuf ? "by dma-buf or as peer memory" : "as peer memory", obstacle.text,
+		 describe_circumstances(obstacle.rail).text);
 	return STATUS_SYSTEM;
 }
 
@@ -115,15 +158,16 @@ void register_explain_failure(const struct rail *rail, size_t length, int error)
 
 	if (error == -ENOMEM && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
 	    limit.rlim_cur != RLIM_INFINITY)
-		finding_warn(
-			FINDING_LOCKED_MEMORY,
-			"cannot register %s of host memory on %s: out of memory. This process's "
-			"locked-memory limit is %s, and each rail counts separately.",
-			text_of_size(length).text, rail->name, text_of_size(limit.rlim_cur).text);
+		finding_warn(FINDING_LOCKED_MEMORY,
+			     "cannot register %s of host memory on %s: out of memory. %s Its "
+			     "locked-memory limit is %s, and each rail counts separately.",
+			     text_of_size(length).text, rail->name,
+			     describe_circumstances(rail).text, text_of_size(limit.rlim_cur).text);
 	else
-		log_warn("cannot register %s of host memory on %s: %s. Check that the range is "
+		log_warn("cannot register %s of host memory on %s: %s. %s Check that the range is "
 			 "mapped, and see dmesg.",
-			 text_of_size(length).text, rail->name, fabric_error_text(error));
+			 text_of_size(length).text, rail->name, fabric_error_text(error),
+			 describe_circumstances(rail).text);
 }
 
 enum status register_region(struct region *region, const struct region_request *request, int gpu)

@@ -11,6 +11,18 @@ static atomic_uint_fast64_t last_communicator;
 static atomic_bool has_dropped_tuner;
 static struct terms first_terms; /* constant once the first init has returned */
 
+/* A context's salt is its communicator's id over its traffic class. */
+enum { CLASS_BITS = 2, SALT_BITS = 63 - SLOTS_INDEX_BITS };
+
+static struct {
+	pthread_mutex_t lock;
+	struct slots terms; /* of those that are not finalized */
+} contexts = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+static pthread_key_t exit_hook;
+static bool has_exit_hook;
+static _Thread_local uint64_t thread_id; /* Unlike a thread's own id, never used again. */
+
 uint64_t context_new_id(void)
 {
 	return atomic_fetch_add(&last_communicator, 1) + 1;
@@ -34,18 +46,41 @@ static enum traffic_class traffic_class_of(const struct nccl_comm_config *config
 						       : TRAFFIC_DEFAULT;
 }
 
+static void leave_thread(void *unused)
+{
+	const struct host *host = host_get();
+
+	for (int i = 0; host && i < host->device_count; i++)
+		communicators_lose_thread(thread_id, &host->devices[i]);
+}
+
+static void create_exit_hook(void)
+{
+	has_exit_hook = !pthread_key_create(&exit_hook, leave_thread);
+}
+
+/* 0 for a thread whose exit would go unnoticed. */
+static uint64_t watch_thread(void)
+{
+	static pthread_once_t created = PTHREAD_ONCE_INIT;
+
+	pthread_once(&created, create_exit_hook);
+	if (!thread_id)
+		thread_id = context_new_id();
+	return has_exit_hook && !pthread_setspecific(exit_hook, &thread_id) ? thread_id : 0;
+}
+
 struct communicator context_of_thread(int version, const struct nccl_comm_config *config)
 {
-	static _Thread_local uint64_t id; /* Unlike a thread's own id, never used again. */
-
-	if (!id) {
-		id = context_new_id();
+	if (!thread_id)
 		fatal_stop_countdown();
-	}
+
+	uint64_t thread = watch_thread();
 
 	/* NCCL 2.20 to 2.23 resume after a send that its receive cut short. */
 	struct communicator communicator = {
-		.id = id,
+		.id = thread_id,
+		.thread = thread,
 		.traffic_class = traffic_class_of(config),
 		.drops_errors = version == 6 || version == 10,
 		.exact_sizes = version < 9,
@@ -59,30 +94,62 @@ struct communicator context_of_thread(int version, const struct nccl_comm_config
 
 enum nccl_result context_open(void **context, const struct nccl_comm_config *config)
 {
-	struct communicator *communicator = malloc(sizeof(*communicator));
+	uint64_t salt = context_new_id() << CLASS_BITS | traffic_class_of(config);
+	struct terms *terms = malloc(sizeof(*terms));
 
-	if (!communicator) {
-		log_warn("cannot start a communicator: out of memory.");
-		return NCCL_SYSTEM_ERROR;
+	if (terms) {
+		*terms = first_terms;
+		terms_refresh(terms);
+		pthread_mutex_lock(&contexts.lock);
+		*context = (void *)(uintptr_t)slots_add(&contexts.terms, terms, salt);
+		pthread_mutex_unlock(&contexts.lock);
 	}
-	*communicator = (struct communicator){
-		.id = context_new_id(),
-		.traffic_class = traffic_class_of(config),
+	if (*context)
+		return NCCL_SUCCESS;
+	free(terms);
+	log_warn("cannot start a communicator: out of memory.");
+	return NCCL_SYSTEM_ERROR;
+}
+
+/* One that is finalized has empty terms, which agree with any. */
+struct communicator context_communicator(void *context)
+{
+	uint64_t salt = (uintptr_t)context >> SLOTS_INDEX_BITS & ((UINT64_C(1) << SALT_BITS) - 1);
+	struct communicator communicator = {
+		.id = salt >> CLASS_BITS,
+		.thread = watch_thread(),
+		.traffic_class = (enum traffic_class)(salt % (1 << CLASS_BITS)),
 		.ends_explicitly = true,
-		.terms = first_terms,
 	};
-	terms_refresh(&communicator->terms);
-	*context = communicator;
-	return NCCL_SUCCESS;
+
+	pthread_mutex_lock(&contexts.lock);
+
+	const struct terms *terms = slots_find(&contexts.terms, (uintptr_t)context);
+
+	if (terms)
+		communicator.terms = *terms;
+	communicator.has_ended = !terms;
+	pthread_mutex_unlock(&contexts.lock);
+	return communicator;
 }
 
 enum nccl_result context_close(void *context)
 {
+	const struct communicator communicator = context_communicator(context);
 	const struct host *host = host_get();
 
+	pthread_mutex_lock(&contexts.lock);
+
+	struct terms *terms = slots_find(&contexts.terms, (uintptr_t)context);
+
+	if (terms)
+		slots_remove(&contexts.terms, (uintptr_t)context);
+	if (!contexts.terms.used)
+		slots_destroy(&contexts.terms);
+	pthread_mutex_unlock(&contexts.lock);
 	/* Some releases finalize after a failed init. */
-	for (int i = 0; context && host && i < host->device_count; i++)
-		communicator_end(context, &host->devices[i]);
-	free(context);
+	for (int i = 0; terms && host && i < host->device_count; i++)
+		communicator_end(&communicator, &host->devices[i]);
+	free(terms);
 	return NCCL_SUCCESS;
 }

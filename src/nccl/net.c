@@ -75,7 +75,9 @@ static enum nccl_result listen_v10(int device, void *handle, void **listen_comm)
 
 static enum nccl_result listen_v11(void *context, int device, void *handle, void **listen_comm)
 {
-	return plugin_listen(context, device, handle, listen_comm);
+	struct communicator communicator = context_communicator(context);
+
+	return plugin_listen(context ? &communicator : NULL, device, handle, listen_comm);
 }
 
 static enum nccl_result connect_v6(int device, void *handle, void **send_comm)
@@ -110,7 +112,9 @@ static enum nccl_result connect_v9(int device, void *handle, void **send_comm,
 static enum nccl_result connect_v11(void *context, int device, void *handle, void **send_comm,
 				    struct nccl_device_handle **offload)
 {
-	return plugin_connect(context, device, handle, send_comm);
+	struct communicator communicator = context_communicator(context);
+
+	return plugin_connect(context ? &communicator : NULL, device, handle, send_comm);
 }
 
 static enum nccl_result accept_v7(void *listen_comm, void **recv_comm,

@@ -33,7 +33,7 @@ static bool has_served;
 static enum status try_listening(struct device *device)
 {
 	const struct communicator communicator = { .id = context_new_id() };
-	struct listener *listener;
+	uint64_t listener;
 	char handle[NCCL_HANDLE_SIZE];
 	enum status status = listener_open(&communicator, device, &handle, &listener);
 
@@ -219,12 +219,12 @@ enum nccl_result plugin_listen(const struct communicator *communicator, int inde
 		return plugin_refuse("listen", "a context or a handle");
 
 	struct device *device = NULL;
-	struct listener *listener = NULL;
+	uint64_t listener = 0;
 	enum status status = find_usable(index, &device);
 
 	if (!status)
 		status = listener_open(communicator, device, handle, &listener);
-	*listen_comm = listener;
+	*listen_comm = (void *)(uintptr_t)listener;
 	return fatal_result_of(status);
 }
 
@@ -249,7 +249,7 @@ enum nccl_result plugin_accept(void *listen_comm, void **recv_comm)
 {
 	struct connection *connection = NULL;
 	enum nccl_result result =
-		listen_comm ? fatal_result_of(listener_accept(listen_comm, &connection))
+		listen_comm ? fatal_result_of(listener_accept((uintptr_t)listen_comm, &connection))
 			    : plugin_refuse("accept", "a listener");
 
 	*recv_comm = connection;
@@ -268,8 +268,7 @@ enum nccl_result plugin_close(void *comm)
 
 enum nccl_result plugin_close_listen(void *listen_comm)
 {
-	if (listen_comm)
-		listener_close(listen_comm);
+	listener_close((uintptr_t)listen_comm);
 	return NCCL_SUCCESS;
 }
 

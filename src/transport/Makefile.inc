@@ -1,4 +1,6 @@
 libweft_a_SOURCES += \
+	src/transport/addresses.c \
+	src/transport/addresses.h \
 	src/transport/advertise.c \
 	src/transport/advertise.h \
 	src/transport/arrivals.c \
@@ -23,6 +25,7 @@ libweft_a_SOURCES += \
 	src/transport/flight.c \
 	src/transport/flight.h \
 	src/transport/flush.c \
+	src/transport/flush.h \
 	src/transport/handle.c \
 	src/transport/handle.h \
 	src/transport/handshake.c \
@@ -60,6 +63,8 @@ libweft_a_SOURCES += \
 	src/transport/route.h \
 	src/transport/segment.c \
 	src/transport/segment.h \
+	src/transport/silence.c \
+	src/transport/silence.h \
 	src/transport/stats.c \
 	src/transport/stats.h \
 	src/transport/send.c \

@@ -17,18 +17,13 @@ static bool has_key_slots(const struct receiver *receiver, unsigned int count)
 	return idle >= count;
 }
 
-static bool has_room(const struct connection *connection, unsigned int count)
+/* Only the connection's own traffic can make room, so only that may have taken it. */
+static bool has_room(const struct receiver *receiver, unsigned int count)
 {
-	const struct receiver *receiver = &connection->receiver;
-	const struct lane *lane = connection->lane;
-	int32_t kept = receiver->posted != receiver->arrived ? lane->kept_credit : 0;
-
 	for (unsigned int nth = 1; nth <= count; nth++)
 		if (!advertise_window_takes(receiver, nth))
 			return false;
-	return has_key_slots(receiver, count) &&
-	       (lane->credit - kept >= (int32_t)count * receiver->credit_per_buffer ||
-		lane->credit == lane->max_credit);
+	return has_key_slots(receiver, count);
 }
 
 static void give_key_slot(struct key_slots *slots, struct handle *handle)
@@ -54,6 +49,8 @@ static void draft_target(struct lane *lane, struct receiver *receiver, struct re
 		give_key_slot(&receiver->key_slots, handle);
 	receiver->key_slots.latest = handle->key_slot;
 	advertise_key_slot(receiver, part, buffer, handle->key_slot);
+	if (lane->credit < 0 || part->connection->bars_immediates)
+		buffer->key_slot |= BUFFER_TAKES_NO_IMMEDIATE;
 	if (!is_new)
 		return;
 	buffer->key_slot |= BUFFER_KEYS_FOLLOW;
@@ -110,14 +107,15 @@ static ALWAYS_INLINE bool send_draft(struct connection *connection, bool with_wh
 	}
 
 	struct wire_header *header = (struct wire_header *)packet->body;
-	size_t length = draft->length, more = with_whole_number ? sizeof(draft->first_number) : 0;
+	uint32_t length = (uint32_t)sizeof(*header) + draft->length;
 
 	header->count = (uint8_t)draft_count(receiver);
 	header->number = (uint16_t)draft->first_number;
-	memcpy((char *)(header + 1) + length, &draft->first_number, more);
+	memcpy(packet->body + length, &draft->first_number, sizeof(draft->first_number));
 	clear_draft(receiver);
-	memcpy(header + 1, draft->bytes, length);
-	packet_send(connection->lane, packet, sizeof(*header) + length + more);
+	memcpy(header + 1, draft->bytes, length - sizeof(*header));
+	packet_send(connection->lane, packet,
+		    with_whole_number ? wire_add_whole_number(header, length) : length);
 	return true;
 }
 
@@ -150,7 +148,7 @@ static bool draft_waiting_groups(struct connection *connection)
 		if (draft_count(receiver) + group->sizes > MAX_GROUP) {
 			if (!advertise_send_draft(connection))
 				break;
-		} else if (has_room(connection, group->sizes)) {
+		} else if (has_room(receiver, group->sizes)) {
 			list_remove(&group->queue);
 			draft_group(connection, group);
 			progressed = true;
@@ -176,7 +174,7 @@ static void open_shortcut(struct connection *connection, struct handle *handle)
 	struct receiver *receiver = &connection->receiver;
 	unsigned int slot = receiver->key_slots.latest;
 
-	if (connection->fails_over || connection->is_troubled ||
+	if (connection->fails_over || connection->is_troubled || connection->bars_immediates ||
 	    !list_is_empty(&receiver->unadvertised) ||
 	    !list_is_empty(&connection->stalled_requests) || receiver->early_message ||
 	    receiver->draft.length >= FULL_DRAFT || receiver->key_slots.handle[slot] != handle->id)

@@ -37,7 +37,7 @@ static inline bool advertise_window_takes(const struct receiver *receiver, unsig
 static inline bool advertise_has_plenty(const struct lane *lane, const struct receiver *receiver)
 {
 	return likely(advertise_window_takes(receiver, 1) &&
-		      lane->credit - receiver->credit_per_buffer >= lane->kept_credit);
+		      lane->credit >= receiver->credit_per_buffer);
 }
 
 /* Takes credit and a place in the window. Returns its entry in the draft, with key slot 0. */

@@ -134,20 +134,22 @@ static struct request *waiting_buffer(const struct receiver *receiver, uint64_t 
 							: NULL;
 }
 
-void arrivals_receive_empty(struct connection *connection, const void *message, size_t length)
+void arrivals_receive_written(struct connection *connection, const void *message, size_t length)
 {
-	const struct wire_empty *empty = message;
+	const struct wire_written *written = message;
+	struct lane *lane = connection->lane;
 
-	if (connection->is_sender || length != sizeof(*empty) ||
-	    empty->number >= connection->receiver.posted) {
+	if (connection->is_sender || length != sizeof(*written) ||
+	    written->number >= connection->receiver.posted ||
+	    written->header.count >> lane->port_count) {
 		connection_fail_violation(connection, "a malformed notice of arrival");
 		return;
 	}
 
-	struct request *part = waiting_buffer(&connection->receiver, empty->number);
+	struct request *part = waiting_buffer(&connection->receiver, written->number);
 
 	if (part)
-		write_finish_receive(connection->lane, part);
+		write_take_notice(part, written->size, written->header.count);
 	confirm(connection);
 }
 

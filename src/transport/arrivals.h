@@ -10,7 +10,7 @@ bool arrivals_poll(struct lane *lane);
 /* Fills in a DONE, and returns its length. */
 size_t arrivals_write_done(const struct connection *connection, struct wire_done *done);
 
-void arrivals_receive_empty(struct connection *connection, const void *message, size_t length);
+void arrivals_receive_written(struct connection *connection, const void *message, size_t length);
 void arrivals_receive_query(struct connection *connection, const void *message, size_t length);
 
 #endif

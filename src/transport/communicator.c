@@ -1,41 +1,53 @@
-/* On abort NCCL walks away from listeners and handshakes. They are collected here. */
+/*
+ * On abort NCCL walks away from listeners and handshakes. They are collected here: at finalize, or
+ * when the thread that made them exits. The latter is all the notice there is before interface v11.
+ * And NCCL 2.28.3 finalizes a parent whose thread and connections its splits still share.
+ */
 #include "transport/connection.h"
 #include "transport/dial.h"
 #include "transport/listener.h"
 
-static struct listener *next_listener(struct tenancy *tenancy, uint32_t *cursor)
+/* What NCCL has been given whole may serve another thread, as its bootstrap's connections do. */
+enum eviction { EVICT_HALF_MADE, EVICT_ALL };
+
+/* Returns its id, or 0. */
+static uint64_t next_listener(struct tenancy *tenancy, enum eviction eviction, uint32_t *cursor)
 {
-	struct listener *listener;
+	const struct listener *listener;
+	uint64_t id = 0;
 
 	lane_lock(tenancy->lane);
-	do
-		listener = slots_next(&tenancy->lane->listeners, cursor);
-	while (listener && listener->tenancy != tenancy);
+	while (!id && (listener = slots_next(&tenancy->lane->listeners, cursor)))
+		if (listener->tenancy == tenancy &&
+		    (eviction == EVICT_ALL || !listener->has_yielded || listener->failure))
+			id = listener->id;
 	lane_unlock(tenancy->lane);
-	return listener;
+	return id;
 }
 
-static struct connection *next_connection(struct tenancy *tenancy, uint32_t *cursor)
+static struct connection *next_connection(struct tenancy *tenancy, enum eviction eviction,
+					  uint32_t *cursor)
 {
 	struct connection *connection;
 
 	lane_lock(tenancy->lane);
 	do
 		connection = slots_next(&tenancy->lane->connections, cursor);
-	while (connection && connection->tenancy != tenancy);
+	while (connection &&
+	       (connection->tenancy != tenancy || (eviction != EVICT_ALL && !connection->dial)));
 	lane_unlock(tenancy->lane);
 	return connection;
 }
 
-static void evict(struct tenancy *tenancy)
+static void evict(struct tenancy *tenancy, enum eviction eviction)
 {
 	struct connection *connection;
-	struct listener *listener;
+	uint64_t listener;
 
 	/* Listeners first: each owns the connection that it was about to hand out. */
-	for (uint32_t cursor = 0; (listener = next_listener(tenancy, &cursor));)
+	for (uint32_t cursor = 0; (listener = next_listener(tenancy, eviction, &cursor));)
 		listener_close(listener);
-	for (uint32_t cursor = 0; (connection = next_connection(tenancy, &cursor));) {
+	for (uint32_t cursor = 0; (connection = next_connection(tenancy, eviction, &cursor));) {
 		dial_end(connection);
 		connection_close(connection);
 	}
@@ -43,8 +55,24 @@ static void evict(struct tenancy *tenancy)
 
 void communicator_end(const struct communicator *communicator, struct device *device)
 {
-	for (struct tenancy *tenancy; (tenancy = tenancy_end_next(communicator, device));) {
-		evict(tenancy);
+	struct tenancy *tenancy;
+	bool is_deserted;
+
+	while ((tenancy = tenancy_end_next(communicator, device, &is_deserted))) {
+		if (is_deserted)
+			evict(tenancy, EVICT_ALL);
+		tenancy_release(tenancy);
+	}
+}
+
+void communicators_lose_thread(uint64_t thread, struct device *device)
+{
+	struct tenancy *tenancy;
+	bool has_ended;
+
+	while ((tenancy = tenancy_orphan_next(thread, device, &has_ended))) {
+		if (has_ended || !tenancy->communicator.ends_explicitly)
+			evict(tenancy, has_ended ? EVICT_ALL : EVICT_HALF_MADE);
 		tenancy_release(tenancy);
 	}
 }

@@ -122,8 +122,8 @@ void connection_fail(struct connection *connection, struct failure failure)
 {
 	if (connection->has_failed)
 		return;
-	/* A peer that has left explains any later failure, but for that of a flush. */
-	if (!connection->peer_has_departed || failure.cause == CAUSE_FLUSH_STALLED)
+	/* A peer that has left explains any later failure, unless that is the local NIC's. */
+	if (!connection->peer_has_departed || failure_is_of_own_nic(&failure))
 		connection->failure = failure;
 	stop(connection);
 	say_close(connection);
@@ -167,7 +167,7 @@ static void log_failure(const struct connection *connection)
 {
 	const struct lane *lane = connection->lane;
 	const struct failure *failure = &connection->failure;
-	const char *nic = nic_of_peer(connection);
+	const char *nic = failure_is_of_own_nic(failure) ? "" : nic_of_peer(connection);
 	bool failover_would_help = !lane->fails_over && connection->peer->paths > 1 &&
 				   provider_can_fail_over(lane->provider) &&
 				   failure->cause == CAUSE_FABRIC &&
@@ -208,7 +208,13 @@ enum status connection_report(struct connection *connection)
 
 void connection_note_truncation(struct connection *connection, size_t capacity)
 {
-	if (connection->has_warned_of_truncation)
+	const char *difference = connection->peer->difference;
+
+	/* The results would be wrong, unless NCCL is one that sends the rest afterwards. */
+	if (difference && !connection->tenancy->communicator.exact_sizes)
+		connection_fail(connection,
+				(struct failure){ .cause = CAUSE_MISMATCH, .what = difference });
+	if (connection->has_warned_of_truncation || connection->has_failed)
 		return;
 	connection->has_warned_of_truncation = true;
 	log_warn("a message %s %s was larger than its receive of %s, and was truncated. Check that "

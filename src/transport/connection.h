@@ -12,6 +12,7 @@ struct sender {
 	uint64_t oldest;                   /* the first buffer that no send has taken */
 	uint64_t known;                    /* the first whose advertisement is missing */
 	uint64_t taken_early, known_early; /* those beyond the two, out of order */
+	uint64_t without_immediates;       /* known, not taken, and to be filled by plain writes */
 	bool eager_is_open; /* an eager message has left, and its buffer is not yet known */
 	int32_t eager_tag;
 	uint32_t longest_whole; /* write_longest_whole, once the shortcut has been open */
@@ -81,6 +82,7 @@ struct connection {
 	uint32_t max_transfer;
 	uint32_t stream;
 	uint16_t eager_limit;
+	bool bars_immediates;
 	bool has_said_close;
 	bool is_closed; /* and lingers only until it owes nothing */
 
@@ -97,6 +99,7 @@ struct connection {
 		uint64_t sends;           /* started, when one last found no buffer */
 		uint64_t progress, since; /* when the watch first saw it wait, having come so far */
 	} wait;
+	uint32_t first_indexed; /* of its requests, as in lane->request_index */
 	struct list in_peer;
 	struct tenancy *tenancy;
 	struct list handles;
@@ -137,7 +140,7 @@ void connection_note_departure(struct connection *connection, struct failure fai
 /* Fails a troubled connection, and logs that the first time. */
 enum status connection_report(struct connection *connection);
 
-/* Warns once. */
+/* Warns once; or fails the connection, if a difference in settings explains it. */
 void connection_note_truncation(struct connection *connection, size_t capacity);
 
 #endif

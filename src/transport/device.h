@@ -21,6 +21,7 @@ struct device {
 
 	pthread_mutex_t lock; /* of all below; taken before any lane's */
 	struct list lanes, tenancies;
+	unsigned int lane_count;
 	struct slots dials;
 };
 

@@ -31,15 +31,15 @@ static enum status check_handle(const struct device *device, const struct wire_h
 	}
 	if (handle->checksum != hash_bytes(handle, offsetof(struct wire_handle, checksum)))
 		return refuse_damaged_handle();
-	/* Any other difference is left to the greetings, so that the peer learns of it too. */
-	if (handle->family == provider->family)
-		return STATUS_OK;
 
 	char peer[sizeof(handle->host) + 1] = "";
 
 	memcpy(peer, handle->host, sizeof(handle->host));
 	if (handle->version != WIRE_VERSION)
 		return handshake_report_version(peer, handle->version);
+	/* Any other difference is left to the greetings, so that the peer learns of it too. */
+	if (handle->family == wire_family(provider->family))
+		return STATUS_OK;
 	log_warn("cannot connect: %s uses provider %s, fabric %s, with the %s protocol, and %s "
 		 "another provider or fabric, with the %s protocol. Fix: give all ranks the same "
 		 "libfabric, FI_PROVIDER and WEFT_PROTOCOL.",
@@ -131,18 +131,15 @@ static enum status create(struct tenancy *tenancy, const struct wire_handle *han
 			  struct connection **connection)
 {
 	struct lane *lane = tenancy->lane;
+	struct addresses addresses;
 	struct peer *peer;
 
 	if (lane->failure.cause)
 		return lane_report(lane);
-	if (handle->address_size != lane->address_size || !handle->address_count ||
-	    (size_t)handle->address_count * handle->address_size > sizeof(handle->addresses))
+	if (handle->address_size != lane->address_size || !addresses_unpack(handle, &addresses))
 		return refuse_damaged_handle();
 
-	int error = peer_reach(lane, handle->lane,
-			       (struct first_addresses){ handle->addresses, handle->address_count,
-							 handle->address_size },
-			       &peer);
+	int error = peer_reach(lane, handle->lane, &addresses, &peer);
 
 	if (error)
 		return handshake_report_address(lane, error);
@@ -231,7 +228,7 @@ static enum status advance(struct connection *connection)
 		connection->fails_over
 			? 0
 			: (uint16_t)MIN(welcome->eager_limit, eager_own_limit(connection->lane));
-	connection->is_established = true;
+	connection->is_established = connection->peer->has_connected = true;
 	connection_owe(connection, WIRE_READY);
 	return connection->has_failed ? connection_report(connection) : STATUS_OK;
 }

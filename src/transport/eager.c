@@ -60,8 +60,13 @@ static void fill(struct request *part, struct operation *inbox)
 	struct connection *connection = part->connection;
 	uint32_t size = inbox->length - (uint32_t)sizeof(struct wire_eager);
 
-	if (unlikely(size > part->size))
+	if (unlikely(size > part->size)) {
 		connection_note_truncation(connection, part->size);
+		if (connection->has_failed) {
+			inbox_post(connection->lane, inbox);
+			return;
+		}
+	}
 	tally_add(&inbox->route->port->received, size);
 	part->moved = MIN(size, part->size);
 	advertise_fill(connection->lane, part);

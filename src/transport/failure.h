@@ -5,15 +5,20 @@
 #ifndef WEFT_TRANSPORT_FAILURE_H
 #define WEFT_TRANSPORT_FAILURE_H
 
+#include <stddef.h>
+
 #include "base/status.h"
 #include "fabric/errors.h"
 
 enum cause {
 	CAUSE_NONE,
 	CAUSE_FABRIC,
+	CAUSE_OWN_NIC, /* the same, of a read through the local NIC */
+	CAUSE_SILENCE, /* the rest is of the latest time-out, if there was any */
 	CAUSE_PEER_REFUSED,
 	CAUSE_PEER_CLOSED,
 	CAUSE_PEER_ABORTED,
+	CAUSE_MISMATCH,     /* a message did not fit; `what` is the peer's difference */
 	CAUSE_VIOLATION,    /* the peer broke the wire format's rules */
 	CAUSE_DEREGISTERED, /* with a request open */
 	CAUSE_FENCED,       /* on account of another connection */
@@ -26,7 +31,8 @@ enum cause {
 
 struct failure {
 	enum cause cause;
-	const char *what; /* for CAUSE_FABRIC and CAUSE_VIOLATION: "a write" */
+	uint32_t silent_seconds; /* if that is why the peer was given up */
+	const char *what;        /* that ended in `error`, or broke the rules: "a write" */
 	const struct rail *rail;
 	struct fabric_error error;
 };
@@ -34,13 +40,26 @@ struct failure {
 static inline struct failure failure_of_fabric(const char *what, const struct rail *rail,
 					       struct fabric_error error)
 {
-	return (struct failure){ CAUSE_FABRIC, what, rail, error };
+	return (struct failure){
+		.cause = CAUSE_FABRIC, .what = what, .rail = rail, .error = error
+	};
 }
 
 enum status failure_status(const struct failure *failure);
 
 /* Whether the transport has said that the peer is gone, or out of reach. */
 bool failure_is_loss_of_peer(const struct failure *failure);
+
+/* Whether it lies with this host, and so stands whatever has become of the peer. */
+static inline bool failure_is_of_own_nic(const struct failure *failure)
+{
+	return failure->cause == CAUSE_OWN_NIC || failure->cause == CAUSE_FLUSH_STALLED;
+}
+
+enum { FAILURE_TEXT = 400 };
+
+/* Of one with an error: "a write on rdmap0 ended with ...", and then advice, in whole sentences. */
+void failure_describe(const struct failure *failure, char *text, size_t size);
 
 /* `subject` is what failed: "the connection to host7 (process 4711)". `more` is put last. */
 void failure_log(const struct failure *failure, const char *subject, const char *more);

@@ -11,9 +11,10 @@
 #include "transport/transfer.h"
 
 #define GRACE (20 * MILLISECOND)
+#define SHARED_GRACE (2 * SECOND) /* where the alternative is to fail other communicators */
 /* Longer than a peer's keeper sleeps, since on tcp a message arrives only when that polls. */
 #define LINGER (300 * MILLISECOND)
-#define LINGER_WITH_FAILOVER (4 * SECOND) /* to find that a path is down, and take another */
+#define LINGER_WITH_FAILOVER SECOND /* to try each of eight paths in turn */
 
 /* Polls once, and lets others have the lock. Returns false once the time is up. */
 static bool wait_a_little(struct lane *lane, uint64_t deadline)
@@ -114,9 +115,9 @@ void fence_lane(struct lane *lane)
 /* Whether the provider or the peer could still reach the handle's memory. */
 static bool is_reachable(const struct handle *handle)
 {
-	const struct request *request;
+	struct request_cursor cursor = requests_first(handle->connection);
 
-	for (uint32_t cursor = 0; (request = requests_next(handle->connection, &cursor));)
+	for (const struct request *request; (request = requests_next(&cursor));)
 		if (request->handle == handle &&
 		    (request->operations || advertise_invites_write(request)))
 			return true;
@@ -138,26 +139,27 @@ static void give_grace(struct lane *lane, const struct handle *handle)
 			lane->grace_is_spent = true;
 }
 
-static bool guard_keys(struct lane *lane, struct region *region)
+static void guard_keys(struct lane *lane, struct region *region)
 {
-	if (!region_mark_exposed(region))
-		return false;
+	region_mark_exposed(region);
 	if (!lane->is_exposed)
 		stale_keys_hold(&lane->device->regions.stale_keys);
 	lane->is_exposed = true;
-	return true;
 }
 
 /* Tries to do without closing endpoints that other communicators are using. */
 static bool fence_gently(struct lane *lane, struct handle *handle)
 {
-	uint64_t deadline = clock_ns() + GRACE;
+	uint64_t deadline = clock_ns() + SHARED_GRACE;
 
 	if (lane->tenants == 1 || lane->closed)
 		return false;
-	if (lane->writes)
-		return lane->provider->is_bare && guard_keys(lane, handle->region);
-	tagged_cancel_receives(handle->connection);
+	if (lane->provider->is_bare) {
+		guard_keys(lane, handle->region);
+		return true;
+	}
+	if (!lane->writes)
+		tagged_cancel_receives(handle->connection);
 	while (is_reachable(handle) && wait_a_little(lane, deadline))
 		;
 	return !is_reachable(handle);
@@ -174,9 +176,9 @@ bool fence_handle(struct handle *handle)
 	connection_fail(connection, (struct failure){ .cause = CAUSE_DEREGISTERED });
 	lane_poll(lane); /* Sends the CLOSE. */
 	if (is_reachable(handle)) {
-		lane->retired = true;
 		if (fence_gently(lane, handle))
 			return true;
+		lane->retired = true;
 		lane_unlock(lane);
 		fence_lane(lane);
 		lane_lock(lane);

@@ -58,11 +58,11 @@ static int post_stripe(struct lane *lane, struct request *request, unsigned int 
 	uint32_t length = MIN(request->stripe_length, request->size - offset);
 	uint64_t immediate =
 		immediate_with_length(request->immediate + index * IMMEDIATE_NEXT_STRIPE, length);
-	int error =
-		post_write(route->endpoint, request_buffer(request, route->rail, offset, length),
-			   write_target(request->connection, route, request->key_slot,
-					request->remote_address + offset),
-			   &immediate, &operation->context);
+	int error = post_write(
+		route->endpoint, request_buffer(request, route->rail, offset, length),
+		write_target(request->connection, route, request->key_slot,
+			     request->remote_address + offset),
+		flight_of(request)->has_immediates ? &immediate : NULL, &operation->context);
 
 	if (error) {
 		transfer_return(lane, operation);
@@ -105,14 +105,23 @@ static int post_unsent(struct request *request)
 	return 0;
 }
 
-static int post_empty(struct request *request)
+static int post_notice(struct request *request)
 {
-	struct operation *packet = packet_take(request->connection, WIRE_EMPTY);
+	struct connection *connection = request->connection;
+	struct operation *packet = packet_take(connection, WIRE_WRITTEN);
+	const struct flight *flight = flight_of(request);
 
 	if (!packet)
 		return POST_REFUSED;
-	((struct wire_empty *)packet->body)->number = flight_of(request)->number;
-	packet_send(request->connection->lane, packet, sizeof(struct wire_empty));
+
+	struct wire_written *written = (struct wire_written *)packet->body;
+
+	written->number = flight->number;
+	written->size = request->size;
+	for (unsigned int i = 0; i < flight->count; i++)
+		written->header.count |=
+			1u << connection->peer->data[flight->stripes[i].path].remote_rail;
+	packet_send(connection->lane, packet, sizeof(*written));
 	return 0;
 }
 
@@ -159,7 +168,7 @@ static bool cut(struct flight *flight, const struct wire_buffer *offer)
 	return true;
 }
 
-void flight_start(struct request *request, const struct wire_buffer *offer)
+void flight_start(struct request *request, const struct wire_buffer *offer, bool with_immediates)
 {
 	struct connection *connection = request->connection;
 	struct sender *sender = &connection->sender;
@@ -168,12 +177,13 @@ void flight_start(struct request *request, const struct wire_buffer *offer)
 	flight->request = request;
 	flight->number = offers_number_of(sender, offer);
 	flight->count = 0;
+	flight->has_immediates = with_immediates;
 	if (request->size && !cut(flight, offer))
 		return;
 	list_append(&sender->flights, &flight->link);
 	if (!list_is_linked(&sender->in_flying))
 		list_append(&connection->lane->flying, &sender->in_flying);
-	request_start(request, flight->count ? post_unsent : post_empty);
+	request_start(request, flight->count ? post_unsent : post_notice);
 }
 
 /* A hung NIC may never end it. It has arrived, or its target is closed, so it can do no harm. */
@@ -238,6 +248,21 @@ void flight_repeat(struct flight *flight, struct stripe *stripe)
 		request_stall(request, post_unsent);
 }
 
+/* The receiver sees nothing of a plain write, so there the NIC's word is all that can be had. */
+static void take_acknowledgement(struct lane *lane, struct flight *flight, struct stripe *stripe)
+{
+	struct request *request = flight->request;
+
+	stripe->is_acknowledged = true;
+	stripe->next_query = lane->now + CONFIRMATION_PATIENCE;
+	if (!flight->has_immediates)
+		stripe->state = STRIPE_ARRIVED;
+	if (request->connection->peer_has_departed && has_arrived(flight, true))
+		finish(flight);
+	else if (!flight->has_immediates && has_arrived(flight, false))
+		request_stall(request, post_notice);
+}
+
 void flight_end_write(struct lane *lane, struct operation *operation,
 		      const struct fabric_error *error)
 {
@@ -251,11 +276,8 @@ void flight_end_write(struct lane *lane, struct operation *operation,
 	if (!stripe || stripe->state == STRIPE_ARRIVED)
 		return;
 	if (!error) {
-		stripe->is_acknowledged = true;
 		route->peer->latest_written = MAX(route->peer->latest_written, stripe->posted);
-		stripe->next_query = lane->now + CONFIRMATION_PATIENCE;
-		if (request->connection->peer_has_departed && has_arrived(flight_of(request), true))
-			finish(flight_of(request));
+		take_acknowledgement(lane, flight_of(request), stripe);
 		return;
 	}
 

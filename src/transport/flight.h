@@ -27,12 +27,13 @@ struct stripe {
 struct flight {
 	struct list link; /* in its sender's */
 	struct request *request;
-	uint64_t number; /* of its buffer */
-	uint32_t count;  /* of stripes; 0 for an empty message */
+	uint64_t number;     /* of its buffer */
+	uint32_t count;      /* of stripes; 0 for an empty message */
+	bool has_immediates; /* else WRITTEN completes its buffer, once every stripe has arrived */
 	struct stripe stripes[MAX_RAILS];
 };
 
-void flight_start(struct request *request, const struct wire_buffer *offer);
+void flight_start(struct request *request, const struct wire_buffer *offer, bool with_immediates);
 
 /* For operations of kind STRIPE. `error` is NULL for success. */
 void flight_end_write(struct lane *lane, struct operation *operation,

@@ -3,42 +3,148 @@
  * memory cannot pass the same NIC's earlier writes on PCIe, so one is made on every rail that
  * wrote.
  */
+#include "transport/flush.h"
+
 #include "base/log.h"
 #include "transport/transfer.h"
 
+#define SETTLING (25 * MILLISECOND)
+#define READ_STALL SECOND
+
 enum { FLUSH_BYTES = 4 };
 
-static int post_reads(struct request *request)
+static int post_read_on(struct request *request, struct port *port)
 {
 	const struct region *region = request->handle->region;
+	struct operation *operation = transfer_take(request, &port->self, OPERATION_TRANSFER);
+	struct remote_buffer source = {
+		.endpoint = port->self.address,
+		.address = (uintptr_t)request->data + region->remote_bias,
+		.key = region->on_rail[port->self.rail].key,
+	};
 
+	if (!operation)
+		return POST_REFUSED;
+
+	int error = post_read(port->data,
+			      port_buffer(port, port->scratch, MIN(request->size, FLUSH_BYTES)),
+			      source, &operation->context);
+
+	if (likely(!error || error == POST_REFUSED || !request->connection->fails_over))
+		return transfer_posted(operation, error);
+	transfer_return(request->connection->lane, operation);
+	port->counts.errors++;
+	request->shunned_rails |= port->rail_bit;
+	return POST_REFUSED;
+}
+
+static bool can_read(const struct request *request, const struct port *port)
+{
+	return region_is_on_rail(request->handle->region, port->self.rail) && !port->failure.cause;
+}
+
+/* A rail that is shunned stalls the flush, until the watch puts another in its place. */
+static int post_reads(struct request *request)
+{
 	for (; request->rails; request->rails &= request->rails - 1) {
-		int rail = __builtin_ctz(request->rails);
-		struct port *port = &request->connection->lane->ports[rail];
-		/* A NIC that has failed since it wrote is waited for, until the watch gives up. */
-		struct operation *operation =
-			region_is_on_rail(region, rail) && !port->failure.cause
-				? transfer_take(request, &port->self, OPERATION_TRANSFER)
-				: NULL;
-		struct remote_buffer source = {
-			.endpoint = port->self.address,
-			.address = (uintptr_t)request->data + region->remote_bias,
-			.key = region->on_rail[rail].key,
-		};
+		struct port *port =
+			&request->connection->lane->ports[__builtin_ctz(request->rails)];
 
-		if (!operation)
-			return POST_REFUSED;
+		if (unlikely(!can_read(request, port)))
+			request->shunned_rails |= port->rail_bit;
 
-		int error = transfer_posted(
-			operation,
-			post_read(port->data,
-				  port_buffer(port, port->scratch, MIN(request->size, FLUSH_BYTES)),
-				  source, &operation->context));
+		int error = request->shunned_rails & port->rail_bit ? POST_REFUSED
+								    : post_read_on(request, port);
 
 		if (error)
 			return error;
 	}
 	return 0;
+}
+
+static void shun(struct request *flush, const struct port *port)
+{
+	flush->shunned_rails |= port->rail_bit;
+	flush->rails |= port->rail_bit;
+	if (!flush->post)
+		request_stall(flush, post_reads);
+}
+
+void flush_take_error(struct lane *lane, struct operation *read)
+{
+	struct request *flush = read->request;
+	const struct port *port = read->route->port;
+
+	transfer_return(lane, read);
+	shun(flush, port);
+}
+
+/* A hung NIC may never end them. They land in scratch memory, so they can do no harm. */
+static void abandon_reads(struct lane *lane, struct request *flush)
+{
+	if (flush->rails) /* The first that is left to post finds no room. */
+		flush->shunned_rails |= flush->rails & -flush->rails;
+	for (uint32_t i = 0; flush->operations && i < lane->operations.touched; i++) {
+		struct operation *read = pool_entry(&lane->operations, i);
+
+		if (read->kind != OPERATION_TRANSFER || read->request != flush)
+			continue;
+		read->kind = OPERATION_STRIPE;
+		read->request = NULL;
+		flush->operations--;
+		shun(flush, read->route->port);
+	}
+}
+
+/* One whose path to the peer is up, if there is any. Returns its bit, or 0. */
+static uint8_t find_substitute(const struct request *flush)
+{
+	const struct peer *peer = flush->connection->peer;
+	uint8_t found = 0;
+
+	for (unsigned int i = 0; i < peer->paths; i++) {
+		const struct port *port = peer->control[i].port;
+
+		if (!can_read(flush, port) || flush->shunned_rails & port->rail_bit)
+			continue;
+		found = port->rail_bit;
+		if (!peer->path[i].is_down)
+			break;
+	}
+	return found;
+}
+
+/* Overlapping flushes would otherwise hand the failed rail on to each other for ever. */
+static void recount_flushing_rails(struct connection *connection)
+{
+	struct request_cursor cursor = requests_first(connection);
+	uint8_t rails = 0;
+
+	for (const struct request *request; (request = requests_next(&cursor));)
+		if (request->kind == REQUEST_FLUSH && request->state == REQUEST_MOVING)
+			rails |= request->own_rails;
+	connection->receiver.flushing_rails = rails;
+}
+
+void flush_review(struct lane *lane, struct request *flush)
+{
+	if (!flush->flush_seen)
+		flush->flush_seen = lane->now;
+	if (lane->now - flush->flush_seen >= READ_STALL)
+		abandon_reads(lane, flush);
+	if (!(flush->rails & flush->shunned_rails) || lane->now - flush->flush_seen < SETTLING)
+		return;
+
+	uint8_t substitute = find_substitute(flush);
+
+	flush->flush_seen = lane->now;
+	if (!substitute) {
+		flush->shunned_rails = 0; /* Every NIC has failed it, so each gets another try. */
+		return;
+	}
+	flush->rails = (flush->rails & ~flush->shunned_rails) | substitute;
+	flush->own_rails = (flush->own_rails & ~flush->shunned_rails) | substitute;
+	recount_flushing_rails(flush->connection);
 }
 
 /*
@@ -71,12 +177,15 @@ static enum status start(struct connection *connection, const struct buffer *buf
 		return STATUS_SYSTEM;
 	}
 
-	uint8_t rails = rails_to_read(connection);
+	uint8_t written = connection->written_rails, rails = rails_to_read(connection);
 
 	if (!rails)
 		return STATUS_OK;
 	*request = request_take(connection, REQUEST_FLUSH, buffer, handle);
 	(*request)->rails = rails;
+	(*request)->own_rails = written;
+	(*request)->shunned_rails = 0;
+	(*request)->flush_seen = 0;
 	connection->receiver.flushes++;
 	connection->requests++;
 	request_start(*request, post_reads);

@@ -11,6 +11,8 @@
 #include "transport/dial.h"
 #include "transport/packet.h"
 
+enum { MAX_DIFFERENCE = 400 }; /* so that it fits into a line beside the wait that it explains */
+
 static uint8_t own_flags(const struct connection *connection)
 {
 	const struct provider *provider = connection->lane->provider;
@@ -50,6 +52,8 @@ static size_t write_greeting(const struct connection *connection, struct wire_gr
 		.stream = connection->stream,
 		.eager_limit = connection->eager_limit,
 		.path = (uint8_t)(connection->control - connection->peer->control),
+		.probe_address = (uintptr_t)lane->ports[0].probed,
+		.probe_key = lane->ports[0].probed_registration.key,
 		.terms = connection->tenancy->communicator.terms,
 	};
 	greeting->header.count = (uint8_t)lane->port_count;
@@ -114,11 +118,9 @@ bool greeting_is_well_formed(const struct lane *lane, const void *message, size_
 	size_t address_size = lane->address_size;
 
 	if (length < greeting_length(1, address_size) || length > sizeof(*greeting) ||
-	    greeting->address_size != address_size || !greeting->token)
+	    greeting->version != WIRE_VERSION || greeting->address_size != address_size ||
+	    !greeting->token)
 		return false;
-	/* Of another version's, only so much is used as it takes to answer and to name it. */
-	if (greeting->version != WIRE_VERSION)
-		return true;
 	return greeting->header.count >= 1 && greeting->header.count <= MAX_RAILS &&
 	       length == greeting_length(greeting->header.count, greeting->address_size) &&
 	       greeting->max_transfer && greeting->max_transfer % ORDERED_LINE == 0 &&
@@ -151,7 +153,7 @@ void handshake_receive(struct connection *connection, const void *message, size_
 	if (header->type == WIRE_CLOSE && length == sizeof(struct wire_close))
 		receive_close(connection, message);
 	else if (header->type == WIRE_READY && !connection->is_sender)
-		connection->is_established = true;
+		connection->is_established = connection->peer->has_connected = true;
 	else if (header->type == WIRE_WELCOME && connection->is_sender &&
 		 greeting_is_well_formed(connection->lane, message, length))
 		dial_receive(connection, message, length);
@@ -175,41 +177,52 @@ enum status handshake_report_version(const char *peer, unsigned int version)
 	return report_mismatch(peer, difference, "install the same release on all hosts");
 }
 
+/* Whether it does harm depends on what the job goes on to do. Without memory, it goes unnamed. */
+static void keep_difference(const struct connection *connection, const char *difference)
+{
+	struct peer *peer = connection->peer;
+
+	if (peer->difference)
+		return;
+	if (asprintf(&peer->difference,
+		     "The settings of %s differ, which makes some collectives hang: %s. Fix: set "
+		     "the same on all ranks.",
+		     peer->name, difference) < 0) {
+		peer->difference = NULL;
+		return;
+	}
+	log_note("%s", peer->difference);
+	connection->lane->difference = peer->difference;
+}
+
 static enum status compare_terms(const struct connection *connection,
 				 const struct wire_greeting *greeting)
 {
 	const struct provider *provider = connection->lane->provider;
 	const char *peer = connection->peer->name;
-	bool theirs = greeting->flags & GREETING_IMMEDIATE_TAKES_RECEIVE;
-	char difference[600];
+	const struct terms *terms = &connection->tenancy->communicator.terms;
+	char difference[MAX_DIFFERENCE];
 
-	if (greeting->version != WIRE_VERSION)
-		return handshake_report_version(peer, greeting->version);
 	if (greeting->protocol != provider->protocol) {
 		snprintf(difference, sizeof(difference), "the protocol is %s here and %s there",
 			 protocol_name(provider->protocol), protocol_name(greeting->protocol));
 		return report_mismatch(peer, difference,
 				       "give all ranks the same WEFT_PROTOCOL and kind of NIC");
 	}
-	if (theirs != provider->immediate_takes_receive)
-		return report_mismatch(
-			peer,
-			theirs ? "unsolicited write receive is on here and off there"
-			       : "unsolicited write receive is off here and on there",
-			"use the same instance type, EFA driver and "
-			"FI_EFA_USE_UNSOLICITED_WRITE_RECV on all hosts");
 	if (!(greeting->flags & GREETING_FAILOVER) == connection->fails_over)
 		return report_mismatch(peer,
 				       connection->fails_over ? "failover is on here and off there"
 							      : "failover is off here and on there",
 				       "give all ranks the same WEFT_FAILOVER");
-	if (terms_differ(&connection->tenancy->communicator.terms, &greeting->terms, difference,
-			 sizeof(difference)))
+	if (!terms_differ(terms, &greeting->terms, difference, sizeof(difference)))
+		return STATUS_OK;
+	if (terms_conflict(terms, &greeting->terms))
 		return report_mismatch(
 			peer, difference,
 			"set the same on all ranks, or NCCL would hang. What you leave "
 			"unset follows the instance type, libfabric and rdma-core. "
 			"WEFT_COMPARE=0 skips this check");
+	keep_difference(connection, difference);
 	return STATUS_OK;
 }
 
@@ -241,6 +254,9 @@ enum status handshake_agree(struct connection *connection, const struct wire_gre
 	if (error)
 		return handshake_report_address(lane, error);
 	connection->max_transfer = MIN(greeting->max_transfer, own_max_transfer(lane));
+	/* A NIC refuses an immediate from one that treats them otherwise, as a p5 does a p5en's. */
+	connection->bars_immediates =
+		(greeting->flags ^ own_flags(connection)) & GREETING_IMMEDIATE_TAKES_RECEIVE;
 	/* A tagged message in segments must not be cut short by the provider. */
 	connection->uses_adverts = lane->writes || exact || connection->max_transfer <= MAX_MESSAGE;
 	return STATUS_OK;

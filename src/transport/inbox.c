@@ -73,8 +73,8 @@ static void dispatch_for_failover(struct connection *connection, const void *mes
 
 	if (type == WIRE_DONE)
 		flights_receive_done(connection, message, length);
-	else if (type == WIRE_EMPTY)
-		arrivals_receive_empty(connection, message, length);
+	else if (type == WIRE_WRITTEN)
+		arrivals_receive_written(connection, message, length);
 	else if (type == WIRE_QUERY)
 		arrivals_receive_query(connection, message, length);
 	else if (type == WIRE_VERDICT)
@@ -94,7 +94,7 @@ static bool dispatch(struct connection *connection, struct operation *inbox)
 		return eager_receive(connection, inbox);
 	else if (header->type == WIRE_FILLED)
 		write_receive_filled(connection, inbox->body, inbox->length);
-	else if (header->type >= WIRE_EMPTY && connection->fails_over)
+	else if (header->type >= WIRE_WRITTEN && connection->fails_over)
 		dispatch_for_failover(connection, inbox->body, inbox->length);
 	else
 		handshake_receive(connection, inbox->body, inbox->length);

@@ -57,7 +57,7 @@ static void visit(struct lane *lane, struct round *round)
 			list_append(&round->visited, &lane->in_keeper);
 		}
 	}
-	listener_refuse_strays(lane);
+	listeners_tend(lane);
 	watch_lane(lane);
 	lane->polls_at_visit = lane->polls;
 }

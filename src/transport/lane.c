@@ -13,6 +13,7 @@
 #include "transport/request.h"
 
 #define FLIGHTS_SIZE (MAX_REQUESTS * sizeof(struct flight))
+#define INDEX_SIZE (MAX_REQUESTS * sizeof(uint32_t))
 
 static bool open_pool(struct pool *pool, uint32_t entry_size, uint32_t capacity)
 {
@@ -36,6 +37,7 @@ static void lane_free(struct lane *lane)
 		close_pool(&lane->operations);
 	close_pool(&lane->requests);
 	pages_unmap(lane->flights, FLIGHTS_SIZE);
+	pages_unmap(lane->request_index, INDEX_SIZE);
 	peers_destroy(lane);
 	slots_destroy(&lane->connections);
 	slots_destroy(&lane->handles);
@@ -69,10 +71,13 @@ static struct lane *lane_allocate(struct device *device, enum traffic_class traf
 	list_init(&lane->stalled);
 	list_init(&lane->retries);
 	list_init(&lane->strays);
+	list_init(&lane->undialled);
+	list_init(&lane->unanswered);
 	list_init(&lane->expecting);
 	list_init(&lane->watched);
 	list_init(&lane->flying);
 	if ((!lane->fails_over || (lane->flights = pages_map(FLIGHTS_SIZE))) &&
+	    (lane->request_index = pages_map(INDEX_SIZE)) &&
 	    open_pool(&lane->requests, sizeof(struct request), MAX_REQUESTS) &&
 	    open_pool(&lane->operations, sizeof(struct operation), MAX_OPERATIONS))
 		return lane;
@@ -80,12 +85,13 @@ static struct lane *lane_allocate(struct device *device, enum traffic_class traf
 	return NULL;
 }
 
-static bool has_working_port(const struct lane *lane)
+uint8_t lane_working_rails(const struct lane *lane)
 {
-	for (const struct port *port = lane->ports; port != lane->ports_end; port++)
-		if (!port->failure.cause)
-			return true;
-	return false;
+	uint8_t rails = 0;
+
+	for (int rail = 0; rail < lane->port_count; rail++)
+		rails |= (uint8_t)(!lane->ports[rail].failure.cause << rail);
+	return rails;
 }
 
 static void do_without(struct lane *lane, struct port *port, struct failure failure)
@@ -94,7 +100,7 @@ static void do_without(struct lane *lane, struct port *port, struct failure fail
 	/* An open queue is still read: peers take what this NIC acknowledges for delivered. */
 	if (!port->queue.completions)
 		queue_ignore(&port->queue);
-	if (has_working_port(lane))
+	if (lane_working_rails(lane))
 		log_warn("%s has failed in %s, so this communicator goes on without it. See dmesg.",
 			 port->rail->name, failure.what);
 	else
@@ -109,56 +115,62 @@ void lane_fail_port(struct lane *lane, struct port *port, struct failure failure
 		do_without(lane, port, failure);
 }
 
-static enum status open_port(struct lane *lane, int rail)
+/* Returns false if the caller had better share a lane. Any other failure is logged. */
+static bool open_port(struct lane *lane, int rail, uint8_t vital_rails, enum status *status)
 {
 	struct port *port = &lane->ports[rail];
-	enum status status = port_open(port, lane->device->rails[rail], lane->traffic_class,
-				       &lane->device->regions.stale_keys, lane->fails_over);
+	struct port_obstacle obstacle =
+		port_open(port, lane->device->rails[rail], lane->traffic_class,
+			  &lane->device->regions.stale_keys, lane->fails_over);
 
 	port->rail_bit = (uint8_t)(1u << rail);
 	port->self.rail = port->inbound_control.rail = port->inbound_data.rail = (uint8_t)rail;
-	if (status && lane->fails_over)
+	if (!obstacle.error) {
+		lane->address_size = port->control.address_size;
+		lane->max_credit = MIN(lane->max_credit, (int32_t)port->max_immediates);
+		inbox_post_all(lane, port);
+		return true;
+	}
+	if (vital_rails & port->rail_bit) {
+		log_note("%s has no room for %s (%s), so this communicator shares another's "
+			 "endpoints.",
+			 port->rail->name, obstacle.what, fabric_error_text(obstacle.error));
+		return false;
+	}
+	port_explain(port, obstacle);
+	if (lane->fails_over)
 		do_without(lane, port,
 			   failure_of_fabric("opening its endpoints", port->rail,
 					     (struct fabric_error){ .code = -FI_EIO }));
-	if (status)
-		return lane->fails_over ? STATUS_OK : status;
-	lane->address_size = port->control.address_size;
-	lane->max_credit = MIN(lane->max_credit, (int32_t)port->max_immediates);
-	inbox_post_all(lane, port);
-	return STATUS_OK;
+	else
+		*status = STATUS_SYSTEM;
+	return true;
 }
 
-static enum status open_ports(struct lane *lane)
-{
-	for (int rail = 0; rail < lane->port_count; rail++) {
-		enum status status = open_port(lane, rail);
-
-		if (status || lane->failure.cause)
-			return status ? status : lane_report(lane);
-	}
-	lane->credit = lane->max_credit;
-	lane->kept_credit = lane->max_credit / 2;
-	return STATUS_OK;
-}
-
-enum status lane_open(struct device *device, enum traffic_class traffic_class, struct lane **opened)
+enum status lane_open(struct device *device, enum traffic_class traffic_class, uint8_t vital_rails,
+		      struct lane **opened)
 {
 	struct lane *lane = lane_allocate(device, traffic_class);
+	enum status status = STATUS_OK;
+	bool has_room = true;
 
+	*opened = NULL;
 	if (!lane) {
 		log_warn("cannot start using %s: out of memory.", device->name);
 		return STATUS_SYSTEM;
 	}
-
-	enum status status = open_ports(lane);
-
-	if (!status)
+	for (int rail = 0; rail < lane->port_count && has_room && !status; rail++) {
+		has_room = open_port(lane, rail, vital_rails, &status);
+		if (lane->failure.cause)
+			status = lane_report(lane);
+	}
+	lane->credit = lane->max_credit;
+	if (has_room && !status)
 		status = keeper_adopt(lane);
-	if (status)
-		lane_free(lane);
-	else
+	if (has_room && !status)
 		*opened = lane;
+	else
+		lane_free(lane);
 	return status;
 }
 

@@ -39,28 +39,36 @@ struct lane {
 	struct list retries; /* operations to post again */
 	struct pool requests, operations;
 	struct slots connections, handles;
-	/* Immediates that may be advertised for. No number of peers can overrun a queue. */
+	/*
+	 * Immediates that may still be invited, so that no number of peers can overrun a queue.
+	 * Every advertised buffer counts against it, but one that finds too little invites none.
+	 */
 	int32_t credit, max_credit;
-	int32_t kept_credit; /* for connections with nothing out, which all else may wait for */
 
 	struct device *device;
 	uint64_t id; /* random; what peers know this lane by */
+	/* For each request, 1 plus the place of its connection's next one, or 0. It may be stale.
+	 */
+	uint32_t *request_index;
 	struct hash_table peers;
 	struct slots listeners;
-	struct list strays; /* inboxes holding a HELLO that nobody listens for */
+	struct list undialled, unanswered; /* listeners: with no HELLO; with one that waits */
+	struct list strays;                /* inboxes holding a HELLO that nobody listens for */
 	uint32_t next_stream;
 	unsigned int next_path;
 	uint8_t address_size;
 
 	uint64_t now; /* as of the watch's latest round */
+	uint64_t
+		round_length; /* since the one before, but for time that this process was stopped */
 	uint64_t watch_due;
 	struct list expecting; /* connections, for watch_expect */
 	struct list watched;   /* peers */
 	struct wait longest_wait;
-	unsigned int notices;
-	bool has_noted_accept;
-	struct flight *flights; /* with failover */
-	struct list flying;     /* the senders that have any */
+	unsigned int notices, suspects; /* peers that were named for a long wait; for silence */
+	const char *difference;         /* the latest that any peer has */
+	struct flight *flights;         /* with failover */
+	struct list flying;             /* the senders that have any */
 
 	uint64_t suspects_deadline; /* 0 if no operation is suspect */
 	struct failure suspicion;
@@ -84,9 +92,16 @@ struct lane {
 	struct port ports[];
 };
 
-/* These two are called without the lock. */
-enum status lane_open(struct device *device, enum traffic_class traffic_class, struct lane **lane);
+/*
+ * These two are called without the lock. `vital_rails` are those on which the caller could share
+ * another lane. If one of them has run out of anything, the result is success and no lane.
+ */
+enum status lane_open(struct device *device, enum traffic_class traffic_class, uint8_t vital_rails,
+		      struct lane **lane);
 void lane_destroy(struct lane *lane);
+
+/* A mask of those whose ports have not failed. */
+uint8_t lane_working_rails(const struct lane *lane);
 
 /* Fails every connection, and all that come later. */
 void lane_fail(struct lane *lane, struct failure failure);

@@ -15,60 +15,104 @@
 #include "transport/progress.h"
 #include "transport/watch.h"
 
+#define ACCEPT_PATIENCE (250 * MILLISECOND) /* less than a dialler waits before it probes */
+
+static void enlist(struct listener *listener, struct list *list)
+{
+	listener->since = clock_ns();
+	list_append(list, &listener->link);
+}
+
 static void write_handle(const struct listener *listener, struct wire_handle *handle)
 {
 	const struct lane *lane = listener->tenancy->lane;
-	size_t size = lane->address_size;
-	size_t count = MIN((size_t)lane->port_count, sizeof(handle->addresses) / size);
+	struct addresses addresses = { .rails = (unsigned int)lane->port_count,
+				       .size = lane->address_size };
 
 	*handle = (struct wire_handle){
 		.magic = WIRE_MAGIC,
 		.version = WIRE_VERSION,
 		.protocol = lane->provider->protocol,
-		.address_size = (uint8_t)size,
-		.address_count = (uint8_t)count,
-		.family = lane->provider->family,
+		.family = wire_family(lane->provider->family),
 		.lane = lane->id,
-		.listener = listener->id,
+		.listener = listener->token,
 	};
-	for (size_t i = 0; i < count; i++)
-		memcpy(&handle->addresses[i * size], lane->ports[i].control.address, size);
+	for (; addresses.count < (lane->fails_over ? addresses.rails : 1); addresses.count++)
+		memcpy(addresses.of_rail[addresses.count],
+		       lane->ports[addresses.count].control.address, addresses.size);
+	addresses_pack(&addresses, handle);
 	memcpy(handle->host, text_of_host().text, sizeof(handle->host));
 	handle->checksum = hash_bytes(handle, offsetof(struct wire_handle, checksum));
 }
 
-static struct listener *create(struct tenancy *tenancy)
+/* Its lock is taken last. */
+static struct {
+	pthread_mutex_t lock;
+	struct slots ids;
+	uint64_t salt;
+} registry = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+static uint64_t register_listener(struct listener *listener)
+{
+	pthread_mutex_lock(&registry.lock);
+
+	uint64_t id = slots_add(&registry.ids, listener, registry.salt++);
+
+	pthread_mutex_unlock(&registry.lock);
+	return id;
+}
+
+/* NULL if it has been closed. */
+static struct listener *look_up(uint64_t id, bool removes)
+{
+	pthread_mutex_lock(&registry.lock);
+
+	struct listener *listener = slots_find(&registry.ids, id);
+
+	if (listener && removes)
+		slots_remove(&registry.ids, id);
+	if (!registry.ids.used)
+		slots_destroy(&registry.ids);
+	pthread_mutex_unlock(&registry.lock);
+	return listener;
+}
+
+static uint64_t create(struct tenancy *tenancy, struct wire_handle *handle)
 {
 	struct lane *lane = tenancy->lane;
 	struct listener *listener = calloc(1, sizeof(*listener));
-	uint64_t id = listener ? slots_add(&lane->listeners, listener, random_bits()) : 0;
+	uint64_t token = listener ? slots_add(&lane->listeners, listener, random_bits()) : 0;
+	uint64_t id = token ? register_listener(listener) : 0;
 
 	if (!id) {
 		log_warn("cannot listen on %s: %s.", lane->device->name,
 			 slots_obstacle(&lane->listeners));
+		if (token)
+			slots_remove(&lane->listeners, token);
 		free(listener);
-		return NULL;
+		return 0;
 	}
 	listener->tenancy = tenancy;
 	listener->id = id;
-	return listener;
+	listener->token = token;
+	enlist(listener, &lane->undialled);
+	write_handle(listener, handle);
+	return id;
 }
 
 enum status listener_open(const struct communicator *communicator, struct device *device,
-			  void *handle, struct listener **listener)
+			  void *handle, uint64_t *id)
 {
 	struct tenancy *tenancy;
 	enum status status = tenancy_acquire(communicator, device, &tenancy);
 
-	*listener = NULL;
+	*id = 0;
 	if (status)
 		return status;
 	lane_lock(tenancy->lane);
-	*listener = create(tenancy);
-	if (*listener)
-		write_handle(*listener, handle);
+	*id = create(tenancy, handle);
 	lane_unlock(tenancy->lane);
-	if (*listener)
+	if (*id)
 		return STATUS_OK;
 	tenancy_release(tenancy);
 	return STATUS_SYSTEM;
@@ -87,6 +131,8 @@ bool listener_receive(struct lane *lane, struct operation *inbox)
 		memcpy(&listener->hello, hello, inbox->length);
 		listener->hello.path = inbox->route->rail; /* that it came by */
 		listener->has_hello = true;
+		list_remove(&listener->link);
+		enlist(listener, &lane->unanswered);
 		return false;
 	}
 	if (listener && listener->hello.token == hello->token)
@@ -101,7 +147,7 @@ static void refuse(struct lane *lane, const struct wire_greeting *hello)
 	struct connection *connection = NULL;
 	struct peer *peer;
 
-	if (!lane->closed && !peer_reach(lane, hello->lane, addresses_of_greeting(hello), &peer))
+	if (!lane->closed && !peer_reach_author(lane, hello, &peer))
 		connection = connection_create(lane, peer, false);
 	if (connection) {
 		connection->peer_token = hello->token;
@@ -151,7 +197,7 @@ static enum status welcome(struct listener *listener)
 	const struct wire_greeting *hello = &listener->hello;
 	struct lane *lane = listener->tenancy->lane;
 	struct peer *peer;
-	int error = peer_reach(lane, hello->lane, addresses_of_greeting(hello), &peer);
+	int error = peer_reach_author(lane, hello, &peer);
 
 	if (error)
 		return handshake_report_address(lane, error);
@@ -176,6 +222,7 @@ static enum status welcome(struct listener *listener)
 /* Tells the sender, unless it has its answer already. */
 static void hang_up(struct listener *listener)
 {
+	list_remove(&listener->link);
 	if (listener->connection)
 		connection_discard(listener->connection);
 	else if (listener->has_hello && !listener->has_yielded)
@@ -184,21 +231,53 @@ static void hang_up(struct listener *listener)
 	listener->has_yielded = true;
 }
 
-/* Nothing says who is to dial, so there is nobody to probe. */
-static void note_long_wait(struct listener *listener)
+static enum status answer(struct listener *listener)
 {
-	struct lane *lane = listener->tenancy->lane;
+	enum status status = welcome(listener);
+
+	list_remove(&listener->link);
+	if (status && status != STATUS_USAGE)
+		hang_up(listener);
+	return status;
+}
+
+static struct listener *oldest(const struct list *list)
+{
+	return list_is_empty(list) ? NULL : owner_of(list->next, struct listener, link);
+}
+
+/* Nothing says who is to dial, so there is nobody to probe. One notice stands for all that wait. */
+static void note_long_wait(struct lane *lane, uint64_t now)
+{
+	const struct listener *listener = oldest(&lane->undialled);
+
+	if (!listener || !watch_is_overdue(lane, listener->since, now))
+		return;
+	log_warn("%s (process %d) has waited %d s on %s for a peer to connect. That rank may be "
+		 "slow, have failed or be unable to get through: look at the others' logs. Or it "
+		 "has "
+		 "chosen another algorithm: give all ranks the same NCCL_ALGO and tuner.%s%s",
+		 text_of_host().text, (int)getpid(), (int)((now - listener->since) / SECOND),
+		 lane->device->name, lane->difference ? " " : "",
+		 lane->difference ? lane->difference : "");
+	while (!list_is_empty(&lane->undialled))
+		list_pop(&lane->undialled);
+}
+
+void listeners_tend(struct lane *lane)
+{
 	uint64_t now = clock_ns();
 
-	if (!listener->waiting_since)
-		listener->waiting_since = now;
-	if (lane->has_noted_accept || !watch_is_overdue(lane, listener->waiting_since, now))
+	listener_refuse_strays(lane);
+	if (lane->failure.cause)
 		return;
-	lane->has_noted_accept = true;
-	log_note("%s (process %d) has waited %d s on %s for a peer to connect. That rank may be "
-		 "slow, or have failed or been unable to get through: look at the others' logs.",
-		 text_of_host().text, (int)getpid(),
-		 (int)((now - listener->waiting_since) / SECOND), lane->device->name);
+	note_long_wait(lane, now);
+	/* There a dialler's probes are sends until it is welcomed, and one that is lost is fatal.
+	 */
+	for (struct listener *listener; lane->provider->orders_sends &&
+					(listener = oldest(&lane->unanswered)) &&
+					now - listener->since >= ACCEPT_PATIENCE;)
+		listener->failure = answer(listener);
 }
 
 static enum status advance(struct listener *listener)
@@ -213,27 +292,32 @@ static enum status advance(struct listener *listener)
 	listener_refuse_strays(lane);
 	if (lane->failure.cause)
 		return lane_report(lane);
-	if (listener->has_hello)
-		lane->has_noted_accept = false;
-	else
-		note_long_wait(listener);
+	note_long_wait(lane, clock_ns());
 
 	enum status status =
-		listener->has_hello && !listener->connection ? welcome(listener) : STATUS_OK;
+		listener->has_hello && !listener->connection ? answer(listener) : STATUS_OK;
 	struct connection *connection = listener->connection;
 
-	if (!status && connection && connection->is_troubled && !connection->is_established)
+	if (!status && connection && connection->is_troubled && !connection->is_established) {
 		status = connection_report(connection);
-	if (status && status != STATUS_USAGE)
 		hang_up(listener);
+	}
 	return status;
 }
 
-enum status listener_accept(struct listener *listener, struct connection **connection)
+enum status listener_accept(uint64_t id, struct connection **connection)
 {
-	struct lane *lane = listener->tenancy->lane;
+	struct listener *listener = look_up(id, false);
 
 	*connection = NULL;
+	if (!listener) {
+		log_warn("accept was called on a listener that is closed, or whose thread has "
+			 "exited.");
+		return STATUS_USAGE;
+	}
+
+	struct lane *lane = listener->tenancy->lane;
+
 	lane_lock(lane);
 	if (!listener->failure)
 		listener->failure = advance(listener);
@@ -250,12 +334,17 @@ enum status listener_accept(struct listener *listener, struct connection **conne
 	return listener->failure;
 }
 
-void listener_close(struct listener *listener)
+void listener_close(uint64_t id)
 {
+	struct listener *listener = look_up(id, true);
+
+	if (!listener)
+		return;
+
 	struct tenancy *tenancy = listener->tenancy;
 
 	lane_lock(tenancy->lane);
-	slots_remove(&tenancy->lane->listeners, listener->id);
+	slots_remove(&tenancy->lane->listeners, listener->token);
 	hang_up(listener);
 	lane_unlock(tenancy->lane);
 	free(listener);

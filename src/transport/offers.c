@@ -56,7 +56,7 @@ static size_t read_buffer(struct connection *connection, uint16_t short_number, 
 		return 0;
 
 	bool has_keys = buffer->key_slot & BUFFER_KEYS_FOLLOW;
-	unsigned int slot = buffer->key_slot & ~BUFFER_KEYS_FOLLOW;
+	unsigned int slot = buffer->key_slot & ~(BUFFER_KEYS_FOLLOW | BUFFER_TAKES_NO_IMMEDIATE);
 	size_t length =
 		sizeof(*buffer) + (has_keys ? connection->peer->rails * sizeof(uint64_t) : 0);
 	int ahead = (int16_t)(short_number - (uint16_t)sender->oldest);
@@ -72,6 +72,10 @@ static size_t read_buffer(struct connection *connection, uint16_t short_number, 
 	*offer = *buffer;
 	offer->key_slot = slot;
 	sender->known_early |= bit_of(number);
+	if (buffer->key_slot & BUFFER_TAKES_NO_IMMEDIATE) {
+		sender->without_immediates |= bit_of(number);
+		shortcut_close(&connection->shortcut);
+	}
 	return length;
 }
 
@@ -86,6 +90,7 @@ static void advance_known(struct connection *connection)
 		if (sender->eager_is_open &&
 		    sender->offers[number % WIRE_WINDOW].buffer.tag == sender->eager_tag) {
 			sender->eager_is_open = false;
+			sender->without_immediates &= ~bit;
 			take(connection, number);
 		}
 	}
@@ -98,17 +103,16 @@ static NEVER_INLINE void read_any(struct connection *connection, const char *mes
 		connection->is_sender && connection->is_established && connection->uses_adverts;
 	size_t offset = sizeof(*header);
 
-	if (valid && connection->fails_over) {
+	if (valid && (header->count & ADVERT_HAS_WHOLE_NUMBER)) {
 		uint64_t number;
 
 		valid = length >= offset + sizeof(number);
 		length -= valid ? sizeof(number) : 0;
 		memcpy(&number, valid ? message + length : message, sizeof(number));
-		/* A copy that was stuck may be so late that its short number has recurred. */
 		if (valid && number < connection->sender.known)
 			return;
 	}
-	for (unsigned int i = 0; valid && i < header->count; i++) {
+	for (unsigned int i = 0; valid && i < (header->count & ~ADVERT_HAS_WHOLE_NUMBER); i++) {
 		size_t used = read_buffer(connection, (uint16_t)(header->number + i),
 					  message + offset, length - offset);
 

@@ -29,6 +29,19 @@ static inline uint64_t offers_number_of(const struct sender *sender,
 	return sender->known - 1 - (sender->known - 1 - place) % WIRE_WINDOW;
 }
 
+/* Of the same, and to be asked once. */
+static inline bool offers_allow_immediates(struct sender *sender, const struct wire_buffer *offer)
+{
+	if (likely(!sender->without_immediates))
+		return true;
+
+	uint64_t bit = UINT64_C(1) << offers_number_of(sender, offer) % WIRE_WINDOW;
+	bool allows = !(sender->without_immediates & bit);
+
+	sender->without_immediates &= ~bit;
+	return allows;
+}
+
 /* Only while none is taken early. */
 static inline void offers_take_oldest(struct sender *sender)
 {

@@ -17,7 +17,7 @@ enum operation_kind {
 	OPERATION_PACKET,         /* a control message on its way out */
 	OPERATION_INBOX,          /* a buffer for one on its way in */
 	OPERATION_SPARE_RECEIVE,  /* for an immediate to use up */
-	OPERATION_STRIPE,         /* a write of a flight; without a request once it is abandoned */
+	OPERATION_STRIPE, /* a write of a flight; or, without a request, any abandoned transfer */
 };
 
 struct operation {

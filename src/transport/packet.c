@@ -3,9 +3,11 @@
 #include <string.h>
 
 #include "transport/paths.h"
+#include "transport/silence.h"
 
 /* A peer that closed first is the usual reason for a refused CLOSE. */
 #define CLOSE_PATIENCE (50 * MILLISECOND)
+#define PROBE_PATIENCE (5 * SECOND) /* after which its refusal counts as silence */
 
 enum { QUIET_PATH = 4 }; /* it has fewer packets out than this */
 
@@ -101,6 +103,15 @@ static NEVER_INLINE int post_weighty(struct operation *packet, struct local_buff
 			 route->endpoint->arrival_flags, &packet->context);
 }
 
+static NEVER_INLINE int post_written_probe(struct operation *packet, struct local_buffer body)
+{
+	struct route *route = packet->route;
+	struct remote_buffer target = { route->address, route->peer->probe_address,
+					route->peer->probe_key };
+
+	return post_write(route->endpoint, body, target, NULL, &packet->context);
+}
+
 static inline int post(struct operation *packet)
 {
 	struct route *route = packet->route;
@@ -108,18 +119,29 @@ static inline int post(struct operation *packet)
 
 	if (unlikely(route->endpoint->sends == route->endpoint->max_sends))
 		return POST_REFUSED;
-	if (packet->request || header_of(packet)->type == WIRE_CLOSE)
-		return post_weighty(packet, body);
+	if (unlikely(header_of(packet)->type != WIRE_ADVERT)) {
+		if (packet->request || header_of(packet)->type == WIRE_CLOSE)
+			return post_weighty(packet, body);
+		if (packet_is_write(packet))
+			return post_written_probe(packet, body);
+	}
 	return post_send(route->endpoint, &body.bytes, &body.descriptor, 1, route->address, 0,
 			 &packet->context);
+}
+
+static uint64_t patience_with(const struct lane *lane, struct operation *packet)
+{
+	if (packet_is_probe(packet))
+		return PROBE_PATIENCE;
+	return header_of(packet)->type == WIRE_CLOSE
+		       ? CLOSE_PATIENCE
+		       : lane->device->settings->peer_timeout * SECOND;
 }
 
 static NEVER_INLINE bool recover(struct lane *lane, struct operation *packet, int error)
 {
 	if (error == POST_REFUSED)
-		error = route_note_refusal(packet->route, header_of(packet)->type == WIRE_CLOSE
-								  ? CLOSE_PATIENCE
-								  : ROUTE_PATIENCE);
+		error = route_note_refusal(packet->route, patience_with(lane, packet));
 	if (error == POST_REFUSED) {
 		packet->route->port->counts.retries++;
 		lane_defer(lane, &lane->retries, &packet->link);
@@ -166,8 +188,19 @@ static bool is_worth_a_wait(const struct lane *lane, struct operation *packet)
 	const struct peer *peer = packet->route->peer;
 
 	if (header_of(packet)->type == WIRE_CLOSE)
-		return peer->given_up <= peer->alarm;
+		return peer->given_up <= peer->alarm &&
+		       !silence_is_too_long(lane, peer->silence.duration);
 	return connection && !connection->is_troubled;
+}
+
+static void give_up(const struct lane *lane, struct operation *packet)
+{
+	struct peer *peer = packet->route->peer;
+
+	packet->is_diverted = true;
+	if (header_of(packet)->type == WIRE_CLOSE &&
+	    silence_is_too_long(lane, peer->silence.duration))
+		silence_note_lost_close(lane, peer);
 }
 
 void packet_divert(struct lane *lane, struct operation *packet)
@@ -176,7 +209,7 @@ void packet_divert(struct lane *lane, struct operation *packet)
 	struct route *route = paths_next_control(peer);
 
 	if (is_pointless(lane, packet) || (!route && !is_worth_a_wait(lane, packet)))
-		packet->is_diverted = true;
+		give_up(lane, packet);
 	else if (!route)
 		paths_suspect(lane, peer);
 	else if (packet_has_room(route))
@@ -188,9 +221,12 @@ bool packet_retry(struct lane *lane, struct operation *packet)
 	if (packet_is_probe(packet))
 		return probe_post(lane, packet);
 
-	bool must_wait = packet_is_owed(packet) && path_of(packet->route)->is_down;
+	const struct path *path = path_of(packet->route);
+	bool must_move = packet_is_owed(packet) && path->is_down;
+	/* A path that fails messages at once gets one try in each round of the watch. */
+	bool must_wait = must_move || path->unanswered_at == lane->now;
 
-	if (must_wait)
+	if (must_move)
 		packet_divert(lane, packet);
 	if (packet->is_diverted || is_pointless(lane, packet)) {
 		packet_drop(lane, packet);
@@ -235,13 +271,42 @@ static void try_again(struct lane *lane, struct operation *packet)
 	lane_defer(lane, &lane->retries, &packet->link);
 }
 
+/*
+ * Without failover, for a message that has timed out. It may have arrived, so only one that is safe
+ * to repeat goes again. A HELLO to a stranger does not: the likely cause is one that will not pass.
+ */
+static void outlast_silence(struct lane *lane, struct operation *packet, struct fabric_error error)
+{
+	struct route *route = packet->route;
+	uint8_t type = header_of(packet)->type;
+
+	if (lane->provider->orders_sends || packet->request || !route->peer->paths ||
+	    !is_worth_a_wait(lane, packet)) {
+		if (type == WIRE_CLOSE && route->peer->paths)
+			silence_note_lost_close(lane, route->peer);
+		take_error(lane, packet, error);
+		return;
+	}
+	if (type == WIRE_ADVERT)
+		packet->length = wire_add_whole_number(header_of(packet), packet->length);
+	silence_note(lane, route, failure_of_fabric(name_of(packet), route->port->rail, error));
+	lane_defer(lane, &lane->retries, &packet->link);
+}
+
 void packet_fail(struct lane *lane, struct operation *packet, struct fabric_error error)
 {
+	bool is_probe = packet_is_probe(packet);
+
 	packet->route->endpoint->sends--;
-	if (!fabric_error_is_not_ready(lane->provider, error))
+	if (fabric_error_is_not_ready(lane->provider, error)) {
+		if (is_probe) /* The endpoint is there, and its owner is paused. */
+			end_probe(lane, packet, NULL);
+		else
+			try_again(lane, packet);
+	} else if (!is_probe && !lane->fails_over &&
+		   fabric_error_is_timeout(lane->provider, error)) {
+		outlast_silence(lane, packet, error);
+	} else {
 		take_error(lane, packet, error);
-	else if (packet_is_probe(packet)) /* The endpoint is there, and its owner is paused. */
-		end_probe(lane, packet, NULL);
-	else
-		try_again(lane, packet);
+	}
 }

@@ -52,6 +52,11 @@ static inline bool packet_is_probe(const struct operation *packet)
 	return !packet->token;
 }
 
+static inline bool packet_is_write(const struct operation *packet)
+{
+	return packet_is_probe(packet) && path_of(packet->route)->probe.is_write;
+}
+
 /* For any entry of a pool of packets: whether it is a message that has yet to get through. */
 static inline bool packet_is_owed(const struct operation *packet)
 {

@@ -14,7 +14,8 @@
 #define LONGEST_REST (32 * SECOND)
 #define PROBATION (60 * SECOND) /* a path that fails again so soon is flapping */
 
-enum { SUSPECT_AGE = 20 }; /* of a packet, in rounds: half a second */
+/* Of a packet, in rounds: half a second; and on a lane that has only a second left. */
+enum { SUSPECT_AGE = 20, HASTY_AGE = 3 };
 
 struct route *paths_next_control(struct peer *peer)
 {
@@ -87,6 +88,8 @@ static void rejoin(struct lane *lane, struct route *control)
 	struct path *path = path_of(control);
 	uint64_t absence = (lane->now - path->changed) / MILLISECOND;
 
+	if (!count_up(peer))
+		peer->recovered = lane->now;
 	path->is_down = false;
 	path->changed = lane->now;
 	steer_all(peer);
@@ -103,11 +106,19 @@ void path_take_probe(struct lane *lane, struct route *control, const struct fabr
 {
 	struct path *path = path_of(control);
 
+	if (!error || !fabric_error_proves_departure(lane->provider, *error))
+		path->refused_at = 0;
+	else if (!path->refused_at)
+		path->refused_at = path->probe.began;
+
 	if (error && !path->is_down) {
 		path_fail(lane, control, failure_of_fabric("a probe", control->port->rail, *error));
 	} else if (error) {
 		path->failure = failure_of_fabric("a probe", control->port->rail, *error);
-		if (path->probe.began >= path->next_probe)
+		/* With no other path up, the job stands still for as long as this one rests. */
+		if (!count_up(control->peer))
+			path->next_probe = path->probe.began + PROBE_INTERVAL;
+		else if (path->probe.began >= path->next_probe)
 			rest(path, lane->now);
 	} else if (path->is_down && !path->is_unusable &&
 		   (path->probe.began >= path->next_probe || !count_up(control->peer))) {
@@ -161,23 +172,41 @@ static bool is_past_hope(const struct lane *lane, const struct path *path)
 		       : is_silent(lane, path, LONGEST_JAM);
 }
 
-/* A path that failed long ago may work by now, so each is tried again once all are down. */
-static void give_up_if_all_have_failed(struct lane *lane, struct peer *peer)
+/*
+ * A path that failed long ago may work by now, so each is tried again once all are down. Even then
+ * only an endpoint that has vanished, with no answer from any other since, proves the peer gone.
+ */
+static void give_up_if_gone(struct lane *lane, struct peer *peer)
 {
-	struct failure failure = { .cause = CAUSE_NO_PATH };
+	const struct path *proof = NULL, *end = peer->path + peer->known_paths;
+	bool has_usable_path = false;
 
-	for (const struct path *path = peer->path; path < peer->path + peer->known_paths; path++) {
+	for (const struct path *path = peer->path; path < end; path++) {
 		bool has_failed =
 			path->probe.state == PROBE_FAILED && path->probe.began > peer->alarm;
 
 		if (!has_failed && !path->is_unusable && !is_past_hope(lane, path))
 			return;
-		if (path->failure.cause == CAUSE_FABRIC && (has_failed || !failure.what))
-			failure = path->failure;
+		has_usable_path |= !path->is_unusable;
+		if (path->refused_at > peer->latest_answered)
+			proof = path;
 	}
+	if (has_usable_path && !proof)
+		return;
+
+	struct failure failure = proof ? proof->failure : peer->path->failure;
+
 	failure.cause = CAUSE_NO_PATH;
 	peer->given_up = lane->now;
 	peer_lose(peer, failure);
+}
+
+/* After an outage of every path, the others get a moment to follow the first one back. */
+static bool is_news(const struct lane *lane, const struct peer *peer, const struct path *path)
+{
+	return path->is_down && !path->is_announced && count_up(peer) && peer->paths &&
+	       peer->latest_answered >= path->changed &&
+	       (!peer->recovered || lane->now - peer->recovered >= STALL);
 }
 
 static bool needs_probe(const struct lane *lane, const struct peer *peer, const struct path *path,
@@ -208,13 +237,11 @@ bool paths_review(struct lane *lane, struct peer *peer, struct probe_allowance *
 		look_for_stall(lane, peer, &peer->control[i]);
 		is_suspect |= !peer->path[i].is_down && is_silent(lane, &peer->path[i], 0);
 	}
-	if (!count_up(peer))
-		give_up_if_all_have_failed(lane, peer);
+	give_up_if_gone(lane, peer);
 	for (unsigned int i = 0; i < peer->known_paths; i++) {
 		struct path *path = &peer->path[i];
 
-		if (path->is_down && !path->is_announced && count_up(peer) &&
-		    peer->latest_answered >= path->changed && peer->paths)
+		if (is_news(lane, peer, path))
 			announce(peer, &peer->control[i]);
 		if (needs_probe(lane, peer, path, is_suspect))
 			probe_send(lane, &peer->control[i], allowance);
@@ -233,7 +260,8 @@ void paths_review_packets(struct lane *lane)
 
 			if (!packet_is_owed(packet))
 				continue;
-			if (path_of(packet->route)->is_down)
+			if (path_of(packet->route)->is_down ||
+			    (lane->failure.cause && packet->age >= HASTY_AGE))
 				packet_divert(lane, packet);
 			if (packet->age < SUSPECT_AGE && !port->failure.cause)
 				packet->age++;

@@ -7,7 +7,7 @@
 
 #include "transport/connection.h"
 
-enum { PACKETS_PER_PEER = 64, FIRST_PATHS_WITH_FAILOVER = 2 };
+enum { PACKETS_PER_PEER = 64 };
 
 static void init_route(struct route *route, struct lane *lane, struct peer *peer, unsigned int path,
 		       bool for_data)
@@ -66,20 +66,18 @@ static int check_any_path(const struct peer *peer, unsigned int paths)
 }
 
 /* Opens the control routes that it lacks, up to that many. */
-static int open_control(struct lane *lane, struct peer *peer, struct first_addresses addresses,
+static int open_control(struct lane *lane, struct peer *peer, const struct addresses *addresses,
 			unsigned int paths)
 {
 	for (; peer->known_paths < paths; peer->known_paths++) {
 		struct route *route = &peer->control[peer->known_paths];
-		unsigned int remote_rail = peer->known_paths % addresses.count;
+		unsigned int remote_rail = peer->known_paths % addresses->rails;
 
 		init_route(route, lane, peer, peer->known_paths, false);
 		route->remote_rail = (uint8_t)remote_rail;
 
-		int error = write_off(
-			lane, route,
-			add_address(lane, route,
-				    addresses.bytes + (size_t)remote_rail * addresses.stride));
+		int error = write_off(lane, route,
+				      add_address(lane, route, addresses->of_rail[remote_rail]));
 
 		if (error)
 			return error;
@@ -87,7 +85,17 @@ static int open_control(struct lane *lane, struct peer *peer, struct first_addre
 	return check_any_path(peer, paths);
 }
 
-int peer_reach(struct lane *lane, uint64_t id, struct first_addresses addresses,
+/* Those that the handshake may take. */
+static unsigned int count_first_paths(const struct lane *lane, const struct addresses *addresses)
+{
+	if (!lane->fails_over)
+		return 1;
+	return addresses->count < addresses->rails
+		       ? addresses->count
+		       : MAX(addresses->rails, (unsigned int)lane->port_count);
+}
+
+int peer_reach(struct lane *lane, uint64_t id, const struct addresses *addresses,
 	       struct peer **reached)
 {
 	struct hash_node *known = hash_find(&lane->peers, id, NULL);
@@ -97,10 +105,9 @@ int peer_reach(struct lane *lane, uint64_t id, struct first_addresses addresses,
 		return 0;
 	}
 
-	unsigned int paths = MIN(MAX(addresses.count, (unsigned int)lane->port_count),
-				 lane->fails_over ? FIRST_PATHS_WITH_FAILOVER : 1);
 	struct peer *peer = calloc(1, sizeof(*peer));
-	int error = peer ? open_control(lane, peer, addresses, paths) : -ENOMEM;
+	int error = peer ? open_control(lane, peer, addresses, count_first_paths(lane, addresses))
+			 : -ENOMEM;
 
 	if (error) {
 		free(peer);
@@ -108,11 +115,19 @@ int peer_reach(struct lane *lane, uint64_t id, struct first_addresses addresses,
 	}
 	list_init(&peer->connections);
 	list_init(&peer->in_watch);
-	memcpy(peer->address, addresses.bytes, lane->address_size);
+	memcpy(peer->address, addresses->of_rail[0], lane->address_size);
 	snprintf(peer->name, sizeof(peer->name), "a peer that has not answered yet");
 	hash_insert(&lane->peers, &peer->node, id);
 	*reached = peer;
 	return 0;
+}
+
+int peer_reach_author(struct lane *lane, const struct wire_greeting *greeting, struct peer **peer)
+{
+	struct addresses addresses;
+
+	addresses_of_greeting(greeting, &addresses);
+	return peer_reach(lane, greeting->lane, &addresses, peer);
 }
 
 void peer_name(struct peer *peer, const struct wire_greeting *greeting)
@@ -140,14 +155,15 @@ int peer_aim(struct lane *lane, struct route *data, const uint8_t *address)
 
 int peer_meet(struct lane *lane, struct peer *peer, const struct wire_greeting *greeting)
 {
-	struct first_addresses addresses = addresses_of_greeting(greeting);
+	struct addresses addresses;
 	unsigned int rails = greeting->header.count;
 	unsigned int paths = MAX(rails, (unsigned int)lane->port_count);
 
 	if (peer->paths)
 		return peer->rails == rails ? 0 : -EPROTO;
+	addresses_of_greeting(greeting, &addresses);
 
-	int error = open_control(lane, peer, addresses, paths);
+	int error = open_control(lane, peer, &addresses, paths);
 
 	for (unsigned int path = 0; path < paths && !error; path++) {
 		struct route *route = &peer->data[path];
@@ -155,14 +171,16 @@ int peer_meet(struct lane *lane, struct peer *peer, const struct wire_greeting *
 		init_route(route, lane, peer, path, true);
 		route->remote_rail = (uint8_t)(path % rails);
 		route->next = &peer->data[(path + 1) % paths];
-		error = write_off(lane, route,
-				  peer_aim(lane, route,
-					   addresses.bytes +
-						   (size_t)route->remote_rail * addresses.stride +
-						   lane->address_size));
+		error = write_off(
+			lane, route,
+			peer_aim(lane, route,
+				 &greeting->addresses[(2 * (size_t)route->remote_rail + 1) *
+						      lane->address_size]));
 	}
 	if (error || (error = check_any_path(peer, paths)))
 		return error;
+	peer->probe_address = greeting->probe_address;
+	peer->probe_key = greeting->probe_key;
 	peer->next_data = peer->data;
 	peer->rails = rails;
 	peer->paths = peer->known_paths = paths;

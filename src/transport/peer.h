@@ -7,8 +7,8 @@
 #ifndef WEFT_TRANSPORT_PEER_H
 #define WEFT_TRANSPORT_PEER_H
 
+#include "transport/addresses.h"
 #include "transport/lane.h"
-#include "transport/wire.h"
 
 enum probe_state { PROBE_NONE, PROBE_WITHOUT_ROOM, PROBE_POSTED, PROBE_ANSWERED, PROBE_FAILED };
 
@@ -17,6 +17,7 @@ struct probe {
 	uint64_t began;
 	uint64_t left; /* when the provider took it, or 0 */
 	enum probe_state state;
+	bool is_write;
 };
 
 static inline bool probe_is_out(const struct probe *probe)
@@ -24,16 +25,26 @@ static inline bool probe_is_out(const struct probe *probe)
 	return probe->state == PROBE_WITHOUT_ROOM || probe->state == PROBE_POSTED;
 }
 
-/* What a control route and a data route have in common. Only failover needs more than the probe. */
+/* What a control route and a data route have in common. */
 struct path {
 	struct probe probe;
-	uint32_t target; /* the name of where its writes go */
+	uint64_t unanswered_at; /* the latest time-out; 0 if a probe was answered since */
+
+	/* With failover. */
+	uint64_t refused_at; /* when the first of a run of probes began that found no endpoint */
+	uint32_t target;     /* the name of where its writes go */
 	bool is_down;
 	bool is_unusable; /* and down for good: one end has no endpoint there */
 	bool is_announced;
 	uint64_t changed, rest, next_probe;
 	uint64_t no_target_until; /* its receiver had none open */
 	struct failure failure;
+};
+
+struct silence {
+	uint64_t duration;       /* for which this process has run and heard nothing */
+	struct failure evidence; /* the latest error, if there was any */
+	bool is_announced;
 };
 
 /* Path p joins local rail p % ours to remote rail p % theirs, so both ends use all they have. */
@@ -47,13 +58,18 @@ struct peer {
 
 	struct list connections, in_watch;
 	struct wait wait; /* its longest, during a round of the watch */
-	bool has_notice, loss_is_reported;
+	bool has_notice, loss_is_reported, difference_is_named;
+	bool has_connected; /* a handshake with it has finished */
+	uint64_t probe_address,
+		probe_key; /* where probes are written, if the provider orders sends */
+	struct silence silence;
 	struct path path[MAX_RAILS];
 	unsigned int next_control;
 	uint64_t latest_answered; /* when that probe began */
 	uint64_t latest_written;  /* when the latest write that was acknowledged began */
 	uint64_t alarm;           /* when a path last went down */
 	uint64_t given_up;        /* when every path was last found to have failed since then */
+	uint64_t recovered;       /* when a path last came back while all were down */
 	uint64_t suspected;
 
 	/* On tcp: where and when it was last knocked for, and with what result. */
@@ -64,44 +80,19 @@ struct peer {
 	/* For messages. */
 	char name[96];
 	char nics[MAX_RAILS][WIRE_NIC_NAME + 1];
-	char *difference; /* see peer_difference */
+	/* The settings in which it differs, if only some jobs suffer from that: whole sentences. */
+	char *difference;
 };
-
-/*
- * The settings in which the peer differs, if the handshake found any that only some jobs suffer
- * from; else NULL. Two whole sentences of at most MAX_DIFFERENCE bytes, valid under the lane's
- * lock.
- */
-enum { MAX_DIFFERENCE = 480 };
-
-static inline const char *peer_difference(const struct peer *peer)
-{
-	return peer->difference;
-}
 
 static inline struct path *path_of(const struct route *route)
 {
 	return &route->peer->path[route->path];
 }
 
-/* The control addresses of a peer's first rails, as a handle or a greeting has them. */
-struct first_addresses {
-	const uint8_t *bytes;
-	unsigned int count, stride;
-};
-
-/* Finds or adds the peer. Returns 0 or a fabric error. */
-int peer_reach(struct lane *lane, uint64_t id, struct first_addresses addresses,
+/* Finds or adds the peer: by what a handle says, or a well-formed greeting. 0 or a fabric error. */
+int peer_reach(struct lane *lane, uint64_t id, const struct addresses *addresses,
 	       struct peer **peer);
-
-static inline struct first_addresses addresses_of_greeting(const struct wire_greeting *greeting)
-{
-	/* Of another version's, only the first is known to be there. */
-	return (struct first_addresses){ greeting->addresses,
-					 greeting->version == WIRE_VERSION ? greeting->header.count
-									   : 1,
-					 2u * greeting->address_size };
-}
+int peer_reach_author(struct lane *lane, const struct wire_greeting *greeting, struct peer **peer);
 
 /* Takes its name from a well-formed greeting. */
 void peer_name(struct peer *peer, const struct wire_greeting *greeting);

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/pages.h"
+#include "base/text.h"
 #include "memory/register.h"
 #include "transport/wire.h"
 
@@ -21,6 +22,9 @@ enum {
 	PACKET_SIZE = ROUND_UP(sizeof(struct operation) + WIRE_MAX_CONTROL, CACHE_LINE),
 	INBOX_SIZE = ROUND_UP(sizeof(struct operation) + WIRE_MAX_MESSAGE, CACHE_LINE),
 };
+
+static const char buffers[] = "buffers", registered_buffers[] = "registered buffers",
+		  lost_nic[] = "a NIC that has failed before";
 
 struct plan {
 	struct endpoint_shape control, data;
@@ -71,32 +75,35 @@ static struct plan plan_staged(struct port *port, enum traffic_class traffic_cla
 	return plan;
 }
 
-static enum status open_slab(struct port *port, const struct plan *plan,
-			     struct stale_keys *stale_keys)
+static struct port_obstacle open_slab(struct port *port, const struct plan *plan,
+				      struct stale_keys *stale_keys)
 {
 	size_t packets = (size_t)PACKETS * PACKET_SIZE,
 	       inboxes = (size_t)plan->inboxes * INBOX_SIZE;
 	size_t registered = CACHE_LINE + packets + inboxes;
 
-	port->slab_size = registered + plan->spare_receives * sizeof(struct operation);
+	port->slab_size = registered + CACHE_LINE + plan->spare_receives * sizeof(struct operation);
 	port->slab = pages_map(port->slab_size);
-	if (!port->slab) {
-		log_warn("cannot make buffers for %s: out of memory.", port->rail->name);
-		return STATUS_SYSTEM;
-	}
+	if (!port->slab)
+		return (struct port_obstacle){ buffers, -FI_ENOMEM };
 	port->scratch = port->slab;
 	pool_init(&port->packets, port->slab + CACHE_LINE, PACKET_SIZE, PACKETS);
 	pool_init(&port->inboxes, port->packets.memory + packets, INBOX_SIZE, plan->inboxes);
-	pool_init(&port->spare_receives, port->slab + registered, sizeof(struct operation),
-		  plan->spare_receives);
+	pool_init(&port->spare_receives, port->slab + registered + CACHE_LINE,
+		  sizeof(struct operation), plan->spare_receives);
 
 	struct memory_range range = { port->slab, registered, ACCESS_STAGING,       HOST_MEMORY,
 				      NO_DMABUF,  0,          &port->control.anchor };
 	int error = stale_keys_register(stale_keys, &port->slab_registration, port->rail, &range);
 
-	if (error)
-		register_explain_failure(port->rail, registered, error);
-	return error ? STATUS_SYSTEM : STATUS_OK;
+	if (!error && port->rail->provider->orders_sends) {
+		range.start = port->probed = port->slab + registered;
+		range.length = CACHE_LINE;
+		range.access = ACCESS_PROBED;
+		error = stale_keys_register(stale_keys, &port->probed_registration, port->rail,
+					    &range);
+	}
+	return (struct port_obstacle){ registered_buffers, error };
 }
 
 /* It takes over the data endpoint's receives. */
@@ -128,22 +135,29 @@ static int open_endpoints(struct port *port, const struct plan *plan)
 	return error;
 }
 
-static enum status refuse(const struct rail *rail, const char *what, int error)
+void port_explain(const struct port *port, struct port_obstacle obstacle)
 {
-	log_warn("cannot open %s on %s: %s. The NIC may have run out of them, as all processes "
-		 "share its supply. Fix: lower WEFT_MAX_LANES, so that more communicators share "
-		 "endpoints. Otherwise see dmesg.",
-		 what, rail->name, fabric_error_text(error));
-	return STATUS_SYSTEM;
+	if (obstacle.what == buffers)
+		log_warn("cannot make buffers for %s: out of memory.", port->rail->name);
+	else if (obstacle.what == registered_buffers)
+		register_explain_failure(port->rail, port->slab_size, obstacle.error);
+	else if (obstacle.what != lost_nic)
+		log_warn("cannot open %s on %s: %s.%s The NIC may have run out of them, as all "
+			 "processes share its supply, and this one has none that it could share. "
+			 "Fix: run fewer processes on this NIC, or on efa-direct lower "
+			 "WEFT_MAX_LANES for the others. Otherwise see dmesg.",
+			 obstacle.what, port->rail->name, fabric_error_text(obstacle.error),
+			 text_of_locked_memory(obstacle.error).text);
 }
 
-static enum status open_on_acquired_rail(struct port *port, enum traffic_class traffic_class,
-					 struct stale_keys *stale_keys, bool with_target)
+static struct port_obstacle open_on_acquired_rail(struct port *port,
+						  enum traffic_class traffic_class,
+						  struct stale_keys *stale_keys, bool with_target)
 {
 	int error = queue_open(&port->queue, port->rail, QUEUE_SIZE);
 
 	if (error)
-		return refuse(port->rail, "a completion queue", error);
+		return (struct port_obstacle){ "a completion queue", error };
 
 	struct plan plan = port->rail->provider->is_bare ? plan_bare(port, traffic_class)
 							 : plan_staged(port, traffic_class);
@@ -154,33 +168,35 @@ static enum status open_on_acquired_rail(struct port *port, enum traffic_class t
 	error = with_target ? open_target(port, &plan) : 0;
 	if (!error)
 		error = open_endpoints(port, &plan);
-	return error ? refuse(port->rail, "an endpoint", error)
+	return error ? (struct port_obstacle){ "an endpoint", error }
 		     : open_slab(port, &plan, stale_keys);
 }
 
 /* A failed port keeps its rail, since it may come to share regions that were registered there. */
-enum status port_open(struct port *port, struct rail *rail, enum traffic_class traffic_class,
-		      struct stale_keys *stale_keys, bool with_target)
+struct port_obstacle port_open(struct port *port, struct rail *rail,
+			       enum traffic_class traffic_class, struct stale_keys *stale_keys,
+			       bool with_target)
 {
 	*port = (struct port){ .rail = rail, .data = &port->bulk };
 	if (rail->is_lost)
-		return STATUS_SYSTEM;
+		return (struct port_obstacle){ lost_nic, -FI_ENODEV };
 
 	int error = rail_acquire(rail);
 
 	if (error) {
 		rail->is_lost = with_target;
-		return refuse(rail, "a domain", error);
+		return (struct port_obstacle){ "a domain", error };
 	}
 	port->holds_rail = true;
 
-	enum status status = open_on_acquired_rail(port, traffic_class, stale_keys, with_target);
+	struct port_obstacle obstacle =
+		open_on_acquired_rail(port, traffic_class, stale_keys, with_target);
 
-	if (status) {
+	if (obstacle.error) {
 		port_close_endpoints(port);
 		memset(port->control.address, 0, sizeof(port->control.address));
 	}
-	return status;
+	return obstacle;
 }
 
 void port_close_endpoints(struct port *port)
@@ -199,6 +215,7 @@ void port_close(struct port *port)
 	/* A region must outlast the receives that are posted into it. */
 	port_close_endpoints(port);
 	registration_close(&port->slab_registration, port->rail);
+	registration_close(&port->probed_registration, port->rail);
 	pages_unmap(port->slab, port->slab_size);
 	rail_release(port->rail);
 }

@@ -3,7 +3,6 @@
 #define WEFT_TRANSPORT_PORT_H
 
 #include "base/pool.h"
-#include "base/status.h"
 #include "fabric/post.h"
 #include "memory/stale_keys.h"
 #include "transport/failure.h"
@@ -37,6 +36,9 @@ struct port {
 	struct registration slab_registration;
 	struct pool packets, inboxes, spare_receives;
 	char *scratch; /* a cache line that nobody reads */
+	/* Another, for peers' probes. It has a key of its own, as the slab's must stay secret. */
+	char *probed;
+	struct registration probed_registration;
 
 	uint32_t control_depth, data_depth; /* sends that the provider has room for */
 	uint32_t max_immediates;            /* that can wait in the queue, beside all else */
@@ -49,9 +51,19 @@ struct port {
 	bool holds_rail;
 };
 
+/* What a port could not get. `error` is 0 if there is none. */
+struct port_obstacle {
+	const char *what;
+	int error;
+};
+
 /* Posts no receives yet. After a failure it has no endpoints, and is still to be closed. */
-enum status port_open(struct port *port, struct rail *rail, enum traffic_class traffic_class,
-		      struct stale_keys *stale_keys, bool with_target);
+struct port_obstacle port_open(struct port *port, struct rail *rail,
+			       enum traffic_class traffic_class, struct stale_keys *stale_keys,
+			       bool with_target);
+
+/* Logs it, with the fix. */
+void port_explain(const struct port *port, struct port_obstacle obstacle);
 
 /* Where peers write to. */
 static inline const uint8_t *port_data_address(const struct port *port)

@@ -1,6 +1,9 @@
 /*
  * A probe is an empty control message, and its answer is its own completion. A NIC or a kernel
  * gives that, so a stopped process still answers. Each path has at most one probe out.
+ *
+ * Where the provider orders sends, a probe that an outage swallows would hold up all that follows
+ * it. Writes are outside that order, so there a probe is a write, once the two ends have connected.
  */
 #ifndef WEFT_TRANSPORT_PROBES_H
 #define WEFT_TRANSPORT_PROBES_H
@@ -29,6 +32,6 @@ bool probes_are_wanted(const struct lane *lane, const struct peer *peer, uint64_
 void probes_review(struct lane *lane, struct peer *peer, struct probe_allowance *allowance);
 
 /* What they say of a peer that is waited for, in a sentence or two. */
-const char *probes_verdict(const struct lane *lane, const struct peer *peer);
+const char *probes_verdict(const struct lane *lane, struct peer *peer);
 
 #endif

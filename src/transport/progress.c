@@ -2,6 +2,7 @@
 
 #include "transport/arrivals.h"
 #include "transport/flight.h"
+#include "transport/flush.h"
 #include "transport/inbox.h"
 #include "transport/packet.h"
 #include "transport/tagged.h"
@@ -45,10 +46,26 @@ static ALWAYS_INLINE void complete(struct lane *lane, struct port *port,
 	}
 }
 
+/* The peer whose every connection the failure of this operation leaves stuck, or NULL. */
+static struct peer *find_stuck_peer(const struct lane *lane, const struct operation *operation,
+				    struct fabric_error error)
+{
+	if (!operation || !lane->provider->orders_sends ||
+	    !fabric_error_is_timeout(lane->provider, error))
+		return NULL;
+
+	bool is_send = operation->kind == OPERATION_PACKET
+			       ? !packet_is_write(operation)
+			       : operation->kind == OPERATION_TRANSFER && !lane->writes;
+
+	return is_send ? operation->route->peer : NULL;
+}
+
 static void fail(struct lane *lane, struct port *port, const struct failed_operation *failed)
 {
 	struct operation *operation = failed->context;
 	enum operation_kind kind = operation ? operation->kind : OPERATION_FREE;
+	struct peer *stuck = find_stuck_peer(lane, operation, failed->error);
 
 	if (fabric_error_is_not_ready(lane->provider, failed->error))
 		port->counts.retries++;
@@ -60,10 +77,10 @@ static void fail(struct lane *lane, struct port *port, const struct failed_opera
 
 	if (kind == OPERATION_TAGGED_RECEIVE && failed->is_truncation)
 		tagged_complete_receive(lane, operation, operation->length, true);
+	else if (kind == OPERATION_TRANSFER && flush_survives(lane, operation, failed->error))
+		flush_take_error(lane, operation);
 	else if (kind == OPERATION_TRANSFER || kind == OPERATION_TAGGED_RECEIVE)
-		transfer_fail(
-			lane, operation,
-			failure_of_fabric(transfer_name(operation), port->rail, failed->error));
+		transfer_fail(lane, operation, transfer_failure(operation, failed->error));
 	else if (kind == OPERATION_PACKET)
 		packet_fail(lane, operation, failed->error);
 	else if (kind == OPERATION_STRIPE)
@@ -74,6 +91,11 @@ static void fail(struct lane *lane, struct port *port, const struct failed_opera
 		inbox_post(lane, operation); /* Whoever sent to it has an error of its own. */
 	else
 		inbox_drop(operation);
+
+	if (stuck) {
+		peer_lose(stuck, failure_of_fabric("a send", port->rail, failed->error));
+		lane->retired = true;
+	}
 }
 
 /* Returns whether there was a failure to read. */

@@ -4,6 +4,7 @@
 #include "transport/advertise.h"
 #include "transport/inbox.h"
 #include "transport/progress.h"
+#include "transport/write.h"
 
 void requests_make_room(struct connection *connection, uint32_t limit)
 {
@@ -66,6 +67,8 @@ void request_settle(struct lane *lane, struct request *request)
 	drop_inbox(lane, request);
 	if (likely(request->state == REQUEST_MOVING)) {
 		finish(request);
+	} else if (request->state == REQUEST_WRITING) {
+		write_follow_with_notice(request);
 	} else if (request->state == REQUEST_ORPHANED) {
 		request_drop_handle(request);
 		request_return(lane, request);
@@ -113,26 +116,83 @@ void requests_fail_stalled(struct connection *connection)
 			owner_of(list_pop(&connection->stalled_requests), struct request, queue));
 }
 
-/* Scanning the pool on these rare paths spares each request the upkeep of a list. */
-struct request *requests_next(const struct connection *connection, uint32_t *cursor)
+static struct request *indexed(const struct lane *lane, uint32_t link)
 {
-	const struct pool *pool = &connection->lane->requests;
+	return pool_entry(&lane->requests, link - 1);
+}
 
-	while (connection->requests && *cursor < pool->touched) {
-		struct request *request = pool_entry(pool, (*cursor)++);
+/* Whether it is open, and is what NCCL knows a send, a flush or a group of receives by. */
+static bool leads(const struct request *request)
+{
+	return request->state != REQUEST_FREE && request->connection &&
+	       (request->kind != REQUEST_RECEIVE || request->first == request);
+}
 
-		if (request->state != REQUEST_FREE && request->connection == connection)
-			return request;
+/*
+ * Keeping a list for each connection would cost every message. So these rare paths build an index
+ * of the whole pool, which serves all the connections of an abort.
+ */
+static void build_index(struct lane *lane)
+{
+	uint32_t touched = lane->requests.touched;
+
+	for (uint32_t link = 1; link <= touched; link++)
+		if (leads(indexed(lane, link)))
+			indexed(lane, link)->connection->first_indexed = 0;
+	for (uint32_t link = touched; link; link--) {
+		struct request *request = indexed(lane, link);
+
+		if (leads(request)) {
+			lane->request_index[link - 1] = request->connection->first_indexed;
+			request->connection->first_indexed = link;
+		}
 	}
-	return NULL;
+}
+
+/* However stale the index is, its links only ascend, so no request is counted twice. */
+static bool is_indexed(const struct connection *connection)
+{
+	const struct lane *lane = connection->lane;
+	uint32_t found = 0;
+
+	for (uint32_t link = connection->first_indexed; link; link = lane->request_index[link - 1])
+		found +=
+			leads(indexed(lane, link)) && indexed(lane, link)->connection == connection;
+	return found == connection->requests;
+}
+
+struct request_cursor requests_first(struct connection *connection)
+{
+	if (connection->requests && !is_indexed(connection))
+		build_index(connection->lane);
+	return (struct request_cursor){
+		.connection = connection,
+		.next_group = connection->requests ? connection->first_indexed : 0,
+	};
+}
+
+struct request *requests_next(struct request_cursor *cursor)
+{
+	const struct lane *lane = cursor->connection->lane;
+	struct request *part = cursor->next_part;
+
+	while (!part && cursor->next_group) {
+		struct request *request = indexed(lane, cursor->next_group);
+
+		cursor->next_group = lane->request_index[cursor->next_group - 1];
+		if (leads(request) && request->connection == cursor->connection)
+			part = request;
+	}
+	cursor->next_part = part && part->kind == REQUEST_RECEIVE ? part->next : NULL;
+	return part;
 }
 
 void requests_abandon(struct connection *connection)
 {
+	struct request_cursor cursor = requests_first(connection);
 	struct lane *lane = connection->lane;
-	struct request *request;
 
-	for (uint32_t cursor = 0; (request = requests_next(connection, &cursor));) {
+	for (struct request *request; (request = requests_next(&cursor));) {
 		bool may_be_named_later = !lane->closed && advertise_invites_write(request);
 
 		if (request->state == REQUEST_ADVERTISED)

@@ -17,6 +17,7 @@ enum request_state {
 	REQUEST_FREE,
 	REQUEST_WAITING,    /* a receive with no message yet */
 	REQUEST_ADVERTISED, /* the same, and the peer may know of it */
+	REQUEST_WRITING,    /* a send by plain writes, which FILLED is to follow */
 	REQUEST_MOVING,     /* needs only its own operations to complete */
 	REQUEST_DONE,
 	REQUEST_FAILED,
@@ -54,8 +55,18 @@ struct request {
 		int32_t tag;
 		uint32_t stripe_length; /* of a send, once it has its offer */
 	};
-	uint32_t immediate; /* of its next stripe, without the length */
-	uint64_t remote_address;
+	union {
+		uint32_t immediate;            /* of its next stripe, without the length */
+		struct {                       /* of a flush, with failover */
+			uint8_t own_rails;     /* those that it answers for to later flushes */
+			uint8_t shunned_rails; /* that have failed it */
+		};
+	};
+	union {
+		uint64_t remote_address;
+		uint64_t flush_seen;              /* by the watch, since its latest change; or 0 */
+		struct operation *tagged_receive; /* while it has one posted */
+	};
 	union {
 		struct route *route; /* of a send in the write protocol: for its next piece */
 		struct {             /* in the tagged protocol */
@@ -66,6 +77,11 @@ struct request {
 };
 
 static_assert(sizeof(struct request) == 2 * CACHE_LINE, "a cookie becomes an address by a shift");
+
+static inline bool request_is_under_way(const struct request *request)
+{
+	return request->state != REQUEST_FREE && request->state < REQUEST_DONE;
+}
 
 /* For when there is no room. Polls, as NCCL may make no other call, and warns once for a lane. */
 void requests_make_room(struct connection *connection, uint32_t limit);
@@ -197,8 +213,15 @@ void request_fail(struct request *request, struct failure failure);
 /* One of its operations has ended, and is back in its pool. */
 void request_settle(struct lane *lane, struct request *request);
 
-/* Visits the parts that a connection has open, starting from a cursor of 0. */
-struct request *requests_next(const struct connection *connection, uint32_t *cursor);
+/* Visits the parts that a connection has open. The caller may free each one as it goes. */
+struct request_cursor {
+	const struct connection *connection;
+	uint32_t next_group; /* as in lane->request_index */
+	struct request *next_part;
+};
+
+struct request_cursor requests_first(struct connection *connection);
+struct request *requests_next(struct request_cursor *cursor);
 
 bool requests_resume(struct connection *connection);
 void requests_fail_stalled(struct connection *connection);

@@ -41,8 +41,9 @@ int route_note_refusal(struct route *route, uint64_t patience)
 
 	if (!answer)
 		route->refused_since = now;
-	if (answer >= 0 &&
-	    now - route->refused_since <= (route->has_carried ? patience : FIRST_CONTACT_PATIENCE))
+	if (patience && !route->has_carried)
+		patience = MAX(patience, FIRST_CONTACT_PATIENCE);
+	if (answer >= 0 && (!patience || now - route->refused_since <= patience))
 		return POST_REFUSED;
 	route->refused_since = ROUTE_IS_IDLE;
 	return answer < 0 ? answer : -FI_ETIMEDOUT;

@@ -27,11 +27,10 @@ static inline void route_note_post(struct route *route)
 	route->refused_since = ROUTE_IS_CARRYING;
 }
 
-#define ROUTE_PATIENCE (5 * SECOND)
-
 /*
  * tcp and verbs refuse every post to a dead peer, for ever. Returns POST_REFUSED, or an error once
- * a route has been refused for `patience` with no full queue or stopped peer to explain it.
+ * a route has been refused for `patience` with no full queue or stopped peer to explain it. A
+ * patience of 0 has no end, and then only a refused connection is an error.
  */
 int route_note_refusal(struct route *route, uint64_t patience);
 

@@ -43,15 +43,22 @@ static void send_to_offer(struct connection *connection, const struct buffer *bu
 	if (unlikely(request->size > offer->size)) {
 		connection_note_truncation(connection, offer->size);
 		request->size = offer->size;
+		if (connection->has_failed) {
+			request_fail(request, connection->failure);
+			return;
+		}
 	}
 	if (!connection->lane->writes) {
 		tagged_start(request, connection->sender.started - 1);
 		return;
 	}
+
+	bool with_immediates = offers_allow_immediates(&connection->sender, offer);
+
 	if (unlikely(connection->fails_over))
-		flight_start(request, offer);
+		flight_start(request, offer, with_immediates);
 	else
-		write_start(request, offer);
+		write_start(request, offer, with_immediates);
 }
 
 static inline void aim_shortcut(struct connection *connection, struct handle *handle)
@@ -66,7 +73,8 @@ static inline void aim_shortcut(struct connection *connection, struct handle *ha
 static void open_shortcut(struct connection *connection, struct handle *handle)
 {
 	if (!connection->lane->writes || connection->fails_over || connection->is_troubled ||
-	    connection->sender.taken_early || !list_is_empty(&connection->stalled_requests))
+	    connection->sender.taken_early || connection->sender.without_immediates ||
+	    !list_is_empty(&connection->stalled_requests))
 		return;
 	connection->sender.longest_whole = write_longest_whole(connection);
 	aim_shortcut(connection, handle);

@@ -4,7 +4,7 @@
  *
  * A call that has gone the long way opens the shortcut if it finds all in order. Whatever upsets
  * that order must close it: a failure, a departure, a stalled post or advertisement, an early
- * message, an offer taken out of turn, or the closing of a handle.
+ * message, an offer taken out of turn or that allows no immediate, or the closing of a handle.
  */
 #ifndef WEFT_TRANSPORT_SHORTCUT_H
 #define WEFT_TRANSPORT_SHORTCUT_H

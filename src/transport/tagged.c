@@ -64,6 +64,7 @@ static int post_next_receive(struct request *request)
 	if (!operation)
 		return POST_REFUSED;
 	operation->length = (uint32_t)segment.bytes.iov_len;
+	request->tagged_receive = operation;
 	return transfer_posted(
 		operation,
 		post_tagged_receive(port->data, segment, next_tag(request), &operation->context));
@@ -92,6 +93,8 @@ void tagged_complete_receive(struct lane *lane, struct operation *operation, siz
 	request->moved += (uint32_t)length;
 	if (unlikely(truncated)) {
 		connection_note_truncation(connection, request->size);
+		if (connection->has_failed)
+			return;
 	} else if (unlikely(length == connection->max_transfer)) {
 		request->segment++;
 		request_start(request, post_next_receive);
@@ -106,13 +109,13 @@ void tagged_complete_receive(struct lane *lane, struct operation *operation, siz
 
 void tagged_cancel_receives(struct connection *connection)
 {
-	struct pool *operations = &connection->lane->operations;
+	if (connection->is_sender || connection->lane->closed)
+		return;
 
-	for (uint32_t i = 0; i < operations->touched && !connection->lane->closed; i++) {
-		struct operation *operation = pool_entry(operations, i);
+	struct request_cursor cursor = requests_first(connection);
 
-		if (operation->kind == OPERATION_TAGGED_RECEIVE &&
-		    operation->request->connection == connection)
-			post_cancel(operation->route->endpoint, &operation->context);
-	}
+	for (struct request *request; (request = requests_next(&cursor));)
+		if (request->kind == REQUEST_RECEIVE && request->operations)
+			post_cancel(request->tagged_receive->route->endpoint,
+				    &request->tagged_receive->context);
 }

@@ -26,42 +26,88 @@ static bool join(struct lane *lane)
 	return joined;
 }
 
-/* The least crowded lane, once the device has all that it may have. */
-static struct lane *lane_to_share(struct device *device, enum traffic_class traffic_class)
+/* What decides whether a lane can take another communicator, and how well. */
+struct vacancy {
+	struct lane *lane; /* NULL if there is none */
+	bool is_suitable;  /* of the right traffic class, and no abort has left anything in it */
+	uint8_t working_rails;
+};
+
+static struct vacancy inspect(struct lane *lane, enum traffic_class traffic_class)
 {
-	struct lane *best = NULL;
-	uint64_t lanes = 0;
+	lane_lock(lane);
 
-	/* On tcp every abort closes the lane, and endpoints are not scarce. */
-	if (device->provider->is_software)
-		return NULL;
-	list_for_each(node, &device->lanes) {
-		struct lane *lane = owner_of(node, struct lane, in_device);
+	struct vacancy vacancy = {
+		.lane = lane->retired ? NULL : lane,
+		.is_suitable = lane->traffic_class == traffic_class && !lane->is_exposed,
+		.working_rails = lane_working_rails(lane),
+	};
 
-		lanes++;
-		if (lane->traffic_class == traffic_class && !is_retired(lane) &&
-		    (!best || lane->tenants < best->tenants))
-			best = lane;
-	}
-	return lanes >= device->settings->max_lanes ? best : NULL;
+	lane_unlock(lane);
+	return vacancy;
 }
 
-static enum status join_or_open(struct device *device, enum traffic_class traffic_class,
-				struct lane **lane)
+/* The least crowded of the best kind. On tcp every abort closes the lane, and none is scarce. */
+static struct vacancy find_vacancy(struct device *device, enum traffic_class traffic_class)
 {
-	*lane = lane_to_share(device, traffic_class);
-	if (*lane && join(*lane))
-		return STATUS_OK;
+	struct vacancy best = { 0 };
 
-	enum status status = lane_open(device, traffic_class, lane);
+	if (device->provider->is_software)
+		return best;
+	list_for_each(node, &device->lanes) {
+		struct vacancy next =
+			inspect(owner_of(node, struct lane, in_device), traffic_class);
 
-	if (status)
+		if (next.lane && (!best.lane || next.is_suitable > best.is_suitable ||
+				  (next.is_suitable == best.is_suitable &&
+				   next.lane->tenants < best.lane->tenants)))
+			best = next;
+	}
+	return best;
+}
+
+/*
+ * Only on efa-direct can an abort stop its own transfers, and no others, whatever the peer does.
+ * Elsewhere a communicator shares a lane only if it can have none of its own.
+ */
+static bool has_enough_lanes(const struct device *device)
+{
+	return device->provider->is_bare && device->lane_count >= device->settings->max_lanes;
+}
+
+static enum status open_own(struct device *device, enum traffic_class traffic_class,
+			    uint8_t vital_rails, struct lane **lane)
+{
+	enum status status = lane_open(device, traffic_class, vital_rails, lane);
+
+	if (status || !*lane)
 		return status;
 	lane_lock(*lane);
 	(*lane)->tenants = 1;
 	lane_unlock(*lane);
 	list_append(&device->lanes, &(*lane)->in_device);
+	device->lane_count++;
 	return STATUS_OK;
+}
+
+static enum status join_or_open(struct device *device, enum traffic_class traffic_class,
+				struct lane **lane)
+{
+	/* An abort may retire a lane between finding and joining it. */
+	for (;;) {
+		struct vacancy vacancy = find_vacancy(device, traffic_class);
+
+		if (!vacancy.lane || !vacancy.is_suitable || !has_enough_lanes(device)) {
+			enum status status =
+				open_own(device, traffic_class, vacancy.working_rails, lane);
+
+			if (status || *lane)
+				return status;
+		}
+		*lane = vacancy.lane;
+		if (*lane && join(*lane))
+			return STATUS_OK;
+	}
 }
 
 static enum status find_or_create(const struct communicator *communicator, struct device *device,
@@ -90,6 +136,7 @@ static enum status find_or_create(const struct communicator *communicator, struc
 		return status;
 	}
 	tenancy->communicator = *communicator;
+	tenancy->has_ended = communicator->has_ended;
 	list_append(&device->tenancies, &tenancy->link);
 	*found = tenancy;
 	return STATUS_OK;
@@ -102,8 +149,10 @@ enum status tenancy_acquire(const struct communicator *communicator, struct devi
 
 	enum status status = find_or_create(communicator, device, tenancy);
 
-	if (!status)
+	if (!status) {
 		(*tenancy)->users++;
+		(*tenancy)->thread = communicator->thread;
+	}
 	pthread_mutex_unlock(&device->lock);
 	return status;
 }
@@ -127,8 +176,10 @@ static bool leave(struct tenancy *tenancy)
 	bool empty = --lane->tenants == 0;
 
 	lane_unlock(lane);
-	if (empty)
+	if (empty) {
 		list_remove(&lane->in_device);
+		lane->device->lane_count--;
+	}
 	return empty;
 }
 
@@ -147,7 +198,8 @@ void tenancy_release(struct tenancy *tenancy)
 		lane_destroy(lane);
 }
 
-struct tenancy *tenancy_end_next(const struct communicator *communicator, struct device *device)
+struct tenancy *tenancy_end_next(const struct communicator *communicator, struct device *device,
+				 bool *is_deserted)
 {
 	struct tenancy *found = NULL;
 
@@ -157,6 +209,27 @@ struct tenancy *tenancy_end_next(const struct communicator *communicator, struct
 
 		if (tenancy->communicator.id == communicator->id && !tenancy->has_ended) {
 			tenancy->has_ended = true;
+			*is_deserted = !tenancy->thread || tenancy->thread == communicator->thread;
+			tenancy->users++;
+			found = tenancy;
+			break;
+		}
+	}
+	pthread_mutex_unlock(&device->lock);
+	return found;
+}
+
+struct tenancy *tenancy_orphan_next(uint64_t thread, struct device *device, bool *has_ended)
+{
+	struct tenancy *found = NULL;
+
+	pthread_mutex_lock(&device->lock);
+	list_for_each(node, &device->tenancies) {
+		struct tenancy *tenancy = owner_of(node, struct tenancy, link);
+
+		if (tenancy->thread == thread) {
+			tenancy->thread = 0;
+			*has_ended = tenancy->has_ended;
 			tenancy->users++;
 			found = tenancy;
 			break;

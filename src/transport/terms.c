@@ -20,9 +20,10 @@ struct term {
 	size_t offset, size;
 	enum kind kind;
 	const char *unset;
+	enum choice_kind choice; /* of a list */
 };
 
-#define FIELD(field) offsetof(struct terms, field), sizeof(((struct terms *)0)->field)
+#define FIELD(field) .offset = offsetof(struct terms, field), sizeof(((struct terms *)0)->field)
 
 static const struct term table[] = {
 	{ "NCCL_BUFFSIZE", FIELD(buffer), NUMBER, "4194304" },
@@ -33,8 +34,8 @@ static const struct term table[] = {
 	{ "NCCL_NVLSTREE_MAX_CHUNKSIZE", FIELD(nvls_tree_chunk), NUMBER, "unset" },
 	{ "NCCL_MIN_NCHANNELS", FIELD(min_channels), NUMBER, "unset" },
 	{ "NCCL_MAX_NCHANNELS", FIELD(max_channels), NUMBER, "unset" },
-	{ "NCCL_PROTO", FIELD(protocols), LIST, "unset" },
-	{ "NCCL_ALGO", FIELD(algorithms), LIST, "unset" },
+	{ "NCCL_PROTO", FIELD(protocols), LIST, "unset", CHOICE_OF_PROTOCOLS },
+	{ "NCCL_ALGO", FIELD(algorithms), LIST, "unset", CHOICE_OF_ALGORITHMS },
 	{ "WEFT_LATENCY", FIELD(latency), OWN, NULL },
 	{ "the tuner's table (WEFT_TUNER, WEFT_TUNER_FILE, WEFT_MAX_RAILS)", FIELD(tuner), OWN,
 	  NULL },
@@ -68,6 +69,8 @@ static void read_variable(const struct term *term, struct terms *terms)
 		snprintf(number, sizeof(number), "%lld", strtoll(value, &end, 0));
 		value = end == value ? NULL : number;
 	}
+	if (term->kind == LIST)
+		choices_parse(term->choice, value, &terms->meanings[term->choice]);
 	store((char *)terms + term->offset, term->size, value ? value : term->unset);
 }
 
@@ -95,6 +98,38 @@ void terms_drop_tuner(struct terms *terms)
 		store(terms->tuner, sizeof(terms->tuner), "dropped");
 }
 
+/* A collective that NCCL_PROTO does not speak of has LL128 only where NCCL trusts the topology. */
+static bool mean_the_same(enum choice_kind kind, const struct choices *ours,
+			  const struct choices *theirs)
+{
+	for (int i = 0; i < CHOICE_COLLECTIVES; i++)
+		if (ours->allowed[i] != theirs->allowed[i] ||
+		    (kind == CHOICE_OF_PROTOCOLS && ours->allowed[i] & ALLOWS_LL128 &&
+		     (ours->named ^ theirs->named) >> i & 1))
+			return false;
+	return true;
+}
+
+static bool all_collectives_differ(const struct choices *ours, const struct choices *theirs)
+{
+	for (int i = 0; i < CHOICE_COLLECTIVES; i++) {
+		unsigned int uncertain = (ours->named & theirs->named) >> i & 1 ? 0 : ALLOWS_LL128;
+
+		if (!((ours->allowed[i] ^ theirs->allowed[i]) & ~uncertain))
+			return false;
+	}
+	return true;
+}
+
+bool terms_conflict(const struct terms *ours, const struct terms *theirs)
+{
+	if (!ours->buffer[0] || !theirs->buffer[0])
+		return false;
+	return strncmp(ours->buffer, theirs->buffer, sizeof(ours->buffer)) != 0 ||
+	       all_collectives_differ(&ours->meanings[CHOICE_OF_PROTOCOLS],
+				      &theirs->meanings[CHOICE_OF_PROTOCOLS]);
+}
+
 bool terms_differ(const struct terms *ours, const struct terms *theirs, char *text, size_t size)
 {
 	text[0] = '\0';
@@ -102,7 +137,10 @@ bool terms_differ(const struct terms *ours, const struct terms *theirs, char *te
 		const char *here = (const char *)ours + term->offset;
 		const char *there = (const char *)theirs + term->offset;
 
-		if (!*here || !*there || !strncmp(here, there, term->size))
+		if (!*here || !*there ||
+		    (term->kind == LIST ? mean_the_same(term->choice, &ours->meanings[term->choice],
+							&theirs->meanings[term->choice])
+					: !strncmp(here, there, term->size)))
 			continue;
 
 		size_t used = strlen(text);

@@ -1,12 +1,14 @@
 /*
  * What decides how NCCL cuts and routes a collective. NCCL compares none of it between ranks: with
- * a difference it connects, and then hangs or corrupts data.
+ * a difference it connects, and then hangs or corrupts data in the collectives that it touches.
  */
 #ifndef WEFT_TRANSPORT_TERMS_H
 #define WEFT_TRANSPORT_TERMS_H
 
 #include <stdbool.h>
 #include <stddef.h>
+
+#include "platform/choices.h"
 
 /* Part of the wire format. Each is text, padded with zeros; an empty one agrees with any other. */
 struct terms {
@@ -15,6 +17,7 @@ struct terms {
 	char protocols[32], algorithms[32];
 	char latency[12], tuner[12];
 	char min_channels[12], max_channels[12];
+	struct choices meanings[2]; /* of `protocols` and `algorithms`, by enum choice_kind */
 };
 
 /* Once NCCL's variables are final. `tuner_hash` is 0 if the tuner is idle. */
@@ -26,7 +29,13 @@ void terms_refresh(struct terms *terms);
 /* For a process whose NCCL no longer asks the tuner. Empty terms stay empty. */
 void terms_drop_tuner(struct terms *terms);
 
-/* If they differ, says how: "NCCL_BUFFSIZE is 8388608 here and 4194304 there; ...". */
+/* If they differ in meaning, says how: "NCCL_BUFFSIZE is 8388608 here and 4194304 there; ...". */
 bool terms_differ(const struct terms *ours, const struct terms *theirs, char *text, size_t size);
+
+/*
+ * Whether they differ in something that every kind of collective depends on. Any other difference
+ * harms only some jobs: those that use a certain collective, protocol or range of sizes.
+ */
+bool terms_conflict(const struct terms *ours, const struct terms *theirs);
 
 #endif

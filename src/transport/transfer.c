@@ -1,33 +1,41 @@
 #include "transport/transfer.h"
 
-const char *transfer_name(const struct operation *operation)
+struct failure transfer_failure(const struct operation *operation, struct fabric_error error)
 {
 	const struct request *request = operation->request;
+	const struct rail *rail = operation->route->port->rail;
 
 	if (operation->kind == OPERATION_TAGGED_RECEIVE)
-		return "a receive";
+		return failure_of_fabric("a receive", rail, error);
 	if (request->kind == REQUEST_SEND)
-		return operation->route->port->rail->provider->protocol == PROTOCOL_WRITE
-			       ? "a write"
-			       : "a send";
-	return request->kind == REQUEST_FLUSH ? "a flush" : "a copy into GPU memory";
+		return failure_of_fabric(rail->provider->protocol == PROTOCOL_WRITE ? "a write"
+										    : "a send",
+					 rail, error);
+	return (struct failure){
+		.cause = CAUSE_OWN_NIC,
+		.what = request->kind == REQUEST_FLUSH ? "a flush" : "a copy into GPU memory",
+		.rail = rail,
+		.error = error,
+	};
 }
 
 int transfer_not_posted(struct operation *operation, int error)
 {
 	struct request *request = operation->request;
 	struct route *route = operation->route;
-	const char *name = transfer_name(operation);
-	bool needs_peer = operation->kind == OPERATION_TRANSFER;
+	struct lane *lane = request->connection->lane;
 
-	transfer_return(request->connection->lane, operation); /* No completion will come. */
-	if (error == POST_REFUSED && needs_peer)
-		error = route_note_refusal(route, ROUTE_PATIENCE);
+	if (error == POST_REFUSED && operation->kind == OPERATION_TRANSFER)
+		error = route_note_refusal(route, lane->device->settings->peer_timeout * SECOND);
+
+	struct failure failure =
+		transfer_failure(operation, (struct fabric_error){ .code = error });
+
+	transfer_return(lane, operation); /* No completion will come. */
 	route->port->counts.errors += error != POST_REFUSED;
 	route->port->counts.retries += error == POST_REFUSED;
 	if (error != POST_REFUSED)
-		request_fail(request, failure_of_fabric(name, route->port->rail,
-							(struct fabric_error){ .code = error }));
+		request_fail(request, failure);
 	return error;
 }
 

@@ -84,7 +84,6 @@ static inline void transfer_complete(struct lane *lane, struct operation *operat
 
 void transfer_fail(struct lane *lane, struct operation *operation, struct failure failure);
 
-/* What to call it in a message. */
-const char *transfer_name(const struct operation *operation);
+struct failure transfer_failure(const struct operation *operation, struct fabric_error error);
 
 #endif

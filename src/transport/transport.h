@@ -12,27 +12,37 @@
 
 struct connection;
 struct device;
-struct listener;
 struct request;
 
 /* Whose connections share a lane, and fail together when one is aborted. */
 struct communicator {
-	uint64_t id; /* not 0 */
+	uint64_t id;     /* not 0 */
+	uint64_t thread; /* that is calling for it, by an id that is never used again; or 0 */
 	enum traffic_class traffic_class;
 	bool ends_explicitly; /* its lanes stay open until communicator_end */
+	bool has_ended;       /* and NCCL goes on using it all the same */
 	bool drops_errors;    /* its NCCL may take a failed transfer for a finished one */
 	bool exact_sizes;     /* a send must learn how much its receive took */
 	struct terms terms;
 };
 
-/* Also closes whatever the communicator left open or half made on the device. */
+/*
+ * Also closes whatever the communicator left open or half made on the device. But while another
+ * thread that has made connections for it lives, that thread may yet use them, and they stay.
+ */
 void communicator_end(const struct communicator *communicator, struct device *device);
 
-/* Handles are 128 bytes, of any alignment. Where a result is not ready, or on error, it is NULL. */
+/* That thread is exiting. Closes what it has left behind, if nothing else would. */
+void communicators_lose_thread(uint64_t thread, struct device *device);
+
+/*
+ * Handles are 128 bytes, of any alignment. Where a result is not ready, or on error, it is NULL.
+ * Listeners are ids, never 0, since one may have been closed for NCCL by the time that NCCL does.
+ */
 enum status listener_open(const struct communicator *communicator, struct device *device,
-			  void *handle, struct listener **listener);
-enum status listener_accept(struct listener *listener, struct connection **connection);
-void listener_close(struct listener *listener);
+			  void *handle, uint64_t *listener);
+enum status listener_accept(uint64_t listener, struct connection **connection);
+void listener_close(uint64_t listener);
 enum status dial(const struct communicator *communicator, struct device *device, void *handle,
 		 struct connection **connection);
 void connection_close(struct connection *connection);

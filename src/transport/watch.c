@@ -6,13 +6,16 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "transport/doubts.h"
+#include "transport/flush.h"
 #include "transport/paths.h"
 #include "transport/probes.h"
 #include "transport/request.h"
+#include "transport/silence.h"
 
 #define ROUND (250 * MILLISECOND)
-#define SHORT_ROUND (25 * MILLISECOND) /* with failover, and while probes queue up */
-#define FLUSH_PATIENCE (5 * SECOND)
+#define SHORT_ROUND (25 * MILLISECOND)    /* with failover, and while probes queue up */
+#define LONGEST_ROUND SECOND              /* after a longer one, this process has been stopped */
+#define DIFFERENCE_PATIENCE (10 * SECOND) /* with a peer whose settings may explain the wait */
 
 enum { MAX_NOTICES = 16 }; /* of waits that still last */
 
@@ -48,14 +51,17 @@ static void note_wait(struct lane *lane, struct connection *connection, const ch
 	enlist(lane, peer);
 }
 
-/* A read through another NIC would prove nothing, so failover cannot help a flush. */
 static void note_flush(struct lane *lane, struct request *flush)
 {
 	struct connection *connection = flush->connection;
 
 	note_wait(lane, connection, "its own NIC, to flush a message from");
-	if (lane->fails_over && lane->now - connection->wait.since > FLUSH_PATIENCE)
+	if (!lane->fails_over || connection->has_failed)
+		return;
+	if (silence_is_too_long(lane, lane->now - connection->wait.since))
 		request_fail(flush, (struct failure){ .cause = CAUSE_FLUSH_STALLED });
+	else
+		flush_review(lane, flush);
 }
 
 static void note_requests(struct lane *lane)
@@ -63,8 +69,7 @@ static void note_requests(struct lane *lane)
 	for (uint32_t i = 0; lane->requests.used && i < lane->requests.touched; i++) {
 		struct request *request = pool_entry(&lane->requests, i);
 
-		if (request->state != REQUEST_WAITING && request->state != REQUEST_ADVERTISED &&
-		    request->state != REQUEST_MOVING)
+		if (!request_is_under_way(request))
 			continue;
 		if (request->kind == REQUEST_FLUSH)
 			note_flush(lane, request);
@@ -97,22 +102,32 @@ bool watch_is_overdue(const struct lane *lane, uint64_t since, uint64_t now)
 	return patience && now - since >= patience * SECOND;
 }
 
+static bool is_long(const struct lane *lane, const struct peer *peer)
+{
+	const struct wait *wait = &peer->wait;
+	bool is_urgent = peer->difference && (peer->has_notice || !peer->difference_is_named) &&
+			 lane->device->settings->patience;
+
+	return wait->peer && (watch_is_overdue(lane, wait->since, lane->now) ||
+			      (is_urgent && lane->now - wait->since >= DIFFERENCE_PATIENCE));
+}
+
 static void give_notice(struct lane *lane, struct peer *peer)
 {
 	const struct wait *wait = &peer->wait;
 
-	if (peer->has_notice && (!wait->peer || !watch_is_overdue(lane, wait->since, lane->now))) {
+	if (peer->has_notice && !is_long(lane, peer)) {
 		peer->has_notice = false;
 		lane->notices--;
 	}
-	if (peer->has_notice || !wait->peer || lane->notices == MAX_NOTICES ||
-	    !watch_is_overdue(lane, wait->since, lane->now))
+	if (peer->has_notice || lane->notices == MAX_NOTICES || !is_long(lane, peer))
 		return;
-	peer->has_notice = true;
+	peer->has_notice = peer->difference_is_named = true;
 	lane->notices++;
-	log_note("%s (process %d) has waited %" PRIu64 " s on %s for %s %s. %s",
+	log_warn("%s (process %d) has waited %" PRIu64 " s on %s for %s %s. %s%s%s",
 		 text_of_host().text, (int)getpid(), (lane->now - wait->since) / SECOND,
-		 wait->route->port->rail->name, wait->what, peer->name, probes_verdict(lane, peer));
+		 wait->route->port->rail->name, wait->what, peer->name, probes_verdict(lane, peer),
+		 peer->difference ? " " : "", peer->difference ? peer->difference : "");
 }
 
 /* Those that were probed go last, so that all get their turn when the allowance is short. */
@@ -132,6 +147,7 @@ static bool visit_peers(struct lane *lane)
 			stays = paths_review(lane, peer, &allowance);
 		else
 			probes_review(lane, peer, &allowance);
+		stays |= silence_review(lane, peer);
 		give_notice(lane, peer);
 		if (peer->wait.peer &&
 		    (!lane->longest_wait.peer || peer->wait.since < lane->longest_wait.since))
@@ -162,6 +178,7 @@ void watch_lane(struct lane *lane)
 		stats_publish(lane);
 	if (now < lane->watch_due || lane->closed)
 		return;
+	lane->round_length = MIN(now - lane->now, LONGEST_ROUND);
 	lane->now = now;
 	note_requests(lane);
 	note_expectations(lane);

@@ -13,7 +13,7 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire format is lit
 
 #define WIRE __attribute__((packed, may_alias))
 
-enum { WIRE_MAGIC = 0x74666577, WIRE_VERSION = 1 };
+enum { WIRE_MAGIC = 0x74666577, WIRE_VERSION = 2 };
 
 /* Just short of where every narrower copy of a number wraps, so that each test crosses that. */
 #define WIRE_FIRST_NUMBER (UINT64_C(0x100000000) - 20)
@@ -26,20 +26,28 @@ enum {
 };
 
 /*
- * What NCCL carries from listen to connect. Every version keeps this layout and that of a greeting,
- * so that two versions get far enough to name each other.
+ * What NCCL carries from listen to connect. Every version keeps the places of the magic number,
+ * the version, the family, the host and the checksum, so that two versions can name each other.
  */
 struct WIRE wire_handle {
 	uint32_t magic;
 	uint8_t version, protocol;
 	uint8_t address_size, address_count;
-	uint32_t family; /* of providers */
+	uint32_t family; /* see wire_family */
 	uint64_t lane, listener;
-	uint8_t addresses[64]; /* of the first control endpoints */
-	char host[24];         /* cut short, if need be */
-	uint32_t checksum;     /* of all above */
-	uint64_t dial;         /* 0; connect keeps its place here between calls */
+	uint8_t rails, live_rails; /* how many the lane has; a mask of those in `addresses` */
+	uint8_t addresses[62];     /* of the control endpoints of the first rails, packed */
+	char host[24];             /* cut short, if need be */
+	uint32_t checksum;         /* of all above */
+	uint64_t dial;             /* 0; connect keeps its place here between calls */
 };
+
+/* Two ends can talk only if this is equal. Version 1 looks at a handle's version only if it is not.
+ */
+static inline uint32_t wire_family(uint32_t provider_family)
+{
+	return provider_family + WIRE_VERSION;
+}
 
 enum wire_type {
 	WIRE_HELLO = 1,
@@ -51,7 +59,7 @@ enum wire_type {
 	WIRE_CLOSE,
 	WIRE_PROBE,
 	/* Only with failover. */
-	WIRE_EMPTY,
+	WIRE_WRITTEN,
 	WIRE_DONE,
 	WIRE_QUERY,
 	WIRE_VERDICT,
@@ -82,19 +90,21 @@ struct WIRE wire_greeting {
 	uint16_t eager_limit; /* one more than the largest eager message; 0 for none */
 	uint8_t path;         /* for all later control messages */
 
-	uint8_t reserved[9];
+	uint8_t reserved;
+	uint64_t probe_address, probe_key; /* where the provider orders sends; else 0 */
 	char host[64];
 	struct terms terms;
 	char nics[MAX_RAILS][WIRE_NIC_NAME];
 	uint8_t addresses[MAX_RAILS * 2 * MAX_ADDRESS]; /* per rail: control, then data */
 };
 
-enum { BUFFER_KEYS_FOLLOW = 0x80 }; /* in key_slot: a 64-bit key for each of the receiver's rails */
+/* In key_slot. */
+enum {
+	BUFFER_KEYS_FOLLOW = 0x80,        /* a 64-bit key for each of the receiver's rails */
+	BUFFER_TAKES_NO_IMMEDIATE = 0x40, /* the receiver has no room for one, or cannot take it */
+};
 
-/*
- * ADVERT is a header and `count` of these, numbered from `number` on. With failover, the whole
- * of that number follows.
- */
+/* ADVERT is a header and `count` of these, numbered from `number` on. */
 struct WIRE wire_buffer {
 	uint64_t address;
 	uint32_t size;
@@ -108,6 +118,21 @@ struct WIRE wire_buffer {
 	};
 };
 
+/*
+ * In an ADVERT's count: the whole of its number follows the buffers. One that may be repeated needs
+ * that, as a copy can be so late that its short number has recurred.
+ */
+enum { ADVERT_HAS_WHOLE_NUMBER = 0x80 };
+
+/* The number is always written behind the buffers. Returns the length that sends it too. */
+static inline uint32_t wire_add_whole_number(struct wire_header *advert, uint32_t length)
+{
+	bool has_it = advert->count & ADVERT_HAS_WHOLE_NUMBER;
+
+	advert->count |= ADVERT_HAS_WHOLE_NUMBER;
+	return has_it ? length : length + (uint32_t)sizeof(uint64_t);
+}
+
 static inline uint32_t wire_cookie(const struct wire_buffer *buffer)
 {
 	return buffer->cookie_and_slot & 0xffffff;
@@ -119,7 +144,10 @@ struct WIRE wire_eager {
 	int32_t tag;
 };
 
-/* Completes a buffer in place of immediates: the message is empty, or too long for stripes. */
+/*
+ * Completes a buffer in place of immediates: it takes none, or the message is empty or too long for
+ * stripes. It is sent once the plain writes have completed.
+ */
 struct WIRE wire_filled {
 	struct wire_header header;
 	uint32_t cookie, size;
@@ -138,10 +166,12 @@ struct WIRE wire_close {
 	uint64_t next_number; /* WIRE_FIRST_NUMBER plus the messages that its author finished */
 };
 
-/* Fills a buffer with an empty message. Unlike FILLED, it is safe to repeat at any time. */
-struct WIRE wire_empty {
+/* Failover's FILLED, which is safe to repeat at any time. count: the receiver's rails that wrote.
+ */
+struct WIRE wire_written {
 	struct wire_header header;
 	uint64_t number;
+	uint32_t size;
 };
 
 /* All buffers before `posted` are filled, but for those of the last 64 whose bit is set. */

@@ -46,22 +46,10 @@ static int post_stripes(struct request *request)
 	return 0;
 }
 
-/* Any number of plain writes, even none, and FILLED once they have all arrived. */
-static int post_unstriped(struct request *request)
+static int post_notice(struct request *request)
 {
 	struct connection *connection = request->connection;
-
-	while (request->moved < request->size) {
-		int error = post_piece(
-			connection->lane, request,
-			MIN(request->size - request->moved, connection->max_transfer), NULL);
-
-		if (error)
-			return error;
-	}
-
-	struct operation *packet =
-		request->operations ? NULL : packet_take(connection, WIRE_FILLED);
+	struct operation *packet = packet_take(connection, WIRE_FILLED);
 
 	if (!packet)
 		return POST_REFUSED;
@@ -77,6 +65,25 @@ static int post_unstriped(struct request *request)
 	return 0;
 }
 
+static int post_plain_writes(struct request *request)
+{
+	struct lane *lane = request->connection->lane;
+	int error = 0;
+
+	while (!error && request->moved != request->size)
+		error = post_piece(lane, request,
+				   MIN(request->stripe_length, request->size - request->moved),
+				   NULL);
+	return error;
+}
+
+/* Only queued, since the caller is in the middle of a poll. */
+void write_follow_with_notice(struct request *request)
+{
+	request->state = REQUEST_MOVING;
+	request_stall(request, post_notice);
+}
+
 static void aim(struct request *request, const struct wire_buffer *offer, struct route *route,
 		uint32_t stripes, uint32_t stripe_length)
 {
@@ -88,7 +95,7 @@ static void aim(struct request *request, const struct wire_buffer *offer, struct
 	request->route = route;
 }
 
-void write_start(struct request *request, const struct wire_buffer *offer)
+void write_start(struct request *request, const struct wire_buffer *offer, bool with_immediates)
 {
 	struct connection *connection = request->connection;
 	struct peer *peer = connection->peer;
@@ -98,14 +105,18 @@ void write_start(struct request *request, const struct wire_buffer *offer)
 	uint32_t length = write_stripe_length(size, wanted);
 	uint32_t stripes = DIV_ROUND_UP(size, length);
 
-	aim(request, offer, peer->next_data, stripes, length);
+	aim(request, offer, peer->next_data, stripes, MIN(length, connection->max_transfer));
 	if (stripes != peer->paths)
 		for (uint32_t i = 0; i < stripes; i++)
 			peer->next_data = peer->next_data->next;
-	if (likely(request->size && length <= connection->max_transfer))
+	if (unlikely(!request->size)) {
+		request_start(request, post_notice);
+	} else if (likely(with_immediates && length <= connection->max_transfer)) {
 		request_start(request, post_stripes);
-	else
-		request_start(request, post_unstriped);
+	} else {
+		request->state = REQUEST_WRITING;
+		request_start(request, post_plain_writes);
+	}
 }
 
 uint32_t write_longest_whole(const struct connection *connection)
@@ -133,6 +144,20 @@ void write_retry_whole(struct operation *operation, int error)
 		request_stall(request, post_stripes);
 }
 
+void write_take_notice(struct request *part, uint32_t size, uint8_t rails)
+{
+	struct connection *connection = part->connection;
+
+	if (size > part->size) {
+		connection_fail_violation(connection, "a write that does not fit its buffer");
+		return;
+	}
+	tally_add(&connection->control->port->received, size);
+	part->moved = size;
+	part->rails = rails;
+	write_finish_receive(connection->lane, part);
+}
+
 void write_receive_filled(struct connection *connection, const void *message, size_t length)
 {
 	const struct wire_filled *filled = message;
@@ -145,14 +170,7 @@ void write_receive_filled(struct connection *connection, const void *message, si
 
 	struct request *part = request_of_cookie(lane, filled->cookie);
 
-	if (!part || part->connection != connection)
-		return;
-	if (filled->size > part->size) {
-		connection_fail_violation(connection, "a write that does not fit its buffer");
-		return;
-	}
-	tally_add(&connection->control->port->received, filled->size);
-	part->moved = filled->size;
-	part->rails = filled->size ? (uint8_t)((1u << lane->port_count) - 1) : 0;
-	write_finish_receive(lane, part);
+	if (part && part->connection == connection)
+		write_take_notice(part, filled->size,
+				  filled->size ? (uint8_t)((1u << lane->port_count) - 1) : 0);
 }

@@ -6,7 +6,10 @@
 #include "transport/transfer.h"
 
 /* For a message of any size. */
-void write_start(struct request *request, const struct wire_buffer *offer);
+void write_start(struct request *request, const struct wire_buffer *offer, bool with_immediates);
+
+/* For a send in state WRITING, once its last write has completed. */
+void write_follow_with_notice(struct request *request);
 
 /* Stripes are equal runs of whole lines. The last may be shorter, and there may be fewer. */
 static inline uint32_t write_stripe_length(uint32_t size, uint32_t stripes)
@@ -109,6 +112,8 @@ static ALWAYS_INLINE void write_receive_immediate(struct lane *lane, struct port
 	write_finish_receive(lane, part);
 }
 
+/* The sender says that plain writes through those rails have put its message in the buffer. */
+void write_take_notice(struct request *part, uint32_t size, uint8_t rails);
 void write_receive_filled(struct connection *connection, const void *message, size_t length);
 
 #endif

@@ -93,15 +93,9 @@ TEST_CASE(peer_with_another_protocol_is_refused, ON_TCP)
 	check_mismatch_is_refused("WEFT_PROTOCOL", "write", "tagged");
 }
 
-TEST_CASE(peer_that_takes_immediates_differently_is_refused, ON_EFA_DIRECT)
+TEST_CASE(peer_with_other_buffer_sizes_is_refused, ON_EFA_DIRECT)
 {
-	setting("SOFTEFA_CAPS", "read,write,inorder128,unsolicited");
-	check_mismatch_is_refused("FI_EFA_USE_UNSOLICITED_WRITE_RECV", "1", "0");
-}
-
-TEST_CASE(peer_with_other_tuner_tables_is_refused, ON_EFA_DIRECT)
-{
-	check_mismatch_is_refused("WEFT_TUNER", "1", "0");
+	check_mismatch_is_refused("NCCL_BUFFSIZE", "1048576", "2097152");
 }
 
 TEST_CASE(device_index_out_of_range_is_refused, ANYWHERE)

@@ -118,7 +118,9 @@ TEST_CASE(gpu_memory_that_cannot_be_registered_either_way_is_an_error, ON_RIG | 
 	CHECK(net_reg_dmabuf(&link.rx, buffer.data, SIZE, 0, fd, &buffer.mhandle) != 0);
 	CHECK(net_reg_mr(&link.rx, buffer.data, SIZE, MEMORY_GPU, &buffer.mhandle) != 0);
 	rig_inject("clear");
-	CHECK_INT(log_take_warnings("cannot register"), ==, 2);
+	CHECK_INT(log_take_warnings_like("*cannot register*has 0 B of host and 0 B of GPU memory "
+					 "registered, in 0 regions (weft *, libfabric *, Linux *"),
+		  ==, 2);
 	CHECK_OK(close(fd));
 	buffer_free(&buffer);
 	link_close(&link);

@@ -1,5 +1,6 @@
 /* Loading, unloading, init and finalize. */
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include "support/suite.h"
 
@@ -136,4 +137,111 @@ TEST_CASE(provider_that_is_only_left_out_does_not_count_as_asked_for, ON_TCP)
 {
 	fail_init("^tcp,efa");
 	CHECK_INT(log_take_warnings("^tcp,efa"), ==, 1);
+}
+
+/* NCCL's proxy thread, which makes all of a communicator's connections. */
+static struct proxy {
+	struct net net;
+	pthread_barrier_t turn;
+	struct link link;
+	void *listener;
+	bool connects_early;
+} proxy;
+
+static void run_proxy(void *(*work)(void *unused), void (*meanwhile)(void))
+{
+	pthread_t thread;
+
+	CHECK_OK(pthread_barrier_init(&proxy.turn, NULL, 2));
+	CHECK_OK(pthread_create(&thread, NULL, work, NULL));
+	if (meanwhile) {
+		pthread_barrier_wait(&proxy.turn);
+		meanwhile();
+		pthread_barrier_wait(&proxy.turn);
+	}
+	CHECK_OK(pthread_join(thread, NULL));
+}
+
+/* Leaves a listener that nobody has dialled, and a handshake at each of its stages. */
+static void *abort_in_mid_connect(void *unused)
+{
+	for (int calls = 0; calls <= 2; calls++) {
+		struct handshake handshake = handshake_begin(&proxy.net, &proxy.net);
+
+		if (calls)
+			CHECK(!handshake_connect(&handshake));
+		for (struct period period = moment(); calls == 2 && period_lasts(period);)
+			CHECK(!handshake_accept(&handshake));
+		proxy.listener = handshake.listener;
+		handshake_drop_handle(&handshake);
+	}
+	return NULL;
+}
+
+/* There is no finalize, and NCCL neither closes what it has not finished nor calls again. */
+TEST_CASE(abort_during_connect_leaves_nothing_before_v11, ANYWHERE)
+{
+	void *comm;
+
+	proxy.net = net_open(10);
+	run_proxy(abort_in_mid_connect, NULL);
+	case_check_clean();
+
+	/* Its bootstrap does close a listener, from whichever thread aborts. */
+	CHECK_INT(net_accept(&proxy.net, proxy.listener, &comm), ==, RESULT_INVALID_USAGE);
+	CHECK_INT(log_take_warnings("thread has exited"), ==, 1);
+	CHECK_OK(net_close_listen(&proxy.net, proxy.listener));
+}
+
+static void *connect_and_exit(void *unused)
+{
+	proxy.link = link_connect(&proxy.net, &proxy.net);
+	return NULL;
+}
+
+/* As the bootstrap's, which a thread makes that lasts only for a non-blocking init. */
+TEST_CASE(finished_connection_outlives_the_thread_that_made_it, ANYWHERE)
+{
+	for (int version = 10; version <= 11; version++) {
+		proxy.net = net_open(version);
+		run_proxy(connect_and_exit, NULL);
+		link_check(proxy.link);
+		link_disconnect(&proxy.link);
+		net_close(&proxy.net);
+	}
+}
+
+static void *serve_a_split(void *unused)
+{
+	if (proxy.connects_early)
+		proxy.link = link_connect(&proxy.net, &proxy.net);
+	pthread_barrier_wait(&proxy.turn);
+	pthread_barrier_wait(&proxy.turn);
+	if (proxy.connects_early) {
+		link_check(proxy.link);
+		link_disconnect(&proxy.link);
+	}
+
+	struct link late = link_connect(&proxy.net, &proxy.net);
+	link_check(late);
+	link_disconnect(&late);
+	return abort_in_mid_connect(NULL);
+}
+
+static void finalize_parent(void)
+{
+	struct net parent = proxy.net;
+
+	net_close(&parent);
+}
+
+/* NCCL 2.28.3 does that when a split that shares its parent's resources outlives it. */
+TEST_CASE(proxy_may_go_on_with_a_context_that_another_thread_has_finalized, ANYWHERE)
+{
+	for (int early = 0; early <= 1; early++) {
+		proxy.net = net_open(11);
+		proxy.connects_early = early;
+		run_proxy(serve_a_split, finalize_parent);
+		case_check_clean();
+	}
 }

@@ -139,28 +139,66 @@ TEST_CASE(immediates_never_overrun_a_small_completion_queue, ON_EFA_DIRECT)
 	flood_a_stopped_receiver();
 }
 
-TEST_CASE(running_out_of_endpoints_gives_a_clear_error, ON_RIG)
+TEST_CASE(running_out_of_endpoints_with_no_lane_to_share_gives_a_clear_error, ON_RIG)
 {
-	struct net nets[8];
-	int count = 0, result = 0;
+	struct net net = net_open(NEWEST_VERSION);
+	char handle[HANDLE_BYTES];
+	void *listener;
 
-	setting("SOFTEFA_MAX_QP", "4");
-	for (; !result; count++) {
-		char handle[HANDLE_BYTES];
-		void *listener;
+	rig_inject("create_qp:errno=ENOMEM");
+	CHECK_INT(net_listen(&net, 0, handle, &listener), ==, RESULT_SYSTEM);
+	CHECK_INT(log_take_warnings_like("*run out*WEFT_MAX_LANES*"), ==, 1);
+	rig_inject("clear");
 
-		CHECK_INT(count, <, LENGTH(nets));
-		nets[count] = net_open(NEWEST_VERSION);
-		result = net_listen(&nets[count], 0, handle, &listener);
-	}
-	CHECK_INT(result, ==, RESULT_SYSTEM);
-	CHECK_INT(log_take_warnings("WEFT_MAX_LANES"), ==, 1);
-
-	struct link link = link_connect(&nets[0], &nets[1]);
+	struct link link = link_connect(&net, &net);
 	link_check(link);
 	link_disconnect(&link);
-	while (count--)
-		net_close(&nets[count]);
+	net_close(&net);
+}
+
+static void check_communicators_share(const char *failover)
+{
+	struct link links[10];
+
+	setting("WEFT_FAILOVER", failover);
+	setting("SOFTEFA_MAX_QP", "7");
+	for (int i = 0; i < LENGTH(links); i++)
+		links[i] = link_open(NEWEST_VERSION);
+	CHECK(log_has_info("shares another's endpoints"));
+	for (int i = 0; i < LENGTH(links); i++) {
+		link_check(links[i]);
+		link_close(&links[i]);
+	}
+}
+
+TEST_CASE(communicators_share_a_lane_once_the_nic_has_no_endpoints_left, ON_RIG)
+{
+	check_communicators_share("0");
+}
+
+/* Rather than go on without that NIC. */
+TEST_CASE(communicators_with_failover_share_a_lane_too, ON_EFA_DIRECT)
+{
+	check_communicators_share("1");
+}
+
+/* A lane that an abort has left stale keys in is avoided, but is better than none. */
+TEST_CASE(communicator_finds_a_lane_after_an_abort_on_the_only_one, ON_RIG)
+{
+	setting("SOFTEFA_MAX_QP", setup_has(IN_WRITE) ? "2" : "1");
+
+	struct channel mate = channel_open(MEMORY_HOST, KIB),
+		       aborted = channel_open(MEMORY_HOST, KIB);
+	struct request recv = channel_recv(&aborted, KIB);
+
+	request_post(&recv);
+	channel_close(&aborted);
+
+	struct link later = link_open(NEWEST_VERSION);
+	link_check(later);
+	link_close(&later);
+	channel_transfer(&mate, KIB);
+	channel_close(&mate);
 }
 
 TEST_CASE(communicators_beyond_the_lane_limit_share_endpoints, ON_RIG)

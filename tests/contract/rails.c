@@ -101,3 +101,38 @@ TEST_CASE(sender_uses_all_its_rails_with_a_receiver_that_has_fewer, WITH_RAILS)
 	use_rails(&peer, true, setup.rails);
 	peer_join(&peer);
 }
+
+static const struct traffic both_ways = { .receives = 60, .max_size = MIB, .group = 2 };
+
+static void exchange_with(const struct peer *peer, bool sends_first)
+{
+	struct net net = net_open(NEWEST_VERSION);
+
+	for (int turn = 0; turn < 2; turn++) {
+		struct end end = (turn ^ sends_first ? peer_connect : peer_accept)(peer, &net);
+
+		stream_run(&end, both_ways);
+		peer_meet(peer);
+		CHECK_OK(net_close_comm(&end));
+	}
+	CHECK_INT(rig_count("writes_with_imm"), ==, 0);
+	CHECK_INT(rig_count("writes"), >, 0);
+	net_close(&net);
+}
+
+static void exchange_as_a_p5(const struct peer *parent)
+{
+	setting("FI_EFA_USE_UNSOLICITED_WRITE_RECV", "0");
+	exchange_with(parent, false);
+}
+
+/* A p5en takes an immediate without a posted receive, and a p5 does not. */
+TEST_CASE(hosts_that_take_immediates_differently_do_without_them, ON_EFA_DIRECT)
+{
+	setting("SOFTEFA_CAPS", "read,write,inorder128,unsolicited");
+
+	struct peer peer = peer_start(exchange_as_a_p5);
+
+	exchange_with(&peer, true);
+	peer_join(&peer);
+}

@@ -173,3 +173,20 @@ TEST_CASE(failed_registration_is_explained_and_undone_on_every_rail, ON_RIG)
 	link_check(link);
 	link_close(&link);
 }
+
+TEST_CASE(failed_registration_gives_the_totals_and_versions, ON_RIG)
+{
+	struct channel channel = channel_open(MEMORY_HOST, MIB);
+	struct buffer buffer = buffer_alloc(MEMORY_HOST, SIZE);
+
+	rig_inject("reg_mr:errno=ENOMEM");
+	CHECK_INT(net_reg_mr(&channel.link.rx, buffer.data, SIZE, MEMORY_HOST, &buffer.mhandle), ==,
+		  RESULT_SYSTEM);
+	rig_inject("clear");
+	CHECK_INT(
+		log_take_warnings_like("*cannot register 64 KiB*has 2* MiB of host and 0 B of GPU "
+				       "memory registered, in 2 regions (weft *, libfabric *"),
+		==, 1);
+	buffer_free(&buffer);
+	channel_close(&channel);
+}

@@ -1,4 +1,7 @@
-/* Ranks that would hang in their first collective are told so when they connect. */
+/*
+ * Ranks that would hang in any collective are told so when they connect. A difference that harms
+ * only some jobs is kept.
+ */
 #include <dlfcn.h>
 #include <sched.h>
 #include <stdio.h>
@@ -16,6 +19,7 @@ static struct difference {
 	const char *name, *values[2]; /* "" is unset */
 	const char *term, *shown[2];  /* no term if the two agree */
 	int version;
+	bool is_kept;
 	void (*prepare)(enum side side); /* after init */
 } given;
 
@@ -35,8 +39,13 @@ static void check_outcome(enum side side, int result)
 {
 	char text[256];
 
-	CHECK_INT(result, ==, given.term ? RESULT_INVALID_USAGE : 0);
-	if (!given.term)
+	CHECK_INT(result, ==, given.term && !given.is_kept ? RESULT_INVALID_USAGE : 0);
+	CHECK_INT(log_has_info("which makes some collectives hang"), ==, given.is_kept);
+	if (given.is_kept) {
+		snprintf(text, sizeof(text), "%s is %s", given.term, given.shown[side]);
+		CHECK(log_has_info(text));
+	}
+	if (!given.term || given.is_kept)
 		return;
 	snprintf(text, sizeof(text),
 		 "*%s (process *) cannot work with %s (process *): *%s is %s here and %s there*",
@@ -90,12 +99,26 @@ TEST_CASE(other_sizes_are_shown_on_both_sides_with_both_hosts, ANYWHERE)
 		   { "1048576", "2097152" }, .version = 8);
 }
 
-TEST_CASE(other_protocols_algorithms_and_latencies_are_refused, ON_TCP)
+TEST_CASE(difference_that_only_some_collectives_feel_is_kept, ON_TCP)
+{
+	CHECK_PAIR("NCCL_ALGO", { "", "allreduce:tree" }, "NCCL_ALGO",
+		   { "unset", "allreduce:tree" }, .is_kept = true);
+	CHECK_PAIR("NCCL_P2P_NET_CHUNKSIZE", { "", "65536" }, "NCCL_P2P_NET_CHUNKSIZE",
+		   { "131072", "65536" }, .is_kept = true);
+	CHECK_PAIR("OFI_NCCL_NET_LATENCY", { "5", "" }, "WEFT_LATENCY", { "5", "0" },
+		   .is_kept = true);
+}
+
+TEST_CASE(p5_connects_to_p5en, ON_EFA_DIRECT)
+{
+	CHECK_PAIR("WEFT_INSTANCE", { "p5.48xlarge", "p5en.48xlarge" }, "WEFT_LATENCY",
+		   { "75", "35" }, .is_kept = true);
+}
+
+TEST_CASE(other_protocols_are_refused, ON_TCP)
 {
 	CHECK_PAIR("NCCL_PROTO", { "", "Simple" }, "NCCL_PROTO", { "unset", "simple" },
 		   .version = 0);
-	CHECK_PAIR("NCCL_ALGO", { "Ring", "Tree" }, "NCCL_ALGO", { "ring", "tree" }, .version = 0);
-	CHECK_PAIR("OFI_NCCL_NET_LATENCY", { "5", "" }, "WEFT_LATENCY", { "5", "0" }, .version = 0);
 	CHECK_PAIR("WEFT_PROTOCOL", { "write", "tagged" }, "protocol", { "write", "tagged" },
 		   .version = 0);
 }
@@ -113,11 +136,11 @@ TEST_CASE(defaults_of_another_instance_type_are_refused, ON_RIG)
 		   { "8388608", "4194304" }, .version = 0);
 }
 
-TEST_CASE(another_table_of_the_tuner_is_refused, ON_RIG)
+TEST_CASE(another_table_of_the_tuner_is_kept, ON_RIG)
 {
 	setting("WEFT_INSTANCE", "p5.48xlarge");
-	CHECK_PAIR("OFI_NCCL_TUNER_TYPE", { "", "Internal" }, "WEFT_MAX_RAILS)",
-		   { "????????", "unused" }, .version = 0);
+	CHECK_PAIR("OFI_NCCL_TUNER_TYPE", { "", "Internal" }, "WEFT_MAX_RAILS)", { "", "unused" },
+		   .is_kept = true);
 }
 
 static void destroy_of_two_communicators(int count)
@@ -141,10 +164,11 @@ static void destroy_all(enum side side)
 	destroy_of_two_communicators(2);
 }
 
-TEST_CASE(tuner_that_nccl_2_21_dropped_on_one_side_only_is_refused, ON_RIG | IN_WRITE)
+TEST_CASE(tuner_that_nccl_2_21_dropped_on_one_side_only_is_kept, ON_RIG | IN_WRITE)
 {
 	CHECK_PAIR("WEFT_INSTANCE", { "p5.48xlarge", "p5.48xlarge" }, "WEFT_MAX_RAILS)",
-		   { "dropped", "????????" }, .version = 8, .prepare = destroy_all_on_one_side);
+		   { "dropped", "" }, .version = 8, .is_kept = true,
+		   .prepare = destroy_all_on_one_side);
 	CHECK_PAIR("WEFT_INSTANCE", { "p5.48xlarge", "p5.48xlarge" }, .version = 8,
 		   .prepare = destroy_all);
 	CHECK_PAIR("WEFT_TUNER", { "0", "0" }, .version = 8, .prepare = destroy_all_on_one_side);
@@ -161,15 +185,16 @@ TEST_CASE(one_value_in_two_spellings_agrees, ON_TCP)
 {
 	CHECK_PAIR("NCCL_BUFFSIZE", { "", "0x400000" }, .term = NULL);
 	CHECK_PAIR("NCCL_PROTO", { "SIMPLE", "simple" }, .term = NULL);
+	CHECK_PAIR("NCCL_PROTO", { "Simple", "^LL128,ll" }, .term = NULL);
 }
 
 TEST_CASE(comparison_can_be_turned_off, ON_TCP)
 {
 	setting("WEFT_COMPARE", "0");
-	CHECK_PAIR("NCCL_ALGO", { "Ring", "Tree" }, .term = NULL);
+	CHECK_PAIR("NCCL_PROTO", { "LL", "Simple" }, .term = NULL);
 }
 
-/* NCCL reads the algorithm for each communicator, but a size only once. */
+/* NCCL reads the protocol for each communicator, but a size only once. */
 TEST_CASE(each_communicator_is_compared_by_what_nccl_reads_for_it, ON_TCP)
 {
 	struct net first = net_open(NEWEST_VERSION);
@@ -180,7 +205,7 @@ TEST_CASE(each_communicator_is_compared_by_what_nccl_reads_for_it, ON_TCP)
 	struct link link = link_connect(&first, &second);
 
 	link_disconnect(&link);
-	setting("NCCL_ALGO", "Tree");
+	setting("NCCL_PROTO", "LL");
 
 	struct net third = net_open(NEWEST_VERSION);
 	struct handshake handshake = handshake_begin(&first, &third);
@@ -188,7 +213,39 @@ TEST_CASE(each_communicator_is_compared_by_what_nccl_reads_for_it, ON_TCP)
 
 	while (!net_accept(&third, handshake.listener, &comm))
 		CHECK(!handshake_connect(&handshake));
-	CHECK_INT(log_take_warnings("NCCL_ALGO is tree here and unset there"), ==, 1);
+	CHECK_INT(log_take_warnings("NCCL_PROTO is ll here and unset there"), ==, 1);
 	handshake_drop_handle(&handshake);
 	case_end_with_leftovers();
+}
+
+/* What NCCL would take for the whole of a chunk is only its first part. */
+TEST_CASE(message_that_a_kept_difference_cuts_short_is_an_error, ANYWHERE)
+{
+	struct net sender = net_open(NEWEST_VERSION);
+
+	setting("NCCL_ALGO", "ring");
+
+	struct net receiver = net_open(NEWEST_VERSION);
+
+	for (size_t size = 100; size < MIB; size *= 1000) {
+		struct channel channel = channel_on(link_connect(&sender, &receiver), MEMORY_HOST,
+						    MEMORY_HOST, size);
+		struct request send = channel_send(&channel, size),
+			       recv = channel_recv(&channel, size / 2);
+
+		for (bool sent = false, received = false; !sent || !received; sched_yield()) {
+			sent = sent || request_step(&send);
+			received = received || request_step(&recv);
+		}
+		CHECK(recv.error);
+		/* Unless the provider cannot truncate, and fails the receive by itself. */
+		CHECK_INT(log_take_warnings_like("*cut their data differently*NCCL_ALGO is*") +
+				  log_take_warnings("could not truncate"),
+			  ==, 1);
+		channel_release(&channel);
+		link_disconnect(&channel.link);
+		log_take_warnings("failed");
+	}
+	net_close(&sender);
+	net_close(&receiver);
 }

@@ -17,6 +17,8 @@ static const struct traffic endless = {
 static void share_lanes(void)
 {
 	setting("WEFT_MAX_LANES", "1");
+	if (setup_has(IN_TAGGED)) /* There only a NIC without endpoints makes them share. */
+		setting("SOFTEFA_MAX_QP", "1");
 }
 
 static struct end end_towards(const struct peer *peer, bool sends)
@@ -173,13 +175,13 @@ static void receive_until_aborted(const struct peer *parent)
 	stream_until_aborted(parent, false);
 }
 
-static void abort_in_mid_stream_on_a_shared_lane(bool sends)
+static void abort_in_mid_stream_beside_a_mate(bool sends)
 {
 	setting("SOFTEFA_REUSE_KEYS", "1");
 	setting("SOFTEFA_DELAY_US", "25000"); /* More than a deregistration waits. */
 
 	struct peer peer = peer_start(sends ? receive_until_aborted : send_until_aborted);
-	share_lanes();
+	setting("WEFT_MAX_LANES", "1");
 
 	struct end bystander = end_towards(&peer, sends), end = end_towards(&peer, sends);
 	struct stream streams[] = { stream_open(&bystander, bystanding),
@@ -204,14 +206,14 @@ static void abort_in_mid_stream_on_a_shared_lane(bool sends)
 	finish_bystander(&streams[0]);
 }
 
-TEST_CASE(lane_mate_loses_nothing_when_a_receiver_aborts_in_mid_stream, ON_EFA_DIRECT)
+TEST_CASE(lane_mate_loses_nothing_when_a_receiver_aborts_in_mid_stream, ON_RIG)
 {
-	abort_in_mid_stream_on_a_shared_lane(false);
+	abort_in_mid_stream_beside_a_mate(false);
 }
 
-TEST_CASE(lane_mate_loses_nothing_when_a_sender_aborts_in_mid_stream, ON_EFA_DIRECT)
+TEST_CASE(lane_mate_loses_nothing_when_a_sender_aborts_in_mid_stream, ON_RIG)
 {
-	abort_in_mid_stream_on_a_shared_lane(true);
+	abort_in_mid_stream_beside_a_mate(true);
 }
 
 static void abort_thousands_of_receives(void)
@@ -315,4 +317,55 @@ TEST_CASE(shared_lane_is_closed_if_the_nic_keeps_an_advertised_region, ON_EFA_DI
 	CHECK_INT(rig_count("live_qps"), ==, 0);
 	CHECK_INT(log_take_warnings("cannot close a memory region"), ==, 1);
 	case_end_with_leftovers(); /* The region that the NIC kept. */
+}
+
+enum { FAILS_OVER = 1, SHARES = 2, LACKS_A_NIC = 4, SENDER_ABORTS = 8, COMBINATIONS = 16 };
+
+static int combination;
+
+static void abort_in_combination(const struct peer *unused)
+{
+	setting_number("WEFT_FAILOVER", !!(combination & FAILS_OVER));
+	setting_number("WEFT_MAX_LANES", combination & SHARES ? 1 : 32);
+	setting("SOFTEFA_REUSE_KEYS", "1");
+	setting("SOFTEFA_RQ_DEPTH", "512");
+
+	struct net first = net_open(NEWEST_VERSION);
+	if (combination & LACKS_A_NIC)
+		rig_inject("alloc_pd:nic=1");
+
+	struct channel mate = channel_open(MEMORY_HOST, SIZE);
+	for (int round = 0; round < 2; round++) {
+		struct channel aborted = channel_open(MEMORY_HOST, SIZE);
+		struct request recv = channel_recv(&aborted, SIZE),
+			       send = channel_send(&aborted, SIZE);
+
+		request_post(&recv);
+		if (combination & SENDER_ABORTS) {
+			spy_intercept(hold_payload);
+			request_post(&send);
+			buffer_close(&aborted.source);
+			spy_intercept(NULL);
+		}
+		buffer_close(&aborted.sink);
+		if (!(combination & SENDER_ABORTS))
+			buffer_close(&aborted.source);
+		link_close(&aborted.link);
+		channel_transfer(&mate, SIZE);
+	}
+	channel_close(&mate);
+	net_close(&first);
+	if (combination & LACKS_A_NIC)
+		CHECK(log_take_warnings("goes on without it") && log_take_warnings("a domain"));
+}
+
+TEST_CASE(abort_spares_its_mate_whatever_the_failover_sharing_and_nics, ON_EFA_DIRECT | WITH_RAILS)
+{
+	for (combination = 0; combination < COMBINATIONS; combination++) {
+		if (combination & LACKS_A_NIC && !(combination & FAILS_OVER))
+			continue; /* No lane opens then. */
+
+		struct peer process = peer_start(abort_in_combination);
+		peer_join(&process);
+	}
 }

@@ -47,6 +47,31 @@ TEST_CASE(four_thousand_connections_opened_at_once_each_carry_a_message, ANYWHER
 	net_close(&receiver);
 }
 
+/* A p5 has receives posted for 4,096 immediates on each rail. */
+TEST_CASE(receives_that_are_never_served_starve_no_live_connection, ON_EFA_DIRECT)
+{
+	enum { IDLE = 4100 };
+	setting("SOFTEFA_YIELD", "0");
+
+	struct channel live = channel_open(MEMORY_HOST, MIB);
+	struct buffer idle = buffer_alloc(MEMORY_HOST, KIB);
+
+	for (int i = 0; i < IDLE; i++) {
+		struct link link = link_connect(&live.link.tx.net, &live.link.rx.net);
+
+		buffer_register(&idle, &link.rx);
+
+		struct request recv = request_recv(&link.rx, buffer_whole(&idle));
+		request_post(&recv);
+	}
+
+	int64_t immediates = rig_count("writes_with_imm");
+	traffic_run(&live.link, (struct traffic){ .receives = 100, .max_size = MIB, .group = 3 });
+	CHECK_INT(rig_count("writes_with_imm"), ==, immediates);
+	channel_close(&live);
+	buffer_free(&idle);
+}
+
 /* A rail has at most 128 posted receives, and 256 packets. */
 enum { CONNECTIONS_PER_RAIL = 150 };
 

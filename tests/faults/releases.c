@@ -202,13 +202,18 @@ static void forbid_userfaultfd(void)
 	CHECK_OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
 }
 
-TEST_CASE(cache_works_on_and_says_so_where_userfaultfd_is_refused, OFF_CXI)
+TEST_CASE(host_memory_is_never_shared_where_userfaultfd_is_refused, OFF_CXI)
 {
 	forbid_userfaultfd();
 
 	struct channel channel = channel_open(MEMORY_HOST, SIZE);
 	CHECK(log_has_info("cannot use userfaultfd"));
-	CHECK(hits_cache(channel.sink));
+	unmap(&channel.sink);
+	CHECK(!hits_cache(channel.sink));
+
+	struct buffer old = channel.sink;
+	buffer_register(&channel.sink, &old.end);
+	buffer_deregister(&old);
 	channel_transfer(&channel, SIZE);
 	channel_close(&channel);
 }

@@ -93,7 +93,7 @@ TEST_CASE(connection_tokens_are_unpredictable, ANYWHERE)
 	check_addressee_of(READY);
 }
 
-static uint64_t latest_key, latest_access, all_access;
+static uint64_t latest_key, latest_access, all_access, writable_bytes;
 
 static int note_registration(struct spy_call call)
 {
@@ -103,6 +103,7 @@ static int note_registration(struct spy_call call)
 		latest_key = attr->requested_key;
 		latest_access = attr->access;
 		all_access |= attr->access;
+		writable_bytes += attr->access & FI_REMOTE_WRITE ? attr->mr_iov->iov_len : 0;
 	}
 	return 0;
 }
@@ -137,7 +138,12 @@ TEST_CASE(regions_get_only_the_access_that_they_need, ANYWHERE)
 	spy_intercept(note_registration);
 
 	struct link link = link_connect(&sender, &receiver);
-	CHECK_INT(all_access, ==, FI_SEND | FI_RECV | FI_READ | FI_REMOTE_READ);
+	bool writes_probes = setup_has(ON_EFA_FULL);
+
+	CHECK_INT(all_access, ==,
+		  FI_SEND | FI_RECV | FI_READ | FI_REMOTE_READ |
+			  (writes_probes ? FI_WRITE | FI_REMOTE_WRITE : 0));
+	CHECK_INT(writable_bytes, ==, writes_probes ? 2 * 64 * setup.rails : 0);
 	for (int i = 0; i < LENGTH(memories); i++) {
 		register_once(&link.tx, memories[i]);
 		CHECK_INT(latest_access, ==, FI_SEND | (writes ? FI_WRITE : 0));

@@ -9,6 +9,7 @@ tests_outages_outages_SOURCES = \
 	tests/outages/rails.c \
 	tests/outages/fences.c \
 	tests/outages/first_contact.c \
+	tests/outages/silences.c \
 	tests/outages/waits.c \
 	tests/outages/deaths.c \
 	tests/outages/main.c \

@@ -66,14 +66,34 @@ static void lose_machine(int rank)
 	rank_kill(rank);
 }
 
+static void check_machine_is_given_up(int flow, enum side waiting)
+{
+	int64_t began = now_ms();
+
+	lose_machine(1);
+	CHECK(rank_await_line(0, NO_ANSWER)->is_warning);
+	flow_await_error(flow, waiting);
+	CHECK_INT(flow_end(flow, waiting)->failed_at_ms - began, >=, 3000);
+	CHECK_INT(rank_lines(0, "*has not answered for 3 s (WEFT_PEER_TIMEOUT)*"), ==, 1);
+	check_lost(flow, waiting);
+	job_finish();
+}
+
+static void wait_for_lost_machine(enum side waiting)
+{
+	give_up_soon();
+	job_start((struct job_plan){ 0 });
+	check_machine_is_given_up(leave_waiting(waiting), waiting);
+}
+
 TEST_CASE(waiting_receiver_hears_of_a_machine_that_is_gone, ON_RIG)
 {
-	lose_idle_peer(RECEIVER, lose_machine);
+	wait_for_lost_machine(RECEIVER);
 }
 
 TEST_CASE(waiting_sender_hears_of_a_machine_that_is_gone, ON_RIG)
 {
-	lose_idle_peer(SENDER, lose_machine);
+	wait_for_lost_machine(SENDER);
 }
 
 /* An abort deregisters and closes with requests open, and may itself warn. */
@@ -132,7 +152,12 @@ TEST_CASE(failover_does_not_hide_a_killed_receiver, FAILS_OVER)
 
 TEST_CASE(failover_does_not_hide_a_machine_that_is_gone, FAILS_OVER)
 {
-	lose_peer_with_failover(RECEIVER, lose_machine);
+	give_up_soon();
+	start_with_failover(2);
+
+	int flow = flow_start(1, 0, mixed);
+	flow_write_off(flow);
+	check_machine_is_given_up(flow, RECEIVER);
 }
 
 /* The listener's NIC takes the greeting, but its process never sees it. */

@@ -192,21 +192,36 @@ TEST_CASE(abort_in_mid_failover_leaks_nothing, FAILS_OVER)
 	job_finish();
 }
 
-/* Only the NIC that wrote can show that its writes have reached the GPU. */
-TEST_CASE(flush_through_a_nic_that_has_since_died_gives_a_named_error, FAILS_OVER | WITH_GPU)
+static void flush_after(const char *rule)
 {
 	setting("WEFT_FAILOVER", "1");
 	setting("SOFTEFA_TIMEOUT_MS", "100");
 
 	struct channel channel = channel_open(MEMORY_GPU, MIB);
 	struct request recv = channel_transfer(&channel, MIB), flush = request_flush(&recv);
+	int64_t reads = rig_count("reads") - rig_nic_count(RAIL, "reads");
 
-	rig_inject("down:nic=%d", RAIL);
-	while (!request_step(&flush))
+	rig_inject("%s:nic=%d", rule, RAIL);
+	while (!request_poll(&flush))
 		usleep(10000);
-	CHECK(flush.error);
-	CHECK_INT(log_take_warnings("flush") + log_take_warnings("GPU memory"), ==, 1);
-	rig_inject("up");
+	/* One on each of the other rails, and one in place of that which failed. */
+	CHECK_INT(rig_count("reads") - rig_nic_count(RAIL, "reads") - reads, ==, setup.rails);
+	rig_inject("clear,up");
 	channel_close(&channel);
 	log_take_warnings_like(PATH_DOWN);
+}
+
+TEST_CASE(flush_outlives_a_link_that_goes_down_after_its_write, FAILS_OVER | WITH_GPU)
+{
+	flush_after("down");
+}
+
+TEST_CASE(flush_outlives_a_nic_that_hangs_after_its_write, FAILS_OVER | WITH_GPU)
+{
+	flush_after("hang");
+}
+
+TEST_CASE(flush_outlives_a_nic_that_refuses_its_read, FAILS_OVER | WITH_GPU)
+{
+	flush_after("post_send");
 }

@@ -40,16 +40,27 @@ TEST_CASE(handshake_survives_the_listeners_first_rail_being_hung, FAILS_OVER)
 	connect_under("hang:host=1:nic=0");
 }
 
-/* NCCL's handle has room for two addresses. */
-TEST_CASE(first_contact_with_both_first_rails_down_fails_and_says_so, FAILS_OVER)
+TEST_CASE(handshake_survives_all_the_listeners_rails_but_the_last_being_down, FAILS_OVER)
 {
+	connect_under("down:host=1:nic=0,down:host=1:nic=1,hang:host=1:nic=2");
+}
+
+TEST_CASE(handshake_survives_the_diallers_first_two_rails_being_down, FAILS_OVER)
+{
+	connect_under("down:host=0:nic=0,down:host=0:nic=1");
+}
+
+TEST_CASE(first_contact_with_every_rail_down_names_the_security_group, FAILS_OVER)
+{
+	give_up_soon();
 	start_with_failover(2);
 
 	int flow = flow_listen(0, 1, mixed);
-	rig_inject("down:host=1:nic=0,down:host=1:nic=1");
+	rig_inject("down:host=1");
 	flow_write_off(flow);
 	flow_dial(flow);
 	flow_order(flow, SENDER, ORDER_THAW, 0);
+	rank_await_line(0, NO_ANSWER "security group*");
 	check_fails_with(flow, SENDER, NO_PATH "security group*");
 	job_finish();
 }

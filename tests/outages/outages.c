@@ -20,6 +20,11 @@ void start_with_silent_links(void)
 	job_start((struct job_plan){ .expected_warnings = PATH_DOWN });
 }
 
+void give_up_soon(void)
+{
+	setting("WEFT_PEER_TIMEOUT", "3");
+}
+
 void check_fails_with(int flow, enum side side, const char *pattern)
 {
 	flow_await_error(flow, side);

@@ -16,6 +16,7 @@ enum { SUSPICION_MS = 4000 };
 #define PATH_BACK "*path* works again*"
 #define FENCED "*fencing the writes*"
 #define NOTICE "*has waited*"
+#define NO_ANSWER "*gets no answer from*"
 #define NO_PATH "*failed*no path*"
 #define FENCE_FAILED "*failed*fence*"
 
@@ -25,6 +26,9 @@ extern const struct traffic mixed, striped;
 /* In these a path may be reported as down. The device gives up on a link soon; or never. */
 void start_with_failover(int ranks);
 void start_with_silent_links(void);
+
+/* Before a job starts: a peer that falls silent is given up in seconds, after one warning. */
+void give_up_soon(void);
 
 /* Awaits the loss of a peer: the error, and one warning that names that peer. */
 void check_lost(int flow, enum side side);

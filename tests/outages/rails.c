@@ -204,8 +204,25 @@ TEST_CASE(silence_on_every_rail_is_congestion_and_changes_nothing, FAILS_OVER)
 	job_finish();
 }
 
+TEST_CASE(traffic_outlasts_an_outage_of_every_path, FAILS_OVER)
+{
+	start_with_failover(2);
+	flow_start(0, 1, mixed);
+	flow_start(1, 0, grouped);
+	rig_inject("down:host=1");
+	for (int rank = 0; rank < 2; rank++)
+		rank_await_line(rank, NO_ANSWER);
+	job_linger(3000);
+	rig_inject("up:host=1");
+	flows_advance(20);
+	for (int rail = 0; rail < setup.rails; rail++)
+		await_data_on(1, rail);
+	job_finish();
+}
+
 TEST_CASE(with_no_path_left_both_ends_fail_and_say_so, FAILS_OVER)
 {
+	give_up_soon();
 	start_with_failover(2);
 
 	int flow = flow_start(0, 1, mixed);
@@ -215,6 +232,7 @@ TEST_CASE(with_no_path_left_both_ends_fail_and_say_so, FAILS_OVER)
 	for (enum side side = 0; side < SIDES; side++) {
 		CHECK_INT(flow_await_error(flow, side), ==, RESULT_REMOTE);
 		check_fails_with(flow, side, NO_PATH);
+		CHECK_INT(rank_take_warnings(flow_end(flow, side)->rank, NO_ANSWER), ==, 1);
 	}
 	job_finish();
 }

@@ -108,7 +108,7 @@ static void check_handshake_notice(enum side side)
 		peer_pause(rank_process(1));
 	flow_dial(flow);
 	flow_order(flow, side, ORDER_THAW, 0);
-	rank_await_line(0, NOTICE);
+	CHECK(rank_await_line(0, NOTICE)->is_warning);
 	job_linger(2500);
 	CHECK_INT(rank_lines(0, NOTICE), ==, 0);
 	resume_rank(1);
@@ -129,6 +129,38 @@ TEST_CASE(long_wait_in_accept_is_noticed_once, ANYWHERE)
 	check_handshake_notice(RECEIVER);
 }
 
+/* NCCL waits for a handle from those peers, and never gets as far as accept. */
+TEST_CASE(listeners_that_nobody_dials_are_noticed_once_without_a_call, ANYWHERE)
+{
+	setting("WEFT_PATIENCE", "2");
+	job_start((struct job_plan){ 0 });
+	for (int i = 0; i < CONNECTIONS; i++)
+		flow_write_off(flow_listen(1, 0, light));
+	CHECK(rank_await_line(0, NOTICE "a peer to connect*another algorithm*")->is_warning);
+	job_linger(1000);
+	job_finish();
+}
+
+static void choose_trees_at_one_end(int rank)
+{
+	setting("NCCL_ALGO", rank ? "allreduce:tree" : "");
+}
+
+TEST_CASE(difference_in_settings_is_named_once_a_wait_grows_long, ON_TCP | IN_WRITE)
+{
+	job_start((struct job_plan){ .prepare = choose_trees_at_one_end });
+
+	int flow = flow_start(1, 0, light);
+	flow_drain(flow);
+	flow_order(flow, RECEIVER, ORDER_LIMIT, UNLIMITED);
+	CHECK(rank_await_line(0,
+			      "*has waited 1? s*NCCL_ALGO is unset here and allreduce:tree there*")
+		      ->is_warning);
+	flow_release(flow);
+	flows_advance(4);
+	job_finish();
+}
+
 /* Longer than a probe may be out before the notice calls that silence. */
 static void start_patient_job(void)
 {
@@ -144,7 +176,11 @@ TEST_CASE(notice_tells_a_silent_path_from_a_slow_peer, ON_RIG)
 	int flow = flow_connect(1, 0, light);
 	rig_inject("down:host=1");
 	flow_order(flow, RECEIVER, ORDER_LIMIT, 1);
-	rank_await_line(0, NOTICE "Probes neither arrive nor fail*");
+	/* Fabric efa repeats what a stopped peer does not take, so there it cannot be sure. */
+	if (setup_has(ON_EFA_DIRECT))
+		rank_await_line(0, NO_ANSWER "neither arrive nor fail*");
+	rank_await_line(0, setup_has(ON_EFA_DIRECT) ? NOTICE "does not answer probes*"
+						    : NOTICE "Probes neither arrive nor fail*");
 	rig_inject("up:host=1");
 	flow_release(flow);
 	flows_advance(4);
@@ -159,11 +195,14 @@ TEST_CASE(notice_of_a_peer_that_never_answered_names_what_may_block_it, ON_RIG)
 	rig_inject("down:host=1");
 	flow_dial(flow);
 	flow_order(flow, SENDER, ORDER_THAW, 0);
-	rank_await_line(0, NOTICE "never answered*security group*");
+	rank_await_line(0, "*never answered*security group*");
+	if (setup_has(ON_EFA_DIRECT))
+		rank_await_line(0, NOTICE);
 	rig_inject("up:host=1");
 	flow_order(flow, RECEIVER, ORDER_THAW, 0);
 	flow_release(flow);
 	flows_advance(4);
+	rank_take_warnings(1, NOTICE "a peer to connect*");
 	job_finish();
 }
 

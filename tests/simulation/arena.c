@@ -14,6 +14,7 @@ static struct area areas[AREAS];
 static int area_count;
 static size_t slot_size;
 static uint64_t touches, flushed_at[MAX_NICS];
+static unsigned int excused_nics;
 
 static struct slice bytes_of(char *start, size_t size)
 {
@@ -36,6 +37,7 @@ static void check_untouched(const struct slot *slot)
 void arena_begin(size_t largest_buffer)
 {
 	CHECK_INT(largest_buffer, <=, MAX_BUFFER);
+	excused_nics = 0;
 	slot_size = (largest_buffer + PADDING) / 8 * 8;
 }
 
@@ -105,13 +107,20 @@ void slot_close(struct slot *slot)
 void slot_check_flushed(const struct slot *slot)
 {
 	for (int nic = 0; nic < MAX_NICS; nic++)
-		if (slot->filled_at[nic] > flushed_at[nic])
+		if (slot->filled_at[nic] > flushed_at[nic] &&
+		    !(excused_nics >> nic & 1 &&
+		      machine.now - slot->filled_time[nic] >= MILLISECONDS(25)))
 			FAIL("a flush did not read through NIC %d, which had written", nic);
 }
 
 void arena_settle(int nic)
 {
 	flushed_at[nic] = ++touches;
+}
+
+void arena_excuse(int nic)
+{
+	excused_nics |= 1u << nic;
 }
 
 struct slot *arena_slot_at(const void *address)
@@ -136,8 +145,10 @@ void arena_touch(int nic, const char *bytes, size_t length, enum touch touch)
 		FAIL("memory was %s after it had been handed back or deregistered", verbs[touch]);
 	if (bytes < slot->slice.data || bytes + length > slot->slice.data + slot->slice.size)
 		FAIL("memory outside a posted buffer was %s", verbs[touch]);
-	if (touch == TOUCH_FILL)
+	if (touch == TOUCH_FILL) {
 		slot->filled_at[nic] = ++touches;
-	else if (touch == TOUCH_FLUSH)
+		slot->filled_time[nic] = machine.now;
+	} else if (touch == TOUCH_FLUSH) {
 		arena_settle(nic);
+	}
 }

@@ -18,7 +18,8 @@ struct slot {
 	size_t extent; /* of poison from the slot's start, which includes a guard on either side */
 	bool is_open, sends;
 	const void *owner;
-	uint64_t filled_at[MAX_NICS];
+	uint64_t filled_at[MAX_NICS];   /* in the order of all touches */
+	uint64_t filled_time[MAX_NICS]; /* by the clock */
 };
 
 struct area {
@@ -45,6 +46,9 @@ void slot_check_flushed(const struct slot *slot);
 
 /* All that the NIC has written is in memory, as after a flush. */
 void arena_settle(int nic);
+
+/* The NIC has failed a read, so for the rest of the run 25 ms will do in place of one. */
+void arena_excuse(int nic);
 
 /* The slot that holds this address, or NULL. */
 struct slot *arena_slot_at(const void *address);

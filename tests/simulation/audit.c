@@ -1,5 +1,8 @@
 #include "simulation/audit.h"
 
+#include <string.h>
+
+#include "transport/addresses.h"
 #include "transport/host.h"
 #include "transport/progress.h"
 #include "transport/request.h"
@@ -109,4 +112,14 @@ int audit_paths_down(void)
 int audit_unprobed_peers(void)
 {
 	return count_in_peers(add_if_unprobed);
+}
+
+uint32_t audit_first_endpoint(const void *handle)
+{
+	struct addresses addresses;
+	uint32_t words[2];
+
+	addresses_unpack(handle, &addresses);
+	memcpy(words, addresses.of_rail[0], sizeof(words));
+	return words[1];
 }

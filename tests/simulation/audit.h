@@ -3,6 +3,7 @@
 #define SIMULATION_AUDIT_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 bool audit_protocol_is_write(void);
 bool audit_gpu_is_offered(void);
@@ -25,5 +26,8 @@ struct audit audit_lanes(void);
 int audit_paths_down(void);
 int audit_unprobed_peers(void);
 int audit_paths_full_of_packets(void);
+
+/* The control endpoint of the first rail that a handle names. */
+uint32_t audit_first_endpoint(const void *handle);
 
 #endif

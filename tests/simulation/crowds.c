@@ -134,7 +134,7 @@ TEST_CASE(late_immediate_names_no_later_buffer_however_often_generations_wrap, 0
 	end_with_bystander();
 }
 
-TEST_CASE(abort_in_a_region_that_another_communicator_holds_closes_the_lane, 0)
+TEST_CASE(abort_in_memory_that_a_lane_mate_has_registered_too_leaves_it_running, 0)
 {
 	void *mhandle;
 
@@ -147,9 +147,59 @@ TEST_CASE(abort_in_a_region_that_another_communicator_holds_closes_the_lane, 0)
 	side_close(&pair.flow.receiver, true);
 	writes_are_held_up = false;
 	pass_time(10);
-	other.may_fail = true;
-	expect_failure(&other.receiver, RESULT_SYSTEM, "raise WEFT_MAX_LANES");
 	end_with_bystander();
+	CHECK_INT(other.receiver.finished, ==, 4);
+}
+
+/* There a write goes on into a region that is closed, so only closing the endpoints stops it. */
+TEST_CASE(abort_on_fabric_efa_harms_a_lane_mate_only_if_the_nic_had_no_endpoints, 0)
+{
+	share_lanes_of(EFA_WRITE);
+	for (personality.endpoints = 0; personality.endpoints <= 2; personality.endpoints += 2) {
+		share_lanes_under_a_write(KEYS_LAST_FREED, 4);
+		side_close(&pair.flow.receiver, true);
+		writes_are_held_up = false;
+		other.may_fail = personality.endpoints;
+		if (other.may_fail)
+			expect_failure(&other.receiver, RESULT_SYSTEM, "too few endpoints");
+		end_with_bystander();
+		CHECK_INT(other.receiver.finished, ==, other.may_fail ? 0 : 4);
+	}
+}
+
+/* The idle receives are on another connection of the same lane, and hold all its credit. */
+static void outlast_idle_receives(bool fails_over)
+{
+	enum { CREDIT = 40 }; /* what the control messages and writes leave of that queue */
+
+	personality_set(EFA_DIRECT);
+	personality.max_lanes = 1;
+	personality.max_completions = 64;
+	personality.fails_over = fails_over;
+	run_discover();
+	pair_begin(1, NEWEST_VERSION, 40);
+	pair_step_past(SIDE_CONNECTING);
+	connect_bystander(CREDIT);
+	other.receiver.depth = CREDIT;
+	for (int i = 0; i < CREDIT; i++)
+		job_post(&other.receiver);
+	pass_time(500);
+	CHECK_INT(audit_lanes().credit_lent, >=, CREDIT);
+	pair.flow.may_fail = false;
+	pair_step_past(SIDE_FAILED);
+	CHECK_INT(pair.flow.receiver.finished, ==, 40);
+	end_with_bystander();
+	CHECK_INT(other.receiver.finished, ==, CREDIT);
+}
+
+TEST_CASE(receives_that_are_not_served_starve_no_other_connection, 0)
+{
+	outlast_idle_receives(false);
+}
+
+TEST_CASE(receives_that_are_not_served_starve_none_with_failover, 0)
+{
+	outlast_idle_receives(true);
 }
 
 static bool is_done(const struct end *end, void *request, int *size)

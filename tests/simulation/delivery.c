@@ -225,10 +225,16 @@ static void advance_read(struct flight *flight, struct mock_endpoint *target)
 {
 	if (!reach(flight, target, FI_REMOTE_READ))
 		return;
+	flight->has_arrived = true;
+	/* Its flush may have ended by another NIC. It can only have been a read into scratch. */
+	if (flight->was_stopped) {
+		CHECK(!arena_slot_at(flight->pieces[0].bytes));
+		arena_settle(target->object.nic);
+		return;
+	}
 	arena_touch(target->object.nic, flight->target, flight->length, TOUCH_FLUSH);
 	arena_touch(target->object.nic, flight->pieces[0].bytes, flight->length, TOUCH_FILL);
 	memcpy(flight->pieces[0].bytes, flight->target, flight->length);
-	flight->has_arrived = true;
 }
 
 static void advance_echo(struct flight *flight, struct mock_endpoint *target)

@@ -189,6 +189,15 @@ static ssize_t cancel(fid_t fid, void *context)
 	return 0;
 }
 
+static unsigned int count_open(int nic)
+{
+	unsigned int count = 0;
+
+	for (uint32_t id = 1; id <= last_id; id++)
+		count += !endpoints[id]->object.is_closed && endpoints[id]->object.nic == nic;
+	return count;
+}
+
 int mock_endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep,
 		       void *context)
 {
@@ -196,8 +205,12 @@ int mock_endpoint_open(struct fid_domain *domain, struct fi_info *info, struct f
 		.size = sizeof(ops), .cancel = cancel, .getopt = get_option, .setopt = set_option
 	};
 	static struct fi_ops_cm naming = { .size = sizeof(naming), .getname = get_name };
-	struct mock_endpoint *endpoint =
-		object_create(sizeof(*endpoint), FI_CLASS_EP, object_of(domain, FI_CLASS_DOMAIN));
+	struct object *parent = object_of(domain, FI_CLASS_DOMAIN);
+
+	if (personality.endpoints && count_open(parent->nic) == personality.endpoints)
+		return -FI_ENOMEM;
+
+	struct mock_endpoint *endpoint = object_create(sizeof(*endpoint), FI_CLASS_EP, parent);
 
 	CHECK_INT(++last_id, <, MAX_ENDPOINTS);
 	CHECK_INT(info->rx_attr->size, <=, personality.queue_depth);

@@ -81,6 +81,7 @@ TEST_CASE(silence_on_all_paths_is_not_a_failure, 0)
 	weather.is_frozen = false;
 	expect_success();
 	CHECK_INT(machine.fences, ==, 0);
+	CHECK_INT(log_take_warnings("neither arrive nor fail"), ==, SIDES);
 	log_check_no_warnings();
 	pair_end();
 }
@@ -91,7 +92,9 @@ TEST_CASE(loss_of_every_path_is_named_at_both_ends, 0)
 	connect_pair();
 	for (int nic = 0; nic < personality.rails[0]; nic++)
 		CHECK(outage_begin((struct outage){ OUTAGE_ERRORS, nic, ANY_NIC, UINT64_MAX }));
-	expect_failure(&pair.flow.sender, RESULT_REMOTE, "no path is left");
+	expect_failure(&pair.flow.sender, RESULT_REMOTE,
+		       "for 40 s (WEFT_PEER_TIMEOUT); no path is left");
+	traffic.events++;
 	expect_failure(&pair.flow.receiver, RESULT_REMOTE, "no path is left");
 	log_take_warnings("is down");
 	pair_end();
@@ -210,23 +213,78 @@ TEST_CASE(write_that_hangs_while_probes_are_answered_is_sent_again, 0)
 	}
 }
 
-static void hold_reads_up(struct flight *flight)
+static void flush_beside(enum outage_kind kind, int dead_nics, uint64_t length)
 {
-	static const bool always = true;
-
-	if (flight->kind == FLIGHT_READ)
-		flight->is_held_up = &always;
+	connect_pair();
+	pair.flow.receiver.always_flushes = true;
+	while (!pair.flow.receiver.job_count || !pair.flow.receiver.jobs[0].is_flush) {
+		network_run_all();
+		side_step(&pair.flow.sender);
+		run_tick();
+		weather.is_frozen = true;
+		side_step(&pair.flow.receiver);
+		weather.is_frozen = false;
+	}
+	for (int rail = 0; rail < dead_nics; rail++)
+		CHECK(outage_begin((struct outage){ kind, personality_nic(RECEIVER, rail), ANY_NIC,
+						    machine.now + length }));
 }
 
-TEST_CASE(flush_through_a_hung_nic_is_named, 0)
+TEST_CASE(flush_outlives_a_nic_that_dies_after_its_write, 0)
+{
+	host_fails_over(EFA_DIRECT);
+	for (enum outage_kind kind = 0; kind < OUTAGE_KINDS; kind++) {
+		uint64_t stopped = tally.stopped;
+
+		flush_beside(kind, 1, SECONDS(1000));
+		CHECK_INT(run_to_success(), <=, SECONDS(2));
+		CHECK_INT(tally.stopped, >, stopped);
+		pair_end();
+		flush_beside(kind, personality.rails[RECEIVER], SECONDS(9));
+		run_to_success();
+		pair_end();
+	}
+}
+
+TEST_CASE(flush_that_no_nic_answers_is_named, 0)
+{
+	host_fails_over(EFA_DIRECT);
+	flush_beside(OUTAGE_HANG, personality.rails[RECEIVER], SECONDS(1000));
+	expect_failure(&pair.flow.receiver, RESULT_SYSTEM, "none of this host's NICs answers");
+	CHECK_INT(machine.now, >=, SECONDS(personality.peer_timeout));
+	pair_end();
+}
+
+TEST_CASE(traffic_outlasts_an_outage_of_every_path, 0)
+{
+	host_fails_over(EFA_DIRECT);
+	for (enum outage_kind kind = 0; kind < OUTAGE_KINDS; kind++)
+		for (int steps = 0; steps < 12; steps++) {
+			pair_begin((uint64_t)steps, NEWEST_VERSION, MESSAGES);
+			for (int i = 0; i < steps; i++)
+				pair_step();
+			for (int nic = 0; nic < personality.rails[SENDER]; nic++)
+				CHECK(outage_begin(
+					(struct outage){ kind, nic, ANY_NIC, SECONDS(20) }));
+			CHECK_INT(run_to_success(), <=, SECONDS(24));
+			CHECK_INT(log_take_warnings("is down:"), ==, 0);
+			pair_end();
+		}
+}
+
+/* Each lane has a CLOSE for the peer, and no path that will ever carry it. */
+TEST_CASE(closing_takes_a_second_when_the_peers_machine_is_gone, 0)
 {
 	host_fails_over(EFA_DIRECT);
 	connect_pair();
-	weather.tap = hold_reads_up;
-	pair.flow.receiver.always_flushes = true;
-	while (pair.flow.receiver.state < SIDE_FAILED)
-		pair_step();
-	expect_failure(&pair.flow.receiver, RESULT_SYSTEM, "does not answer the read");
+	for (int nic = 0; nic < personality.rails[SENDER]; nic++)
+		CHECK(outage_begin((struct outage){ OUTAGE_STALL, nic, ANY_NIC, UINT64_MAX }));
+
+	uint64_t began = machine.now;
+
+	side_close(side_named(RECEIVER), true);
+	rank_close(&pair.ranks[RECEIVER]);
+	CHECK_INT(machine.now - began, <=, MILLISECONDS(1100));
 	pair_end();
 }
 

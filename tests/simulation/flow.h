@@ -73,7 +73,6 @@ struct traffic {
 	size_t largest;
 	unsigned int sharing_odds; /* of registering an area that another side holds */
 	unsigned int pause_odds;
-	bool areas_are_shared; /* between communicators, at some time */
 	uint64_t events;
 	struct flow *newest;
 };

@@ -14,9 +14,9 @@ static void sample_for_failover(struct control_message *message)
 	uint64_t number =
 		WIRE_FIRST_NUMBER + (uint16_t)(message->header.number - WIRE_FIRST_NUMBER);
 
-	if (message->header.type == WIRE_EMPTY) {
-		message->length = sizeof(message->empty);
-		message->empty.number = number;
+	if (message->header.type == WIRE_WRITTEN) {
+		message->length = sizeof(message->written);
+		message->written.number = number;
 		return;
 	}
 	if (message->header.type == WIRE_DONE) {
@@ -47,7 +47,7 @@ static struct control_message sample(uint8_t type)
 	message.length = type == WIRE_READY ? sizeof(struct wire_header) : sizeof(message.close);
 	if (type == WIRE_FILLED)
 		message.filled.cookie = advert->advert.buffer.cookie;
-	if (type >= WIRE_EMPTY)
+	if (type >= WIRE_WRITTEN)
 		sample_for_failover(&message);
 	return message;
 }

@@ -39,8 +39,6 @@ static bool hold(struct side *side, struct holding *holding)
 	if (!side_accepts(side, net_reg_mr(&side->end, area->start, area->size, area->memory,
 					   &holding->mhandle)))
 		return false;
-	for (int i = 0; i < area->holders; i++)
-		traffic.areas_are_shared |= ranks[i] != side->rank;
 	ranks[area->holders++] = side->rank;
 	holding->area = area;
 	return true;

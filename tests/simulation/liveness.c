@@ -3,6 +3,7 @@
 
 #include "base/hash.h"
 #include "simulation/directed.h"
+#include "simulation/outages.h"
 
 enum { MESSAGES = 4, CROWD = 16000, PROBES_PER_SECOND = 2560 };
 
@@ -64,11 +65,13 @@ TEST_CASE(dead_peer_is_an_error_in_the_tagged_protocol, 0)
 	kill_at_each_step(SECONDS(10));
 }
 
-/* Nothing answers a knock here, so a route that has never carried gets its 20 s. */
+/* Nothing here proves a death. A route that has never carried gets 20 s before that counts. */
 TEST_CASE(dead_peer_is_an_error_where_posts_are_only_refused, 0)
 {
-	host_is(VERBS);
-	kill_at_each_step(SECONDS(25));
+	personality_set(VERBS);
+	personality.peer_timeout = 10;
+	run_discover();
+	kill_at_each_step(SECONDS(35));
 }
 
 /* Nor does the keeper run, so only the NIC answers for the other side. */
@@ -83,10 +86,10 @@ static void wait_for_stopped_peer(void)
 			machine.now += MILLISECONDS(50);
 		}
 		expect_success();
+		CHECK_INT(log_take_warnings("may only be slow, stopped"), ==, 1);
 		log_check_no_warnings();
 		pair_end();
 	}
-	CHECK(log_has_info("may only be slow, stopped"));
 }
 
 TEST_CASE(peer_that_is_stopped_for_an_hour_is_not_dead, 0)
@@ -124,7 +127,181 @@ TEST_CASE(questions_to_a_stopped_peer_pile_up_on_one_rail_only, 0)
 	CHECK_INT(audit_paths_full_of_packets(), ==, 1);
 	weather.not_ready_odds = 0;
 	expect_success();
+	CHECK_INT(log_take_warnings("may only be slow, stopped"), ==, 1);
 	log_check_no_warnings();
+	pair_end();
+}
+
+static void cut_off(enum outage_kind kind, uint64_t length)
+{
+	for (int rail = 0; rail < personality.rails[SENDER]; rail++)
+		CHECK(outage_begin((struct outage){ kind, personality_nic(SENDER, rail), ANY_NIC,
+						    machine.now + length }));
+}
+
+/* Only the receiver calls, and the keeper serves both. */
+static void wait_alone(uint64_t length)
+{
+	uint64_t period = 0; /* A long wait is no hang here. */
+
+	for (uint64_t end = machine.now + length; machine.now < end;) {
+		side_step(side_named(RECEIVER));
+		run_tick();
+		traffic.events += machine.now / SECONDS(20) != period;
+		period = machine.now / SECONDS(20);
+	}
+}
+
+static void outlast_outages(void)
+{
+	for (enum outage_kind kind = 0; kind < OUTAGE_KINDS; kind++) {
+		connect_pair();
+		pair.flow.may_fail = false;
+		wait_alone(SECONDS(2));
+		/* Together these are longer than the time-out, which each one starts afresh. */
+		for (int i = 0; i < 2; i++) {
+			cut_off(kind, SECONDS(30));
+			wait_alone(SECONDS(33));
+			CHECK_INT(log_take_warnings("gets no answer from"), ==, 1);
+		}
+		CHECK(log_has_info("answers again"));
+		expect_success();
+		pair_end();
+	}
+}
+
+TEST_CASE(side_that_only_waits_outlasts_an_outage, 0)
+{
+	host_is(EFA_DIRECT);
+	outlast_outages();
+}
+
+TEST_CASE(side_that_only_waits_outlasts_an_outage_on_fabric_efa, 0)
+{
+	personality_set(EFA_TAGGED);
+	personality.rails[0] = personality.rails[1] = 1;
+	run_discover();
+	outlast_outages();
+}
+
+TEST_CASE(silent_peer_is_given_up_at_the_stated_time_and_no_sooner, 0)
+{
+	host_is(EFA_DIRECT);
+	for (int hangs = 0; hangs <= 1; hangs++) {
+		connect_pair();
+		wait_alone(SECONDS(2));
+		weather.is_frozen = hangs;
+		cut_off(OUTAGE_ERRORS, SECONDS(1000));
+		wait_alone(SECONDS(39));
+		CHECK_INT(pair.flow.receiver.state, ==, SIDE_OPEN);
+		expect_failure(&pair.flow.receiver, RESULT_REMOTE,
+			       hangs ? "for 40 s (WEFT_PEER_TIMEOUT); probes neither arrive"
+				     : "for 40 s (WEFT_PEER_TIMEOUT); a probe on");
+		CHECK_INT(machine.now, <=, SECONDS(hangs ? 54 : 45));
+		pair_end();
+	}
+}
+
+TEST_CASE(silent_peer_is_waited_for_without_end_if_the_user_says_so, 0)
+{
+	personality_set(EFA_DIRECT);
+	personality.peer_timeout = 0;
+	run_discover();
+	connect_pair();
+	pair.flow.may_fail = false;
+	cut_off(OUTAGE_ERRORS, SECONDS(1000));
+	wait_alone(SECONDS(1001));
+	expect_success();
+	pair_end();
+}
+
+TEST_CASE(time_in_which_this_process_was_stopped_is_not_the_peers_silence, 0)
+{
+	host_is(EFA_DIRECT);
+	connect_pair();
+	pair.flow.may_fail = false;
+	cut_off(OUTAGE_ERRORS, SECONDS(5));
+	wait_alone(SECONDS(4));
+	machine.now += SECONDS(50);
+	wait_alone(SECONDS(2));
+	expect_success();
+	pair_end();
+}
+
+static int timed_out_type, timeouts_left;
+static bool timeouts_arrive;
+
+static void time_out_messages(struct flight *flight)
+{
+	const struct wire_header *header = (struct wire_header *)flight->pieces[0].bytes;
+
+	if (flight->kind != FLIGHT_SEND || header->type != timed_out_type || !timeouts_left)
+		return;
+	timeouts_left--;
+	flight->error = FI_ECONNABORTED;
+	flight->status = NIC_TIMEOUT;
+	flight->fails_after_arrival = timeouts_arrive;
+}
+
+static void time_out(int type, int count, bool arrive)
+{
+	timed_out_type = type;
+	timeouts_left = count;
+	timeouts_arrive = arrive;
+	weather.tap = time_out_messages;
+}
+
+TEST_CASE(control_message_that_times_out_is_sent_again, 0)
+{
+	static const int types[] = { WIRE_WELCOME, WIRE_READY, WIRE_ADVERT };
+
+	host_is(EFA_DIRECT);
+	for (int i = 0; i < 2 * LENGTH(types); i++) {
+		pair_begin(1, NEWEST_VERSION, 30);
+		time_out(types[i / 2], 3, i % 2);
+		pair.flow.may_fail = false;
+		pair_step_past(SIDE_FAILED);
+		CHECK_INT(pair.flow.receiver.finished, ==, 30);
+		CHECK_INT(timeouts_left, <, 3);
+		pair_end();
+	}
+}
+
+/* The closer's lane lives on and answers probes, so only the CLOSE can tell the other end. */
+TEST_CASE(close_is_repeated_through_an_outage_and_named_if_it_is_lost, 0)
+{
+	host_is(EFA_DIRECT);
+	connect_pair();
+	time_out(WIRE_CLOSE, 20, false);
+	side_close(side_named(SENDER), true);
+	expect_failure(side_named(RECEIVER), RESULT_REMOTE, "the peer closed it");
+	pair_end();
+
+	connect_pair();
+	cut_off(OUTAGE_ERRORS, SECONDS(1000));
+	side_close(side_named(SENDER), true);
+	while (!log_take_warnings("that a connection has closed"))
+		run_tick();
+	CHECK_INT(machine.now, >=, SECONDS(personality.peer_timeout));
+	pair_end();
+}
+
+/* The provider would hold back all that follows, for every connection between the two lanes. */
+TEST_CASE(lost_send_on_fabric_efa_fails_all_connections_to_that_peer, 0)
+{
+	struct flow other = { .sender.rank = &pair.ranks[SENDER],
+			      .receiver = { .rank = &pair.ranks[RECEIVER], .device = 1 },
+			      .may_fail = true };
+
+	host_is(EFA_WRITE);
+	connect_pair();
+	flow_open(&other, 1);
+	time_out(WIRE_HELLO, 1, false);
+	expect_failure(&other.sender, RESULT_REMOTE, "the handshake");
+	job_post(&pair.flow.sender);
+	CHECK_INT(pair.flow.sender.error, ==, RESULT_REMOTE);
+	side_close(&other.sender, true);
+	side_close(&other.receiver, true);
 	pair_end();
 }
 

@@ -62,7 +62,7 @@ TEST_CASE(malformed_message_fails_its_connection_and_is_named, 0)
 
 TEST_CASE(malformed_message_of_failover_is_named, 0)
 {
-	enum { EMPTY = sizeof(struct wire_empty), DONE = sizeof(struct wire_done) };
+	enum { WRITTEN = sizeof(struct wire_written), DONE = sizeof(struct wire_done) };
 	enum { QUERY = HEADER + sizeof(struct wire_stripe), TARGETS = 2 * 32 };
 	enum { TOO_MANY = WIRE_MAX_DOUBTS + 1, LONG_QUERY = HEADER + TOO_MANY * (QUERY - HEADER) };
 	static const char notice[] = "malformed notice", done[] = "malformed confirmation",
@@ -71,16 +71,17 @@ TEST_CASE(malformed_message_of_failover_is_named, 0)
 		int to;
 		uint8_t type, count;
 		size_t length;
-		struct wire_stripe stripe; /* its number is also that of an EMPTY */
+		struct wire_stripe stripe; /* its number is also that of a WRITTEN */
 		const char *warning;
 	} forgeries[] = {
 		{ RECEIVER, WIRE_VERDICT + 1, 0, HEADER, { 0 }, control },
 		{ RECEIVER, WIRE_FILLED, 0, sizeof(struct wire_filled), { 0 }, notice },
 		{ RECEIVER, WIRE_EAGER, 0, sizeof(struct wire_eager), { 0 }, "malformed eager" },
-		{ SENDER, WIRE_ADVERT, 0, HEADER + 7, { 0 }, advert },
-		{ SENDER, WIRE_EMPTY, 0, EMPTY, { 0 }, notice },
-		{ RECEIVER, WIRE_EMPTY, 0, EMPTY - 1, { 0 }, notice },
-		{ RECEIVER, WIRE_EMPTY, 0, EMPTY, { .number = UNPOSTED }, notice },
+		{ SENDER, WIRE_ADVERT, ADVERT_HAS_WHOLE_NUMBER, HEADER + 7, { 0 }, advert },
+		{ SENDER, WIRE_WRITTEN, 0, WRITTEN, { 0 }, notice },
+		{ RECEIVER, WIRE_WRITTEN, 0, WRITTEN - 1, { 0 }, notice },
+		{ RECEIVER, WIRE_WRITTEN, 0, WRITTEN, { .number = UNPOSTED }, notice },
+		{ RECEIVER, WIRE_WRITTEN, 1 << 2, WRITTEN, { 0 }, notice },
 		{ RECEIVER, WIRE_DONE, 0, DONE, { 0 }, done },
 		{ SENDER, WIRE_DONE, 0, DONE + 1, { 0 }, done },
 		{ SENDER, WIRE_QUERY, 1, QUERY, { 0 }, query },
@@ -242,7 +243,7 @@ TEST_CASE(each_field_of_a_greeting_is_checked, 0)
 		int result;
 		const char *warning;
 	} edits[] = {
-		{ AT(version), 1, WIRE_VERSION + 1, RESULT_INVALID_USAGE, "1 here and 2 there" },
+		{ AT(version), 1, WIRE_VERSION + 1, RESULT_REMOTE, control },
 		{ AT(header.count), 1, 0, RESULT_REMOTE, control },
 		{ AT(header.count), 1, 1, RESULT_REMOTE, control },
 		{ AT(header.count), 1, WIRE_MAX_RAILS + 1, RESULT_REMOTE, control },
@@ -253,8 +254,6 @@ TEST_CASE(each_field_of_a_greeting_is_checked, 0)
 		{ AT(eager_limit), 2, MAX_EAGER + 2, RESULT_REMOTE, control },
 		{ AT(path), 1, 2, RESULT_REMOTE, control },
 		{ AT(protocol), 1, 2, RESULT_INVALID_USAGE, "same WEFT_PROTOCOL" },
-		{ AT(flags), 1, GREETING_IMMEDIATE_TAKES_RECEIVE, RESULT_INVALID_USAGE,
-		  "unsolicited write receive is on here" },
 		{ AT(terms.buffer), 1, '5', RESULT_INVALID_USAGE,
 		  "4194304 here and 5194304 there" },
 		{ AT(addresses) + 32, 4, 0, RESULT_SYSTEM, "cannot add a peer's address" },
@@ -298,7 +297,7 @@ TEST_CASE(listener_refuses_other_terms_and_bad_addresses, 0)
 
 	struct control_message hello = hold_hello_back();
 
-	hello.greeting.flags = 0;
+	hello.greeting.flags |= GREETING_FAILOVER;
 	CHECK(pair_forge(RECEIVER, &hello));
 	expect_failure(&pair.flow.receiver, RESULT_INVALID_USAGE, "is off here");
 	pair_end();
@@ -309,22 +308,6 @@ TEST_CASE(listener_refuses_other_terms_and_bad_addresses, 0)
 		expect_failure(&pair.flow.receiver, RESULT_SYSTEM, "same availability zone");
 		pair_end();
 	}
-}
-
-TEST_CASE(hello_of_another_version_is_named_and_answered, 0)
-{
-	host_is(EFA_DIRECT);
-
-	struct control_message hello = hold_hello_back();
-
-	/* Only the fields that every version keeps may be relied on. */
-	hello.greeting.version++;
-	hello.greeting.header.count = hello.greeting.path = 0xff;
-	hello.length--;
-	CHECK(pair_forge(RECEIVER, &hello));
-	expect_failure(&pair.flow.receiver, RESULT_INVALID_USAGE, "version is 1 here and 2 there");
-	CHECK_INT(pair.latest[WIRE_WELCOME].greeting.version, ==, WIRE_VERSION);
-	pair_end();
 }
 
 TEST_CASE(malformed_hello_does_not_take_the_listener, 0)
@@ -353,8 +336,8 @@ TEST_CASE(each_field_of_a_handle_is_checked, 0)
 		{ IN_HANDLE(magic), 1, RESULT_INVALID_ARGUMENT, "not weft's" },
 		{ IN_HANDLE(family), 1, RESULT_INVALID_USAGE, "another provider" },
 		{ IN_HANDLE(address_size), 1, RESULT_INVALID_ARGUMENT, "damaged" },
-		{ IN_HANDLE(address_count), 2, RESULT_INVALID_ARGUMENT, "damaged" },
-		{ IN_HANDLE(addresses), 1, RESULT_SYSTEM, "cannot add a peer's address" },
+		{ IN_HANDLE(address_count), 4, RESULT_INVALID_ARGUMENT, "damaged" },
+		{ IN_HANDLE(addresses) + 4, 1, RESULT_SYSTEM, "cannot add a peer's address" },
 		{ IN_HANDLE(listener) + 5, 1, RESULT_REMOTE, "no longer listens" },
 		{ IN_HANDLE(checksum), 1, RESULT_INVALID_ARGUMENT, "damaged" },
 		{ IN_HANDLE(dial), 1, RESULT_INVALID_ARGUMENT, "damaged" },
@@ -372,23 +355,16 @@ TEST_CASE(each_field_of_a_handle_is_checked, 0)
 	}
 }
 
-TEST_CASE(handle_of_another_version_is_dialled_if_it_can_be, 0)
+TEST_CASE(handle_of_another_version_is_named, 0)
 {
 	struct wire_handle *handle = (struct wire_handle *)pair.flow.handle;
 
 	host_is(VERBS);
 	pair_begin(1, NEWEST_VERSION, 1);
-	handle->version++;
-	handle->family++;
+	handle->version = 1;
 	memset(handle->host, 'h', sizeof(handle->host));
 	handle->checksum = hash_bytes(handle, IN_HANDLE(checksum));
-	expect_failure(&pair.flow.sender, RESULT_INVALID_USAGE, "hhh: weft's wire version");
-	pair_end();
-
-	/* The greetings then decide, and here they agree. */
-	pair_begin(1, NEWEST_VERSION, 1);
-	handle->version++;
-	handle->checksum = hash_bytes(handle, IN_HANDLE(checksum));
-	expect_success();
+	expect_failure(&pair.flow.sender, RESULT_INVALID_USAGE,
+		       "hhh: weft's wire version is 2 here and 1 there");
 	pair_end();
 }

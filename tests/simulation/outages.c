@@ -69,7 +69,7 @@ static uint64_t patience(const struct outage *outage, const struct flight *fligh
 
 bool outages_stop(struct flight *flight)
 {
-	if (!count || flight->kind == FLIGHT_ECHO || flight->kind == FLIGHT_READ)
+	if (!count || flight->kind == FLIGHT_ECHO)
 		return false;
 
 	const struct outage *outage = between(flight->from->object.nic, mock_nic_of(flight->to));
@@ -82,6 +82,9 @@ bool outages_stop(struct flight *flight)
 	if (!flight->stopped_until) {
 		flight->stopped_until = machine.now + patience(outage, flight);
 		tally.stopped++;
+		flight->was_stopped = true;
+		if (flight->kind == FLIGHT_READ)
+			arena_excuse(flight->from->object.nic);
 	}
 	if (flight->context && machine.now >= flight->stopped_until)
 		network_time_out(flight);

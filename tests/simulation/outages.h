@@ -13,7 +13,8 @@ enum outage_kind {
 	OUTAGE_KINDS
 };
 
-/* Of a whole NIC, or of what lies between two. Neither stops a flush, which stays in the host. */
+/* Of a whole NIC, or of what lies between two. Only the first stops a flush, which stays in the
+ * host. */
 struct outage {
 	enum outage_kind kind;
 	int nic, other_nic;

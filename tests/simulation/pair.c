@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "simulation/audit.h"
 #include "simulation/run.h"
 #include "support/check.h"
 
@@ -42,7 +43,7 @@ void pair_begin(uint64_t seed, int receiver_version, int message_count)
 	pair.flow.may_fail = true;
 	flow_open(&pair.flow, message_count);
 	pair.listener_token = handle->listener;
-	pair.endpoints[RECEIVER] = provider_endpoint_at(handle->addresses);
+	pair.endpoints[RECEIVER] = audit_first_endpoint(pair.flow.handle);
 }
 
 void pair_step(void)

@@ -15,7 +15,7 @@ struct control_message {
 		struct wire_greeting greeting;
 		struct wire_filled filled;
 		struct wire_close close;
-		struct wire_empty empty;
+		struct wire_written written;
 		struct wire_done done;
 		struct wire_query query;
 		struct WIRE {

@@ -46,6 +46,7 @@ void personality_set(enum family family)
 		.is_tcp = is_tcp,
 		.keys = KEYS_LAST_FREED,
 		.has_gpu = !is_tcp,
+		.peer_timeout = 40, /* A run that stands still for a minute has hung. */
 		.max_lanes = 32,
 		.eager_max = 8192,
 		.stripe_min = 128,
@@ -69,6 +70,7 @@ void personality_draw(uint64_t seed)
 	personality.max_lanes = ONE_OF(&state, 1, 1, 2, 32);
 	personality.eager_max = ONE_OF(&state, 0, 100, 8192, 8192, 8192);
 	personality.stripe_min = ONE_OF(&state, 128, 128, 200, 1024, 131072);
+	personality.endpoints = personality.is_tcp ? 0 : ONE_OF(&state, 0, 0, 2, 5);
 }
 
 void personality_draw_failover(uint64_t seed)
@@ -77,6 +79,7 @@ void personality_draw_failover(uint64_t seed)
 
 	personality_set(seed % 2 ? EFA_DIRECT_WITH_RECEIVES : EFA_DIRECT);
 	personality.fails_over = true;
+	personality.peer_timeout = 300;
 	for (int i = 0; i < DEVICES; i++)
 		personality.rails[i] = ONE_OF(&state, 2, 2, 2, 2, 3, 4, 4, 4, 8);
 	/* A message may be at most 8 transfers long, and a control message is at most one. */
@@ -106,6 +109,7 @@ void personality_publish(void)
 	CHECK_OK(setenv("WEFT_PROTOCOL", personality.protocol, 1));
 	CHECK_OK(setenv("WEFT_FALLBACK", "1", 1)); /* whatever NICs the real host has */
 	CHECK_OK(setenv("NCCL_PROTO", "simple", 1));
+	publish_number("WEFT_PEER_TIMEOUT", personality.peer_timeout);
 	publish_number("WEFT_FAILOVER", personality.fails_over);
 	publish_number("WEFT_MAX_LANES", personality.max_lanes);
 	publish_number("WEFT_EAGER_MAX", personality.eager_max);
@@ -116,10 +120,10 @@ void personality_print(void)
 {
 	fprintf(stderr,
 		"family %d: %s, %s, protocol %s; %d and %d rails; queues of %zu and %zu; transfers "
-		"of %zu; %u lanes; eager to %u; stripes from %u%s\n",
+		"of %zu; %u endpoints; %u lanes; eager to %u; stripes from %u%s\n",
 		personality.family, personality.provider, personality.fabric, personality.protocol,
 		personality.rails[0], personality.rails[1], personality.queue_depth,
-		personality.max_completions, personality.max_transfer, personality.max_lanes,
-		personality.eager_max, personality.stripe_min,
+		personality.max_completions, personality.max_transfer, personality.endpoints,
+		personality.max_lanes, personality.eager_max, personality.stripe_min,
 		personality.fails_over ? "; failover" : "");
 }

@@ -34,7 +34,8 @@ struct personality {
 	bool has_gpu;
 	bool fails_over; /* WEFT_FAILOVER */
 	enum keys keys;
-	unsigned int max_lanes, eager_max, stripe_min;
+	unsigned int endpoints; /* that each NIC has; 0 for no limit */
+	unsigned int peer_timeout, max_lanes, eager_max, stripe_min;
 };
 
 extern struct personality personality;

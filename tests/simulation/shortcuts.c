@@ -400,7 +400,21 @@ TEST_CASE(usual_receives_keep_within_the_window, 0)
 	CHECK_INT(most_advertised(), ==, WIRE_WINDOW - 1);
 }
 
-/* Half the queue is kept for other connections, and each stripe takes an entry. */
+static int invitations;
+
+static void count_invitations(struct flight *flight)
+{
+	const char *bytes = flight->pieces[0].bytes + sizeof(struct wire_header);
+	const struct wire_header *header = (struct wire_header *)flight->pieces[0].bytes;
+
+	if (flight->kind != FLIGHT_SEND || header->type != WIRE_ADVERT)
+		return;
+	for (const struct wire_buffer *buffer = (const struct wire_buffer *)bytes;
+	     buffer < (const struct wire_buffer *)bytes + header->count; buffer++)
+		invitations += !(buffer->key_slot & BUFFER_TAKES_NO_IMMEDIATE);
+}
+
+/* Each stripe takes an entry of the queue. */
 TEST_CASE(usual_receives_keep_within_the_credit, 0)
 {
 	enum { PATHS = 4, QUEUE = 64 };
@@ -410,7 +424,12 @@ TEST_CASE(usual_receives_keep_within_the_credit, 0)
 	personality.rails[1] = 1;
 	personality.max_completions = QUEUE;
 	run_discover();
-	CHECK_INT(most_advertised(), <=, QUEUE / 2 / PATHS);
+	open_shortcuts();
+	weather.tap = count_invitations;
+	for (int i = 0; i < WIRE_WINDOW; i += FULL_DRAFT)
+		advertise(FULL_DRAFT);
+	CHECK(invitations > 0 && invitations < QUEUE / PATHS);
+	pair_end();
 }
 
 TEST_CASE(draft_leaves_at_once_if_the_sender_has_no_buffer_and_else_when_full_or_polled, 0)

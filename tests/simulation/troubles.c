@@ -91,7 +91,7 @@ TEST_CASE(endless_refusal_times_out_where_it_means_a_dead_peer, 0)
 	pair_begin(1, NEWEST_VERSION, 1);
 	weather.errors[CALL_SEND] = -FI_EAGAIN;
 	expect_failure(&pair.flow.sender, RESULT_REMOTE, "the handshake");
-	CHECK(machine.now > MILLISECONDS(20000));
+	CHECK(machine.now > SECONDS(personality.peer_timeout));
 	pair_end();
 	connect_pair();
 	job_post(&pair.flow.receiver);
@@ -170,13 +170,14 @@ TEST_CASE(old_fabric_efa_is_left_open_while_a_send_is_unanswered, 0)
 	case_end_with_leftovers();
 }
 
-TEST_CASE(failed_flush_and_failed_copy_to_the_gpu_are_named, 0)
+TEST_CASE(failed_flush_and_failed_copy_to_the_gpu_blame_no_peer, 0)
 {
 	host_is(EFA_DIRECT);
 	for (int eager = 0; eager <= audit_gpu_is_offered(); eager++) {
 		connect_pair();
 		spoiled.kind = FLIGHT_READ;
-		spoiled.error = FI_EIO;
+		spoiled.error = FI_ECONNABORTED;
+		spoiled.status = NIC_TIMEOUT;
 		weather.tap = spoil;
 		pair.flow.messages[0].size = eager ? 100 : 512;
 		pair.flow.receiver.memory = audit_gpu_is_offered() ? MEMORY_GPU : MEMORY_HOST;

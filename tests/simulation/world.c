@@ -50,9 +50,7 @@ static void put_all_at_risk(void)
 /* docs/architecture.md, "Aborting on a shared lane", says when an abort may hit bystanders. */
 static void spread_risk(void)
 {
-	bool shares_lanes = !personality.is_tcp && personality.max_lanes < MAX_TEAMS * RANKS;
-
-	if (!shares_lanes || (personality.is_direct && !traffic.areas_are_shared))
+	if (personality.is_direct || !personality.endpoints)
 		return;
 	for (int i = 0; i < world.playing_count; i++)
 		if (world.playing[i]->is_disturbed)
@@ -98,22 +96,11 @@ static void spoil(struct flight *flight)
 	spread_risk();
 }
 
-static bool handshakes_are_over(void)
-{
-	for (int t = 0; t < world.playing_count; t++)
-		for (int i = 0; i < 2 * world.playing[t]->flow_count; i++)
-			if (side_at(world.playing[t], i)->state == SIDE_CONNECTING)
-				return false;
-	return world.started == world.team_count;
-}
-
-/* Between any two devices. First contact can take only paths 0 and 1. */
+/* Between any two devices. */
 static bool a_path_is_left(void)
 {
-	unsigned int wanted = handshakes_are_over() ? ~0u : 3;
-
 	for (int pair = 0; pair < 3; pair++)
-		if (!(outages_spare(pair / 2, pair > 0) & wanted))
+		if (!outages_spare(pair / 2, pair > 0))
 			return false;
 	return true;
 }
@@ -250,7 +237,8 @@ static void draw_conditions(void)
 	world.team_count = world.is_long ? 1 : 1 + (int)roll(MAX_TEAMS);
 	world.max_playing = 1 + (int)roll(MAX_TEAMS_AT_ONCE);
 	world.started = 0;
-	world.error_odds = one_in(6) ? 100 : 0;
+	/* On fabric efa a lost send retires its lane, and the next one needs endpoints. */
+	world.error_odds = one_in(6) && (personality.is_direct || !personality.endpoints) ? 100 : 0;
 	traffic.sharing_odds = one_in(4) ? 3 : 0;
 	traffic.pause_odds = !world.is_long && one_in(3) ? 4 : 0;
 	weather = (struct weather){

@@ -78,6 +78,17 @@ def flush_case(machine: Machine) -> Case:
     )
 
 
+def one_sided_case(machine: Machine, name: str, setting: str, operations: str) -> Case:
+    return Case(
+        machine,
+        f"one-sided-{name}",
+        2,
+        f"-f 16 -s {setting} -o {operations}",
+        (evidence.logged("which makes some collectives hang"),),
+        oldest_nccl=(2, 24),
+    )
+
+
 WROTE_TO_GPU = (evidence.wrote_on_every_rail, evidence.flushed_on_every_rail, evidence.reordered)
 
 
@@ -123,6 +134,9 @@ def p5_cases() -> list[Case]:
         *write_cases(p5),
         *forced,
         out_of_band_case(p5),
+        one_sided_case(p5, "algorithm", "NCCL_ALGO=allreduce:tree", "broadcast"),
+        one_sided_case(p5, "chunk-size", "NCCL_P2P_NET_CHUNKSIZE=65536", "broadcast"),
+        one_sided_case(p5, "p5en", "WEFT_INSTANCE=p5en.48xlarge", "allreduce-int,sendrecv"),
     ]
 
 

@@ -41,7 +41,6 @@ def failover_case(protocol: str, ranks: int) -> Case:
             "WEFT_FAILOVER": "1",
             "NCCL_PROTO": protocol,
             "SOFTEFA_TIMEOUT_MS": "100",
-            "CPUCUDA_SM": "90",  # As on a p5, so NCCL does not flush: a dead NIC could not.
         },
         warnings=EVENTS,
     )
@@ -51,12 +50,48 @@ def kill_case(machine: Machine) -> Case:
     return Case(machine, "kill", 3, "-e 1M -w 60 kill", (survivors_saw_errors,), warnings=".")
 
 
+def late_case(machine: Machine, late_ms: int, outage_ms: int, failover: bool = False) -> Case:
+    """The late rank's link is down for a part of the time that the other waits for it."""
+    return Case(
+        machine,
+        f"late-rank-and-outage{'-with-failover' * failover}",
+        2,
+        f"-e 1M -L {late_ms} -p 1500@down;{1500 + outage_ms}@up late",
+        (evidence.logged("gets no answer from"), evidence.logged("answers again")),
+        {"WEFT_FAILOVER": str(int(failover)), "SOFTEFA_TIMEOUT_MS": "500"},
+        warnings="gets no answer from",
+    )
+
+
+def dead_nic_case(promise: str, rules: str) -> Case:
+    return Case(
+        P5,
+        f"failover-{promise}",
+        2,
+        "-b 256K -e 16M",
+        (evidence.logged(" is down: "),),
+        {"WEFT_FAILOVER": "1", "SOFTEFA_FAULTS": rules, "SOFTEFA_TIMEOUT_MS": "300"},
+        warnings=EVENTS,
+    )
+
+
+def waiting_cases(exhaustive: bool) -> list[Case]:
+    return [
+        late_case(P5, *((14000, 9000) if exhaustive else (4500, 2500))),
+        late_case(Machine("p4d", "tagged", 1, "p4d"), 4500, 2500),
+        late_case(P5, 5000, 3000, failover=True),
+        dead_nic_case("between-write-and-flush", "down:host=1:nic=1:after=300"),
+        dead_nic_case("at-first-contact", "down:host=1:nic=0,down:host=1:nic=1"),
+    ]
+
+
 def outage_cases(exhaustive: bool) -> list[Case]:
     if not exhaustive:
         runs = (("Simple", 3), ("LL", 2), ("LL128", 2))
-        return [*(failover_case(*run) for run in runs), kill_case(P5)]
+        return [*(failover_case(*run) for run in runs), kill_case(P5), *waiting_cases(False)]
     return [
         *(failover_case(name, ranks) for name in evidence.NCCL_PROTOCOLS for ranks in (2, 3, 4)),
+        *waiting_cases(True),
         kill_case(P5),
         kill_case(Machine("p4d", "tagged", 1, "p4d")),
         kill_case(Machine("tcp-write", "write")),

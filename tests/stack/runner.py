@@ -19,6 +19,7 @@ from typing import NoReturn
 
 import evidence
 from cases import Case, all_cases
+from order_cases import order_cases
 from outage_cases import outage_cases
 from profiler_cases import profiler_cases
 from topology_cases import topology_cases, whole_machine_cases
@@ -26,6 +27,7 @@ from tuner_cases import tuner_cases
 
 HANG_LIMIT_SECONDS = 400
 MACHINES = Path(__file__).resolve().parents[1] / "topo/machines.py"
+NCCL_LEAKS = Path(__file__).resolve().with_name("nccl.leaks")
 
 # The caller's settings must not change what a case tests.
 SETTINGS = ("NCCL_", "WEFT_", "FI_", "SOFTEFA_", "SOFTCUDA_", "CPUCUDA_")
@@ -79,6 +81,7 @@ def parse_arguments() -> argparse.Namespace:
 
     cases = all_cases(options.libfabric_has_cuda) + tuner_cases() + outage_cases(options.outages)
     cases += topology_cases(options.libfabric_has_cuda) + profiler_cases(options.build)
+    cases += order_cases()
     if options.whole_machines:
         cases += whole_machine_cases(options.libfabric_has_cuda)
     for pattern in options.names:
@@ -98,6 +101,7 @@ def common_environment(options: argparse.Namespace) -> dict[str, str]:
     libraries = [str(options.build), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
     return inherited | {
         "LD_LIBRARY_PATH": ":".join(libraries),
+        "LSAN_OPTIONS": f"suppressions={NCCL_LEAKS}:print_suppressions=0",
         "NCCL_NET_PLUGIN": "weft",
         "NCCL_DEBUG_SUBSYS": "INIT,ENV,NET,REG,TUNING",
     }

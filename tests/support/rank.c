@@ -47,6 +47,9 @@ static int count_message(struct spy_call call)
 {
 	if (call.kind == CALL_SEND)
 		job->ranks[own_index].sent[message_type(call) % MESSAGE_TYPES]++;
+	else if (call.kind == CALL_WRITE &&
+		 setup_has(IN_TAGGED)) /* There nothing else is written. */
+		job->ranks[own_index].sent[PROBE]++;
 	return 0;
 }
 

@@ -69,3 +69,39 @@ UNIT_TEST(peers_terms_need_no_terminator_and_overrun_nothing)
 	EXPECT(strstr(difference, "4194304 here and xxxxxxxxxxxx there"));
 	EXPECT(terms_differ(&ours, &theirs, small, sizeof(small)) && strlen(small) == 39);
 }
+
+static bool conflict(const char *name, const char *here, const char *there)
+{
+	struct terms ours = terms_with(name, here), theirs = terms_with(name, there);
+
+	EXPECT(terms_conflict(&ours, &theirs) == terms_conflict(&theirs, &ours));
+	return terms_conflict(&ours, &theirs);
+}
+
+UNIT_TEST(lists_are_compared_by_their_meaning)
+{
+	EXPECT(!differ("NCCL_PROTO", "Simple", "^LL128,ll"));
+	EXPECT(!differ("NCCL_PROTO", "ll,simple", "^LL128;allreduce:Simple,LL"));
+	EXPECT(!differ("NCCL_ALGO", "Tree,Ring", "ring,tree"));
+	EXPECT(!differ("NCCL_ALGO", "", "^"));
+	/* Unset, LL128 runs only where NCCL trusts the topology. */
+	EXPECT(differ("NCCL_PROTO", "", "ll,ll128,simple"));
+}
+
+UNIT_TEST(only_what_every_collective_depends_on_is_a_conflict)
+{
+	static const char *const partial[][3] = {
+		{ "NCCL_ALGO", "", "allreduce:tree" },    { "NCCL_ALGO", "ring", "tree" },
+		{ "NCCL_PROTO", "", "allreduce:simple" }, { "NCCL_PROTO", "", "^LL128" },
+		{ "NCCL_P2P_NET_CHUNKSIZE", "", "4096" }, { "NCCL_LL_BUFFSIZE", "", "4096" },
+		{ "NCCL_NVLS_CHUNKSIZE", "", "4096" },    { "NCCL_MAX_NCHANNELS", "", "64" },
+	};
+
+	for (size_t i = 0; i < LENGTH(partial); i++) {
+		EXPECT(differ(partial[i][0], partial[i][1], partial[i][2]));
+		EXPECT(!conflict(partial[i][0], partial[i][1], partial[i][2]));
+	}
+	EXPECT(conflict("NCCL_BUFFSIZE", "", "4096"));
+	EXPECT(conflict("NCCL_PROTO", "", "simple") && conflict("NCCL_PROTO", "ll", "ll128"));
+	EXPECT(!conflict("NCCL_PROTO", "Simple", "^LL128,ll"));
+}

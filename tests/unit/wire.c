@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "support/random.h"
+#include "transport/addresses.h"
 #include "unit/unit.h"
 
 UNIT_TEST(immediate_has_its_documented_bits)
@@ -30,14 +32,88 @@ UNIT_TEST(messages_have_their_documented_layout)
 	       !memcmp(bytes, (const void *)&buffer, sizeof(bytes)));
 	EXPECT(sizeof(struct wire_header) == 12 && sizeof(struct wire_eager) == 16);
 	EXPECT(sizeof(struct wire_filled) == 20 && sizeof(struct wire_close) == 20);
-	EXPECT(offsetof(struct wire_greeting, host) == 56);
-	EXPECT(offsetof(struct wire_greeting, terms) == 120);
-	EXPECT(offsetof(struct wire_greeting, nics) == 304);
-	EXPECT(offsetof(struct wire_greeting, addresses) == 432);
-	EXPECT(sizeof(struct wire_empty) == 20 && sizeof(struct wire_done) == 28);
+	EXPECT(offsetof(struct wire_greeting, host) == 64);
+	EXPECT(offsetof(struct wire_greeting, terms) == 128);
+	EXPECT(offsetof(struct wire_greeting, nics) == 324);
+	EXPECT(offsetof(struct wire_greeting, addresses) == 452);
+	EXPECT(sizeof(struct wire_written) == 24 && sizeof(struct wire_done) == 28);
 	EXPECT(sizeof(struct wire_stripe) == 16);
-	EXPECT(offsetof(struct wire_handle, addresses) == 28);
+	EXPECT(offsetof(struct wire_handle, addresses) == 30);
+	EXPECT(offsetof(struct wire_handle, version) == 4);
+	EXPECT(offsetof(struct wire_handle, family) == 8 && wire_family(7) != 7);
 	EXPECT(offsetof(struct wire_handle, host) == 92);
 	EXPECT(offsetof(struct wire_handle, checksum) == 116);
 	EXPECT(hash_bytes("a", 1) == 0xe40c292c);
+}
+
+static unsigned int count_after_round_trip(const struct addresses *addresses)
+{
+	struct wire_handle handle;
+	struct addresses back;
+
+	addresses_pack(addresses, &handle);
+	EXPECT(addresses_unpack(&handle, &back));
+	EXPECT(back.rails == addresses->rails && back.size == addresses->size);
+	EXPECT(!memcmp(back.of_rail, addresses->of_rail, back.count * sizeof(back.of_rail[0])));
+	return back.count;
+}
+
+/* A link-local address made from the MAC, a queue pair's number, and a random key. */
+UNIT_TEST(handle_holds_four_addresses_of_efa)
+{
+	static const int varying[] = { 8, 9, 10, 13, 14, 15, 16, 20, 21, 22, 23 };
+	struct addresses addresses = { .rails = 8, .count = 8, .size = 32 };
+
+	for (unsigned int rail = 0; rail < addresses.rails; rail++) {
+		uint8_t *address = addresses.of_rail[rail];
+
+		address[0] = address[12] = 0xfe;
+		address[1] = 0x80;
+		address[11] = 0xff;
+		address[17] = (uint8_t)rail;
+		for (size_t i = 0; i < sizeof(varying) / sizeof(varying[0]); i++)
+			address[varying[i]] = (uint8_t)(1 + rail + i);
+	}
+	EXPECT(count_after_round_trip(&addresses) == 4);
+	memset(addresses.of_rail[0], 0, 2 * sizeof(addresses.of_rail[0]));
+	EXPECT(count_after_round_trip(&addresses) == 6);
+}
+
+UNIT_TEST(any_addresses_come_out_of_a_handle_as_they_went_in)
+{
+	uint64_t state = 1;
+
+	for (int round = 0; round < 2000; round++) {
+		struct addresses addresses = { .size = 1 + random_below(&state, MAX_ADDRESS) };
+		unsigned int variety = 1 + random_below(&state, 255);
+
+		addresses.rails = addresses.count = 1 + random_below(&state, MAX_RAILS);
+
+		unsigned int first = random_below(&state, addresses.rails);
+
+		for (unsigned int rail = first; rail < addresses.rails; rail++)
+			for (unsigned int i = 0; i < addresses.size; i++)
+				addresses.of_rail[rail][i] =
+					i % 3 ? random_below(&state, variety) : 9;
+		EXPECT(count_after_round_trip(&addresses) > first);
+	}
+}
+
+UNIT_TEST(handle_whose_addresses_overrun_it_is_refused)
+{
+	const struct wire_handle sound = {
+		.address_size = 32, .address_count = 2, .rails = 2, .live_rails = 3
+	};
+	struct wire_handle handles[] = { sound, sound, sound, sound, sound, sound };
+	struct addresses addresses;
+
+	EXPECT(addresses_unpack(&sound, &addresses));
+	memset(handles[0].addresses, 0xaa, sizeof(handles[0].addresses));
+	handles[1].address_size = MAX_ADDRESS + 1;
+	handles[2].rails = MAX_RAILS + 1;
+	handles[3].address_count = 3;
+	handles[4].live_rails = 0;
+	handles[5].live_rails = 4;
+	for (size_t i = 0; i < sizeof(handles) / sizeof(handles[0]); i++)
+		EXPECT(!addresses_unpack(&handles[i], &addresses));
 }

@@ -143,7 +143,9 @@ int peer_compare(const struct channel *channel)
 	for (int i = 0; i < VITAL_FACTS; i++)
 		can_connect &= !differs(&ours.facts[i], &theirs, FINDING_PEER_INCOMPATIBLE);
 	if (terms_differ(&ours.terms, &theirs.terms, difference, sizeof(difference)))
-		report_add(FINDING_PEER_INCOMPATIBLE, "%s.", difference);
+		report_add(terms_conflict(&ours.terms, &theirs.terms) ? FINDING_PEER_INCOMPATIBLE
+								      : FINDING_PEER_DIFFERS,
+			   "%s.", difference);
 	for (int i = VITAL_FACTS; i < MAX_FACTS; i++)
 		differs(&ours.facts[i], &theirs, FINDING_PEER_DIFFERS);
 	return can_connect ? (int)MIN(be32toh(ours.rail_count), be32toh(theirs.rail_count)) : 0;

@@ -20,7 +20,7 @@ struct trial_end {
 struct trial {
 	struct device device;
 	struct communicator communicator;
-	struct listener *listener;
+	uint64_t listener;
 	struct trial_end out, in;
 	uint32_t speed;             /* Mbit/s received, at best; 0 after a brief run */
 	char failure[LOG_MAX_TEXT]; /* once a call has returned false */

@@ -8,7 +8,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum mode { MODE_SWEEP, MODE_INIT, MODE_AGAIN, MODE_ABORT, MODE_FAULTS, MODE_LATE, MODE_KILL };
+enum mode {
+	MODE_SWEEP,
+	MODE_INIT,
+	MODE_AGAIN,
+	MODE_ABORT,
+	MODE_FAULTS,
+	MODE_LATE,
+	MODE_SCRIPT,
+	MODE_KILL
+};
+
+enum { MAX_COMMUNICATORS = 1024 }; /* made by ncclCommInitRank, in one run */
 
 struct options {
 	enum mode mode;
@@ -30,11 +41,11 @@ struct options {
 	bool leaves_log_alone;
 };
 
-/* Memory shared by all ranks. The second communicator is made once the first is gone. */
+/* Memory shared by all ranks. */
 struct meeting_point {
-	ncclUniqueId id[2];
-	_Atomic bool id_ready[2];
-	_Atomic int ready_to_break;
+	ncclUniqueId id[MAX_COMMUNICATORS];
+	_Atomic bool id_ready[MAX_COMMUNICATORS];
+	_Atomic int arrivals;
 	_Atomic int last_sweep; /* under faults; 0 until rank 0 has decided */
 };
 
@@ -47,15 +58,22 @@ struct rank {
 	uint32_t *input, *output; /* on the GPU */
 	uint32_t *staging;        /* on the host */
 	void *registrations[2];
+	int meetings;
 	uint32_t round; /* varies the data, so that leftovers never pass for results */
 };
 
 /* rank.c */
+struct operation;
+
 void run_rank(const struct options *options, struct meeting_point *meeting_point, int index);
 _Noreturn void fail(const struct rank *rank, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 double seconds_now(void);
 void sleep_until(double seconds);
+/* Returns once every rank has called it as often. */
+void meet(struct rank *rank);
+ncclUniqueId share_id(const struct rank *rank, int generation);
+void run_verified(struct rank *rank, const struct operation *operation, size_t bytes);
 
 #define CUDA(rank, call)                                                         \
 	do {                                                                     \
@@ -103,6 +121,9 @@ bool schedule_is_well_formed(const char *steps);
 /* Gives the device each step's rules at its time, from a thread that schedule_finish waits for. */
 void schedule_start(const struct rank *rank);
 void schedule_finish(const struct rank *rank);
+
+/* script.c */
+void script_run(struct rank *rank);
 
 /* nccl_log.c */
 void log_path(const struct options *options, int rank, char *path, size_t capacity);
