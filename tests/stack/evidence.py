@@ -13,12 +13,14 @@ NCCL_PROTOCOLS = ("LL", "LL128", "Simple")
 # More reads than probing a NIC at start-up could explain.
 FEWEST_FLUSHES = 8
 
-# What a release prints on the stand-ins with no plugin too: 2.22 at each abort, 2.32 at each start.
+# What a release prints on the stand-ins with no plugin too: 2.22 at each abort, the others at each
+# start. 2.29.7 probes its own InfiniBand network for GIN, although that is turned off.
 NCCLS_OWN_WARNINGS = {
     "2.22": (
         r"\[Proxy Service \d+\] Failed to execute operation Close from rank \d+, retcode 3",
         r"\[Service thread\] (Accept failed|Could not receive type from localRank)",
     ),
+    "2.29": (r"lib wrapper not initialized",),
     "2.32": (r"RMA/Socket : rma_socket requires GDRCopy",),
 }
 
