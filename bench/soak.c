@@ -102,13 +102,14 @@ static void abort_communicator(struct channel *lasting, long count)
 		request_post(&recv);
 	}
 
-	double start = seconds_now();
+	clock_t start = clock();
 	for (long i = 0; i < count; i++) {
 		buffer_close(&channels[i].sink);
 		CHECK_OK(net_close_comm(&channels[i].link.rx));
 	}
 	net_close(&receiver);
-	printf("# %ld deregistrations and closes took %.3f s\n", count, seconds_now() - start);
+	printf("# %ld deregistrations and closes took %.1f us of CPU each\n", count,
+	       (double)(clock() - start) * 1e6 / CLOCKS_PER_SEC / (double)count);
 
 	for (long i = 0; i < count; i++) {
 		buffer_close(&channels[i].source);

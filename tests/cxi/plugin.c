@@ -203,11 +203,17 @@ TEST_CASE(abort_closes_the_regions_of_other_handles_before_the_endpoint, ON_CXI)
 	close_after_abort(&channel);
 }
 
+static int run_out(struct spy_call call)
+{
+	return call.kind == CALL_OPEN ? -FI_ENOSPC : 0;
+}
+
 TEST_CASE(abort_on_a_shared_lane_leaves_the_endpoint_and_its_regions_open, ON_CXI)
 {
-	setting("WEFT_MAX_LANES", "1");
-
 	struct channel mate = channel_open(setup_memory(), SIZE);
+
+	spy_intercept(run_out);
+
 	struct channel channel = channel_open(setup_memory(), SIZE);
 	int64_t regions = spy_get(SPY_LIVE_REGIONS);
 

@@ -355,8 +355,10 @@ static void abort_in_combination(const struct peer *unused)
 	}
 	channel_close(&mate);
 	net_close(&first);
-	if (combination & LACKS_A_NIC)
+	if (combination & LACKS_A_NIC) {
 		CHECK(log_take_warnings("goes on without it") && log_take_warnings("a domain"));
+		log_take_warnings("is down: adding its address");
+	}
 }
 
 TEST_CASE(abort_spares_its_mate_whatever_the_failover_sharing_and_nics, ON_EFA_DIRECT | WITH_RAILS)

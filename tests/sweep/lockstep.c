@@ -57,6 +57,11 @@ void lockstep_turn(void)
 	await(&keeper.has_paused);
 }
 
+void lockstep_hurry(void)
+{
+	now += TIME_PER_SLEEP;
+}
+
 int __wrap_sem_clockwait(sem_t *bell, clockid_t clock, const struct timespec *until)
 {
 	CHECK(is_keeper);

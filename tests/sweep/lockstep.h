@@ -9,6 +9,9 @@
 
 /* Lets the keeper make one round, if there is a keeper. */
 void lockstep_turn(void);
+
+/* Moves the clock on by much more than a turn does. */
+void lockstep_hurry(void);
 bool lockstep_is_keeper(void);
 
 #endif

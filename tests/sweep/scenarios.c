@@ -387,6 +387,8 @@ TEST_CASE(senders_abort_survives_any_fault, ANYWHERE)
 TEST_CASE(abort_on_a_shared_lane_survives_any_fault, ANYWHERE)
 {
 	setting("WEFT_MAX_LANES", "1");
+	if (setup_has(IN_TAGGED)) /* There only a NIC without endpoints makes them share. */
+		setting("SOFTEFA_MAX_QP", "1");
 	SWEEP(abort_transfer, .size = MEDIUM, .leaver = RECEIVER);
 }
 

@@ -10,6 +10,9 @@
 
 enum { MAX_BUFFERS = 24, MAX_JOBS = 24, IDLE_TURNS = 8, LINGERING_TURNS = 32 };
 
+/* After a fault and so many turns, the two sides are waiting for a time-out. */
+enum { PATIENT_TURNS = 1000 };
+
 struct party {
 	struct end end;
 	bool is_initialized, has_error, has_closed;
@@ -150,8 +153,12 @@ static bool step_handshake(void)
 /* Without an error on either side there is no limit but the one for a hang. */
 static void drive(bool (*step)(void))
 {
-	for (int turns = 0; !step() && turns < LINGERING_TURNS; turns += outcome->gave_error)
+	for (int turns = 0, lingered = 0; !step() && lingered < LINGERING_TURNS; turns++) {
 		lockstep_turn();
+		if (turns > PATIENT_TURNS && outcome->failed_call && may_complain())
+			lockstep_hurry();
+		lingered += outcome->gave_error;
+	}
 	if (outcome->gave_error)
 		trial_end();
 }
