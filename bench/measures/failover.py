@@ -27,6 +27,10 @@ DEATHS = {
     "The sender is killed while the receiver waits": "",
     "Its machine goes too": "down:host=1",
 }
+CLOSINGS = {
+    "The peer is killed": "",
+    "Its machine goes too": "down:host=1",
+}
 MESSAGES = {
     "8 B, 8 in flight": counts.SMALL,
     "8 B, one at a time": counts.SINGLE,
@@ -42,9 +46,9 @@ def table(header: Sequence[str], rows: Iterator[Sequence[str]]) -> None:
     print()
 
 
-def time_rows(rig: Rig, repeat: int) -> Iterator[Sequence[str]]:
+def time_rows(rig: Rig, repeat: int, **kinds: dict[str, str]) -> Iterator[Sequence[str]]:
     settings = FOUR_RAILS.settings(rig.weft) | {"TEST_PLUGIN": str(rig.weft.file)}
-    for kind, faults in ("rail", RAIL_FAULTS), ("death", DEATHS):
+    for kind, faults in kinds.items():
         for name, rules in faults.items():
             command = [str(rig.build / "bench/outage"), kind, rules]
             runs = [rig.run(FOUR_RAILS, settings, command).split() for _ in range(repeat)]
@@ -84,7 +88,9 @@ def main() -> int:
     try:
         if options.only != "costs":
             header = ("Seconds: median (worst)", "Reported after", "Longest pause", "Back after")
-            table(header, time_rows(rig, options.repeat))
+            table(header, time_rows(rig, options.repeat, rail=RAIL_FAULTS, death=DEATHS))
+            header_of_closing = ("Seconds: median (worst)", "Closing 8 communicators")
+            table(header_of_closing, time_rows(rig, options.repeat, close=CLOSINGS))
         if options.only != "times":
             table(("On 4 rails", "Failover off", "On"), cost_rows(rig))
     except MeasurementError as error:

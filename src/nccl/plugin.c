@@ -68,13 +68,15 @@ static enum status serve(const struct host *host)
 {
 	enum status status = variables_publish(host, caller);
 
-	if (status || has_served)
+	if (status)
 		return status;
+	segment_open(host); /* Each time, since a forked child needs one of its own. */
+	if (has_served)
+		return STATUS_OK;
 	has_served = true;
 	check_gpudirect(host);
 	if (host->settings.compare)
 		context_read_terms(host);
-	segment_open(host);
 	if (names_are_borrowed())
 		announce_as_ofi(&host->provider);
 	return STATUS_OK;

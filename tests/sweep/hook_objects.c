@@ -1,4 +1,5 @@
 /* libfabric's control path. Most of its calls go through tables, which are replaced by copies. */
+#include <limits.h>
 #include <rdma/fi_cm.h>
 
 #include "sweep/hooks.h"
@@ -92,9 +93,19 @@ static void patch_naming(void *table)
 	((struct fi_ops_cm *)table)->getname = get_name;
 }
 
+static int endpoints_left = INT_MAX;
+
+void hook_limit_endpoints(int count)
+{
+	endpoints_left = count;
+}
+
 static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **endpoint,
 			 void *context)
 {
+	if (acting && endpoints_left-- <= 0)
+		return -FI_ENOSPC;
+
 	int error =
 		CALL("fi_endpoint", REAL(domain->ops)->endpoint(domain, info, endpoint, context));
 

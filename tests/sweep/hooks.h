@@ -32,4 +32,7 @@ extern struct pretence {
 /* Leaves this thread without a current CUDA context. */
 void cuda_drop_context(void);
 
+/* Only so many more will open. Running out is no fault point. */
+void hook_limit_endpoints(int count);
+
 #endif

@@ -20,7 +20,7 @@ static struct parameters {
 	size_t size;
 	enum way way;
 	enum side leaver;
-	bool lacks_context;
+	bool lacks_context, has_one_endpoint;
 } given;
 
 static void sweep_with(void (*scenario)(void), struct parameters parameters)
@@ -44,6 +44,8 @@ static void init_both(void)
 static void establish(void)
 {
 	init_both();
+	if (given.has_one_endpoint)
+		hook_limit_endpoints(1);
 	trial_connect();
 }
 
@@ -387,9 +389,9 @@ TEST_CASE(senders_abort_survives_any_fault, ANYWHERE)
 TEST_CASE(abort_on_a_shared_lane_survives_any_fault, ANYWHERE)
 {
 	setting("WEFT_MAX_LANES", "1");
-	if (setup_has(IN_TAGGED)) /* There only a NIC without endpoints makes them share. */
-		setting("SOFTEFA_MAX_QP", "1");
-	SWEEP(abort_transfer, .size = MEDIUM, .leaver = RECEIVER);
+	/* Off efa-direct, only a NIC that has run out makes communicators share. On tcp none do. */
+	SWEEP(abort_transfer, .size = MEDIUM, .leaver = RECEIVER,
+	      .has_one_endpoint = setup_has(IN_TAGGED) && !setup_has(ON_TCP));
 }
 
 static void abort_handshake(void)
