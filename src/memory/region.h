@@ -84,7 +84,7 @@ bool region_release(struct region *region);
  */
 void region_mark_exposed(struct region *region);
 
-/* In place of region_release, for one that a provider may use for ever. It stays registered. */
+/* For one that a provider still uses after NCCL has let go: it is neither shared nor watched. */
 void region_abandon(struct region *region);
 
 static inline bool region_is_on_rail(const struct region *region, int rail)

@@ -12,6 +12,7 @@
 
 #define GRACE (20 * MILLISECOND)
 #define SHARED_GRACE (2 * SECOND) /* where the alternative is to fail other communicators */
+#define SHARED_GRACE_REST (30 * SECOND)
 /* Longer than a peer's keeper sleeps, since on tcp a message arrives only when that polls. */
 #define LINGER (300 * MILLISECOND)
 #define LINGER_WITH_FAILOVER SECOND /* to try each of eight paths in turn */
@@ -147,22 +148,48 @@ static void guard_keys(struct lane *lane, struct region *region)
 	lane->is_exposed = true;
 }
 
+/* The connections of one abort come one after another, and share one wait. */
+static uint64_t end_of_shared_grace(struct lane *lane)
+{
+	uint64_t now = clock_ns();
+
+	if (now > lane->shared_grace_end + SHARED_GRACE_REST)
+		lane->shared_grace_end = now + SHARED_GRACE;
+	return MAX(lane->shared_grace_end, now + GRACE);
+}
+
+/*
+ * No provider can take a tagged send back. But efa leaves its source to the NIC, which reads
+ * only the pages that the region pins. And a receiver that has the CLOSE accepts no more of it.
+ */
+static bool may_leave_sends(const struct handle *handle)
+{
+	const struct lane *lane = handle->connection->lane;
+
+	return handle->connection->is_sender && !lane->writes && lane->provider->is_efa;
+}
+
 /* Tries to do without closing endpoints that other communicators are using. */
 static bool fence_gently(struct lane *lane, struct handle *handle)
 {
-	uint64_t deadline = clock_ns() + SHARED_GRACE;
-
 	if (lane->tenants == 1 || lane->closed)
 		return false;
 	if (lane->provider->is_bare) {
 		guard_keys(lane, handle->region);
 		return true;
 	}
+
+	uint64_t deadline = end_of_shared_grace(lane);
+	bool may_leave = may_leave_sends(handle);
+
 	if (!lane->writes)
 		tagged_cancel_receives(handle->connection);
-	while (is_reachable(handle) && wait_a_little(lane, deadline))
+	while (is_reachable(handle) && (!may_leave || lane_has_last_words(lane)) &&
+	       wait_a_little(lane, deadline))
 		;
-	return !is_reachable(handle);
+	if (may_leave)
+		tagged_write_off_sends(handle);
+	return may_leave || !is_reachable(handle);
 }
 
 bool fence_handle(struct handle *handle)
@@ -177,7 +204,7 @@ bool fence_handle(struct handle *handle)
 	lane_poll(lane); /* Sends the CLOSE. */
 	if (is_reachable(handle)) {
 		if (fence_gently(lane, handle))
-			return true;
+			return lane->provider->is_bare || !is_reachable(handle);
 		lane->retired = true;
 		lane_unlock(lane);
 		fence_lane(lane);

@@ -6,7 +6,8 @@
 
 /*
  * Gives the handle's requests a short grace, then fails them, and lets go of the lock meanwhile.
- * Afterwards closing the region is enough. Returns false if the region must never be closed.
+ * Afterwards closing the region is enough. Returns false if it must stay open for as long as the
+ * provider has one of those requests.
  */
 bool fence_handle(struct handle *handle);
 

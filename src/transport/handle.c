@@ -1,6 +1,7 @@
 #include "transport/handle.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/fatal.h"
 #include "base/log.h"
@@ -22,6 +23,7 @@ static uint64_t add(struct connection *connection, struct region *region)
 		*handle = (struct handle){
 			.connection = connection,
 			.region = region,
+			.lane = lane,
 			.id = id,
 			.holders = 1,
 		};
@@ -63,6 +65,14 @@ enum status handle_open(struct connection *connection, struct region_request *re
 	return STATUS_SYSTEM;
 }
 
+/* Endpoints that could not be closed may use the region for ever. */
+void handle_free(struct handle *handle)
+{
+	if (handle->pinned && !handle->lane->is_abandoned)
+		region_release(handle->pinned);
+	free(handle);
+}
+
 /* Called with the lock, and returns without it. */
 static void close_and_unlock(struct handle *handle)
 {
@@ -77,11 +87,13 @@ static void close_and_unlock(struct handle *handle)
 
 	/* NCCL frees the memory next, so only the record may wait for the last request. */
 	handle->region = NULL;
+	if (!may_close) {
+		region_abandon(region);
+		handle->pinned = region;
+	}
 	handle_let_go(handle);
 	lane_unlock(lane);
-	if (!may_close)
-		region_abandon(region);
-	else if (region && !region_release(region))
+	if (may_close && region && !region_release(region))
 		fence_lane(lane);
 }
 

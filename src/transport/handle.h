@@ -2,14 +2,15 @@
 #ifndef WEFT_TRANSPORT_HANDLE_H
 #define WEFT_TRANSPORT_HANDLE_H
 
-#include <stdlib.h>
-
 #include "transport/connection.h"
 
 struct handle {
 	struct connection *connection;
 	/* Open until handle_close has made sure that no request will use it again. */
 	struct region *region;
+	struct region
+		*pinned; /* the same, afterwards, if a send had to be left with the provider */
+	const struct lane *lane;
 	uint64_t id;
 	uint32_t holders; /* its unfinished requests, and NCCL for as long as it is active */
 	uint8_t key_slot; /* where its keys were last advertised */
@@ -44,10 +45,12 @@ static inline bool handle_has_requests(const struct handle *handle)
 	return handle->holders > 1;
 }
 
+void handle_free(struct handle *handle);
+
 static inline void handle_let_go(struct handle *handle)
 {
 	if (unlikely(--handle->holders == 0))
-		free(handle);
+		handle_free(handle);
 }
 
 #endif

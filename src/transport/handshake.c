@@ -144,6 +144,10 @@ static void receive_close(struct connection *connection, const struct wire_close
 				  (struct failure){ .cause = connection->is_established
 								     ? cause
 								     : CAUSE_PEER_REFUSED });
+	/* The provider may still deliver its unfinished sends, from memory that it has given up. */
+	if (!connection->lane->writes && !connection->is_sender && connection->is_established &&
+	    !connection->peer_is_quiet)
+		connection_fail(connection, connection->failure);
 }
 
 void handshake_receive(struct connection *connection, const void *message, size_t length)

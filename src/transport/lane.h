@@ -75,6 +75,7 @@ struct lane {
 
 	struct failure failure; /* of the whole lane */
 	bool retired;           /* takes no new communicators or connections */
+	uint64_t shared_grace_end;
 	bool grace_is_spent, has_warned_of_limit;
 	bool is_exposed;         /* peers may still write with keys that have been closed */
 	uint32_t quarantined;    /* requests that such writes name, and so are never reused */

@@ -91,11 +91,11 @@ void tagged_complete_receive(struct lane *lane, struct operation *operation, siz
 	transfer_return(lane, operation);
 	tally_add(&lane->ports[0].received, length);
 	request->moved += (uint32_t)length;
-	if (unlikely(truncated)) {
+	if (unlikely(truncated))
 		connection_note_truncation(connection, request->size);
-		if (connection->has_failed)
-			return;
-	} else if (unlikely(length == connection->max_transfer)) {
+	if (unlikely(connection->has_failed))
+		return;
+	if (unlikely(!truncated && length == connection->max_transfer)) {
 		request->segment++;
 		request_start(request, post_next_receive);
 		return;
@@ -118,4 +118,18 @@ void tagged_cancel_receives(struct connection *connection)
 		if (request->kind == REQUEST_RECEIVE && request->operations)
 			post_cancel(request->tagged_receive->route->endpoint,
 				    &request->tagged_receive->context);
+}
+
+void tagged_write_off_sends(const struct handle *handle)
+{
+	const struct pool *operations = &handle->lane->operations;
+
+	for (uint32_t i = 0; i < operations->touched; i++) {
+		struct operation *send = pool_entry(operations, i);
+
+		if (send->kind == OPERATION_TRANSFER && send->request->handle == handle) {
+			send->route->operations -= send->weight;
+			send->weight = 0;
+		}
+	}
 }

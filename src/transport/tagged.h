@@ -16,4 +16,7 @@ void tagged_complete_receive(struct lane *lane, struct operation *operation, siz
 /* Asks for the connection's unmatched receives back. They complete with an error. */
 void tagged_cancel_receives(struct connection *connection);
 
+/* The handle's sends may never end, so they no longer count against the peer's share. */
+void tagged_write_off_sends(const struct handle *handle);
+
 #endif

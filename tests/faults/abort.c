@@ -181,7 +181,7 @@ static void abort_in_mid_stream_beside_a_mate(bool sends)
 	setting("SOFTEFA_DELAY_US", "25000"); /* More than a deregistration waits. */
 
 	struct peer peer = peer_start(sends ? receive_until_aborted : send_until_aborted);
-	setting("WEFT_MAX_LANES", "1");
+	share_lanes();
 
 	struct end bystander = end_towards(&peer, sends), end = end_towards(&peer, sends);
 	struct stream streams[] = { stream_open(&bystander, bystanding),
@@ -214,6 +214,44 @@ TEST_CASE(lane_mate_loses_nothing_when_a_receiver_aborts_in_mid_stream, ON_RIG)
 TEST_CASE(lane_mate_loses_nothing_when_a_sender_aborts_in_mid_stream, ON_RIG)
 {
 	abort_in_mid_stream_beside_a_mate(true);
+}
+
+static void stay_out(const struct peer *parent)
+{
+	struct end bystander = end_towards(parent, false), rx = end_towards(parent, false);
+	struct buffer sink = buffer_open(&rx, MEMORY_HOST, 4 * MIB);
+	struct request recv = request_recv(&rx, buffer_whole(&sink));
+
+	peer_meet(parent);
+	stream_run(&bystander, bystanding);
+	payload_poison(buffer_whole(&sink));
+	CHECK_INT(request_outcome(&recv), ==, RESULT_REMOTE);
+	CHECK_INT(log_take_warnings("gave it up"), ==, 1);
+	payload_check_poison(buffer_whole(&sink));
+	buffer_close(&sink);
+	end_close(&rx);
+	end_close(&bystander);
+}
+
+/* The usual abort: the peer never posted its receive, so the provider keeps the send for good. */
+TEST_CASE(lane_mate_outlives_the_abort_of_a_send_that_nobody_receives, ON_RIG | IN_TAGGED)
+{
+	struct peer peer = peer_start(stay_out);
+
+	share_lanes();
+
+	struct end bystander = end_towards(&peer, true), tx = end_towards(&peer, true);
+	struct buffer source = buffer_open(&tx, MEMORY_HOST, 4 * MIB);
+	struct request send = request_send(&tx, buffer_whole(&source));
+
+	CHECK(!request_finishes_soon(&send));
+	buffer_deregister(&source);
+	end_close(&tx);
+	peer_meet(&peer);
+	stream_run(&bystander, bystanding);
+	peer_join(&peer);
+	end_close(&bystander);
+	buffer_free(&source);
 }
 
 static void abort_thousands_of_receives(void)
