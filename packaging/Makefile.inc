@@ -1,4 +1,4 @@
-dist_doc_DATA = README.md
+dist_doc_DATA = README.md CHANGELOG.md
 EXTRA_DIST += .dockerignore examples packaging/Dockerfile packaging/debian packaging/weft.spec.in
 
 # Every page and example is installed, so that a new one needs no line here.

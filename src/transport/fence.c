@@ -159,14 +159,16 @@ static uint64_t end_of_shared_grace(struct lane *lane)
 }
 
 /*
- * No provider can take a tagged send back. But efa leaves its source to the NIC, which reads
- * only the pages that the region pins. And a receiver that has the CLOSE accepts no more of it.
+ * No provider can take a tagged send back. But efa leaves its source to the NIC, which reads only
+ * the pages that the region pins. And once the receiver has the CLOSE, it accepts nothing more.
  */
 static bool may_leave_sends(const struct handle *handle)
 {
-	const struct lane *lane = handle->connection->lane;
+	const struct connection *connection = handle->connection;
+	const struct lane *lane = connection->lane;
 
-	return handle->connection->is_sender && !lane->writes && lane->provider->is_efa;
+	return connection->is_sender && !lane->writes && lane->provider->is_efa &&
+	       !connection->owed && !connection->control->operations && !connection->peer->is_stuck;
 }
 
 /* Tries to do without closing endpoints that other communicators are using. */
@@ -180,16 +182,15 @@ static bool fence_gently(struct lane *lane, struct handle *handle)
 	}
 
 	uint64_t deadline = end_of_shared_grace(lane);
-	bool may_leave = may_leave_sends(handle);
 
 	if (!lane->writes)
 		tagged_cancel_receives(handle->connection);
-	while (is_reachable(handle) && (!may_leave || lane_has_last_words(lane)) &&
-	       wait_a_little(lane, deadline))
-		;
-	if (may_leave)
+	while (is_reachable(handle) && !may_leave_sends(handle))
+		if (!wait_a_little(lane, deadline))
+			return !is_reachable(handle);
+	if (is_reachable(handle))
 		tagged_write_off_sends(handle);
-	return may_leave || !is_reachable(handle);
+	return true;
 }
 
 bool fence_handle(struct handle *handle)

@@ -59,6 +59,7 @@ struct peer {
 	struct list connections, in_watch;
 	struct wait wait; /* its longest, during a round of the watch */
 	bool has_notice, loss_is_reported, difference_is_named;
+	bool is_stuck;      /* a send to it was lost, where the provider orders them */
 	bool has_connected; /* a handshake with it has finished */
 	uint64_t probe_address,
 		probe_key; /* where probes are written, if the provider orders sends */

@@ -94,7 +94,7 @@ static void fail(struct lane *lane, struct port *port, const struct failed_opera
 
 	if (stuck) {
 		peer_lose(stuck, failure_of_fabric("a send", port->rail, failed->error));
-		lane->retired = true;
+		stuck->is_stuck = lane->retired = true;
 	}
 }
 

@@ -89,6 +89,7 @@ struct slot *slot_open(struct area *area, size_t size, bool sends, const void *o
 		.is_open = true,
 		.sends = sends,
 		.owner = owner,
+		.opened_at = ++touches,
 	};
 	payload_poison(bytes_of(start, slot->extent));
 	ASAN_POISON_MEMORY_REGION(start, slot_size);

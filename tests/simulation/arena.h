@@ -18,6 +18,7 @@ struct slot {
 	size_t extent; /* of poison from the slot's start, which includes a guard on either side */
 	bool is_open, sends;
 	const void *owner;
+	uint64_t opened_at;             /* tells one use of it from the next */
 	uint64_t filled_at[MAX_NICS];   /* in the order of all touches */
 	uint64_t filled_time[MAX_NICS]; /* by the clock */
 };

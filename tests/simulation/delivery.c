@@ -34,8 +34,21 @@ static bool has_local_memory(const struct flight *flight)
 	return flight->copy || (is_usable(&flight->pieces[0]) && is_usable(&flight->pieces[1]));
 }
 
+/* An abort on a shared lane of fabric efa keeps such a send's region, but not its contents. */
+static bool was_left_behind(const struct flight *flight)
+{
+	const struct slot *slot = arena_slot_at(flight->pieces[0].bytes);
+
+	return flight->kind == FLIGHT_TAGGED && personality.is_efa && personality.endpoints &&
+	       slot && (!slot->is_open || slot->opened_at != flight->source_opened_at);
+}
+
 static void gather(const struct flight *flight, char *to, size_t offset, size_t length)
 {
+	if (!flight->copy && was_left_behind(flight)) {
+		memset(to, 0xee, length); /* The model fails a receive that takes this for good. */
+		return;
+	}
 	if (flight->copy) {
 		memcpy(to, flight->copy + offset, length);
 		return;

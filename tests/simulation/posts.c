@@ -2,6 +2,7 @@
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 
+#include "simulation/arena.h"
 #include "simulation/machine.h"
 #include "simulation/objects.h"
 #include "support/check.h"
@@ -71,6 +72,7 @@ static ssize_t send_tagged(struct fid_ep *ep, const void *bytes, size_t length, 
 
 	CHECK(!personality.is_direct);
 	flight.pieces[0] = mock_piece(flight.from, bytes, length, descriptor, FI_SEND);
+	flight.source_opened_at = arena_slot_at(bytes) ? arena_slot_at(bytes)->opened_at : 0;
 	return post(flight, to);
 }
 

@@ -49,6 +49,7 @@ struct flight {
 	bool fails_after_arrival; /* with `error`; otherwise it never arrives */
 	char *target;             /* of a write, once its key has been checked */
 	struct mock_receive *receive; /* that a tagged message has matched */
+	uint64_t source_opened_at;    /* of a tagged send: which use of its slot it is for */
 	bool was_stopped;             /* by an outage, so weft may have given up on it */
 	uint64_t due, expiry;
 	uint64_t stopped_until; /* by an outage, after which it times out; or 0 */

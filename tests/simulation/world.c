@@ -47,7 +47,7 @@ static void put_all_at_risk(void)
 		put_at_risk(world.playing[i]);
 }
 
-/* docs/architecture.md, "Aborting on a shared lane", says when an abort may hit bystanders. */
+/* docs/architecture.md, "Sharing a lane", says when an abort may hit bystanders. */
 static void spread_risk(void)
 {
 	if (personality.is_direct || !personality.endpoints)
@@ -75,7 +75,7 @@ static struct team *team_of(const struct side *side)
 	return &world.teams[((const char *)side - (const char *)world.teams) / sizeof(struct team)];
 }
 
-/* A lost CLOSE leaves its peer waiting: on EFA, a side that only waits learns nothing. */
+/* Off efa-direct, a lost CLOSE leaves its peer waiting, for as long as the closer's lane lives. */
 static void spoil(struct flight *flight)
 {
 	const struct wire_header *header = (const struct wire_header *)flight->pieces[0].bytes;
@@ -84,7 +84,7 @@ static void spoil(struct flight *flight)
 	if (slot && flight->kind == FLIGHT_WRITE)
 		flight->is_held_up = &team_of(slot->owner)->writes_are_held_up;
 	if (!one_in(world.error_odds) || !misfortune_may_strike() ||
-	    (flight->kind == FLIGHT_SEND && header->type == WIRE_CLOSE))
+	    (flight->kind == FLIGHT_SEND && header->type == WIRE_CLOSE && !personality.is_direct))
 		return;
 	flight->error = FI_ECONNABORTED;
 	flight->status = NIC_TIMEOUT;
