@@ -188,7 +188,8 @@ TEST_CASE(dropped_error_spares_a_process_that_makes_a_new_communicator, ON_TCP)
 	CHECK_OK(net_close_comm(&channel.link.tx));
 	CHECK_INT(request_outcome(&recv), ==, RESULT_REMOTE);
 	CHECK_INT(log_take_warnings("the process ends in 1 s"), ==, 1);
-	CHECK_OK(pthread_create(&proxy, NULL, listen_for_another_communicator, &channel.link.rx.net));
+	CHECK_OK(pthread_create(&proxy, NULL, listen_for_another_communicator,
+				&channel.link.rx.net));
 	CHECK_OK(pthread_join(proxy, NULL));
 	usleep(1400 * 1000);
 	case_end_with_leftovers();
