@@ -59,7 +59,7 @@ void addresses_pack(const struct addresses *addresses, struct wire_handle *handl
 
 	for (unsigned int rail = 0; rail < count; rail++)
 		live |= (unsigned int)!is_zero(addresses->of_rail[rail]) << rail;
-	while (!pack_rails(addresses, live, handle->addresses))
+	while (!pack_rails(addresses, live, handle->addresses) && count)
 		live &= (1u << --count) - 1;
 	handle->address_size = (uint8_t)addresses->size;
 	handle->address_count = (uint8_t)count;

@@ -18,27 +18,27 @@ enum kind {
 struct term {
 	const char *name;
 	size_t offset, size;
-	enum kind kind;
 	const char *unset;
+	enum kind kind;
 	enum choice_kind choice; /* of a list */
 };
 
 #define FIELD(field) .offset = offsetof(struct terms, field), sizeof(((struct terms *)0)->field)
 
 static const struct term table[] = {
-	{ "NCCL_BUFFSIZE", FIELD(buffer), NUMBER, "4194304" },
-	{ "NCCL_LL_BUFFSIZE", FIELD(ll_buffer), NUMBER, "524288" },
-	{ "NCCL_LL128_BUFFSIZE", FIELD(ll128_buffer), NUMBER, "4915200" },
-	{ "NCCL_P2P_NET_CHUNKSIZE", FIELD(p2p_chunk), NUMBER, "131072" },
-	{ "NCCL_NVLS_CHUNKSIZE", FIELD(nvls_chunk), NUMBER, "unset" },
-	{ "NCCL_NVLSTREE_MAX_CHUNKSIZE", FIELD(nvls_tree_chunk), NUMBER, "unset" },
-	{ "NCCL_MIN_NCHANNELS", FIELD(min_channels), NUMBER, "unset" },
-	{ "NCCL_MAX_NCHANNELS", FIELD(max_channels), NUMBER, "unset" },
-	{ "NCCL_PROTO", FIELD(protocols), LIST, "unset", CHOICE_OF_PROTOCOLS },
-	{ "NCCL_ALGO", FIELD(algorithms), LIST, "unset", CHOICE_OF_ALGORITHMS },
-	{ "WEFT_LATENCY", FIELD(latency), OWN, NULL },
-	{ "the tuner's table (WEFT_TUNER, WEFT_TUNER_FILE, WEFT_MAX_RAILS)", FIELD(tuner), OWN,
-	  NULL },
+	{ "NCCL_BUFFSIZE", FIELD(buffer), "4194304", NUMBER },
+	{ "NCCL_LL_BUFFSIZE", FIELD(ll_buffer), "524288", NUMBER },
+	{ "NCCL_LL128_BUFFSIZE", FIELD(ll128_buffer), "4915200", NUMBER },
+	{ "NCCL_P2P_NET_CHUNKSIZE", FIELD(p2p_chunk), "131072", NUMBER },
+	{ "NCCL_NVLS_CHUNKSIZE", FIELD(nvls_chunk), "unset", NUMBER },
+	{ "NCCL_NVLSTREE_MAX_CHUNKSIZE", FIELD(nvls_tree_chunk), "unset", NUMBER },
+	{ "NCCL_MIN_NCHANNELS", FIELD(min_channels), "unset", NUMBER },
+	{ "NCCL_MAX_NCHANNELS", FIELD(max_channels), "unset", NUMBER },
+	{ "NCCL_PROTO", FIELD(protocols), "unset", LIST, CHOICE_OF_PROTOCOLS },
+	{ "NCCL_ALGO", FIELD(algorithms), "unset", LIST, CHOICE_OF_ALGORITHMS },
+	{ "WEFT_LATENCY", FIELD(latency), NULL, OWN },
+	{ "the tuner's table (WEFT_TUNER, WEFT_TUNER_FILE, WEFT_MAX_RAILS)", FIELD(tuner), NULL,
+	  OWN },
 };
 
 /* A value that is too long ends in a hash of the whole. NCCL ignores letter case. */

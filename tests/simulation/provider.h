@@ -45,12 +45,12 @@ struct flight {
 	uint64_t address, key, tag, immediate;
 	int status;
 	bool has_immediate, has_arrived;
+	bool was_stopped;         /* by an outage, so weft may have given up on it */
 	bool is_parked;           /* at its target, without a receive; it has left the send queue */
 	bool fails_after_arrival; /* with `error`; otherwise it never arrives */
 	char *target;             /* of a write, once its key has been checked */
 	struct mock_receive *receive; /* that a tagged message has matched */
 	uint64_t source_opened_at;    /* of a tagged send: which use of its slot it is for */
-	bool was_stopped;             /* by an outage, so weft may have given up on it */
 	uint64_t due, expiry;
 	uint64_t stopped_until; /* by an outage, after which it times out; or 0 */
 	const bool *is_held_up; /* while true, its bytes are stuck on the wire; may be NULL */
