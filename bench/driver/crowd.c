@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "cli/complain.h"
-#include "cli/perf/cuda_memory.h"
 
 struct handshake {
 	struct plugin *plugin;
@@ -219,7 +218,7 @@ int crowd_register_again(struct crowd *crowd, const struct place *place, uint64_
 	int type = registration == REGISTRATION_HOST ? NCCL_PTR_HOST : NCCL_PTR_CUDA, fd = -1;
 	struct span span = place->region;
 
-	if (registration == REGISTRATION_DMABUF && cuda_memory_export(span.data, span.size, &fd))
+	if (registration == REGISTRATION_DMABUF && buffer_export(&span, &fd))
 		return -1;
 
 	uint64_t start = clock_ns();

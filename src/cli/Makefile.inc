@@ -10,7 +10,6 @@ libcli_a_SOURCES = \
 	src/cli/terminal.c src/cli/terminal.h \
 	src/cli/worker.c src/cli/worker.h \
 	src/cli/perf/buffer.c src/cli/perf/buffer.h \
-	src/cli/perf/cuda_memory.c src/cli/perf/cuda_memory.h \
 	src/cli/perf/flow.c src/cli/perf/flow.h \
 	src/cli/perf/frames.c src/cli/perf/frames.h \
 	src/cli/perf/link.c src/cli/perf/link.h \

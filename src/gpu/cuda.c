@@ -18,8 +18,11 @@
 #define DECLARE(name) __typeof__(name) *(name);
 #define RESOLVE(name) (driver.name = dlsym(library, QUOTED(name)))
 #define AND_RESOLVE(name) &&RESOLVE(name)
+/* For calls that the plugin never makes, and that every driver which gpu_load accepts has. */
+#define LOOK_UP(name) ((__typeof__(name) *)dlsym(driver.library, QUOTED(name)))
 
 static struct {
+	void *library;
 	REQUIRED_CALLS(DECLARE)
 	DECLARE(cuMemGetHandleForAddressRange) /* from CUDA 11.7 on */
 } driver;
@@ -44,6 +47,7 @@ const char *gpu_load(void)
 	if (!(true REQUIRED_CALLS(AND_RESOLVE)))
 		return "libcuda.so.1 is older than CUDA 11";
 	RESOLVE(cuMemGetHandleForAddressRange);
+	driver.library = library;
 	return problem_of(driver.cuInit(0));
 }
 
@@ -169,4 +173,23 @@ const char *gpu_export_dmabuf(const void *address, size_t length, int *fd, uint6
 	return problem_of(driver.cuMemGetHandleForAddressRange(
 		fd, (CUdeviceptr)address - *offset, ROUND_UP(*offset + length, page),
 		CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0));
+}
+
+int gpu_compute_capability(const struct gpu_scope *scope)
+{
+	int major = 0;
+
+	driver.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+				    scope->device);
+	return major;
+}
+
+const char *gpu_copy(void *to, const void *from, size_t size)
+{
+	return problem_of(LOOK_UP(cuMemcpy)((CUdeviceptr)to, (CUdeviceptr)from, size));
+}
+
+const char *gpu_synchronize(void)
+{
+	return problem_of(LOOK_UP(cuStreamSynchronize)(NULL));
 }

@@ -1,5 +1,5 @@
 /*
- * The CUDA driver, opened at run time. Nothing here waits for a stream or a kernel.
+ * The CUDA driver, opened at run time. Only gpu_synchronize waits for a stream or a kernel.
  * Calls that can fail return NULL, or the name of the driver's error.
  */
 #ifndef WEFT_GPU_GPU_H
@@ -46,5 +46,16 @@ void gpu_free(void *address);
 
 /* Exports the pages around a range, which starts at *offset. The caller closes *fd. */
 const char *gpu_export_dmabuf(const void *address, size_t length, int *fd, uint64_t *offset);
+
+/* The major version, which is 9 for Hopper; 0 if the driver does not say. */
+int gpu_compute_capability(const struct gpu_scope *scope);
+
+/*
+ * These two need a scope, and are for programs that take NCCL's place, such as weft perf. The
+ * plugin must not call them: they wait behind NCCL's kernel, which waits for the plugin.
+ * A copy goes in either direction. It may return before the data is in the GPU.
+ */
+const char *gpu_copy(void *to, const void *from, size_t size);
+const char *gpu_synchronize(void);
 
 #endif

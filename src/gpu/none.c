@@ -45,3 +45,18 @@ const char *gpu_export_dmabuf(const void *address, size_t length, int *fd, uint6
 {
 	return absent;
 }
+
+int gpu_compute_capability(const struct gpu_scope *scope)
+{
+	return 0;
+}
+
+const char *gpu_copy(void *to, const void *from, size_t size)
+{
+	return absent;
+}
+
+const char *gpu_synchronize(void)
+{
+	return absent;
+}

@@ -8,7 +8,7 @@
 #include "base/macros.h"
 #include "cli/complain.h"
 #include "cli/payload.h"
-#include "cli/perf/cuda_memory.h"
+#include "gpu/gpu.h"
 
 /* Slots are aligned at least as NCCL's are for its LL128 protocol. */
 enum { GUARD_SIZE = 64, SLOT_ALIGNMENT = 128 };
@@ -30,6 +30,19 @@ static int allocate_host(size_t size, void **memory)
 	return 0;
 }
 
+static int check_cuda(const char *call, const char *problem)
+{
+	return problem ? fail("%s failed: %s", call, problem) : 0;
+}
+
+/* A copy from pageable memory returns once it is staged. A NIC sees it only after the wait. */
+static int copy_and_wait(void *to, const void *from, size_t size)
+{
+	if (check_cuda("cuMemcpy", gpu_copy(to, from, size)))
+		return -1;
+	return check_cuda("cuStreamSynchronize", gpu_synchronize());
+}
+
 int buffer_create(struct buffer *buffer, enum registration registration, unsigned slot_count,
 		  size_t largest_message)
 {
@@ -46,7 +59,16 @@ int buffer_create(struct buffer *buffer, enum registration registration, unsigne
 	if (allocate_host(stride, &staging))
 		return -1;
 	buffer->staging = staging;
-	return cuda_memory_allocate(ROUND_UP(region->size, gpu_page), &region->data);
+	return check_cuda("cuMemAlloc",
+			  gpu_allocate(ROUND_UP(region->size, gpu_page), &region->data));
+}
+
+int buffer_export(const struct span *pages, int *fd)
+{
+	uint64_t offset;
+
+	return check_cuda("cuMemGetHandleForAddressRange",
+			  gpu_export_dmabuf(pages->data, pages->size, fd, &offset));
 }
 
 int buffer_register(struct buffer *buffer, struct plugin *plugin, void *comm)
@@ -58,7 +80,7 @@ int buffer_register(struct buffer *buffer, struct plugin *plugin, void *comm)
 		return plugin_register(plugin, comm, NCCL_PTR_HOST, region);
 	if (buffer->registration == REGISTRATION_CUDA)
 		return plugin_register(plugin, comm, NCCL_PTR_CUDA, region);
-	if (cuda_memory_export(region->data, region->size, &fd))
+	if (buffer_export(region, &fd))
 		return -1;
 
 	int err = plugin_register_dmabuf(plugin, comm, fd, region);
@@ -72,7 +94,7 @@ void buffer_destroy(struct buffer *buffer)
 	if (buffer->registration == REGISTRATION_HOST)
 		free(buffer->region.data);
 	else
-		cuda_memory_free(buffer->region.data);
+		gpu_free(buffer->region.data);
 	free(buffer->staging);
 }
 
@@ -89,7 +111,7 @@ int buffer_fill(struct buffer *buffer, uint64_t message, uint64_t seed)
 	payload_fill(buffer->staging ? buffer->staging : slot.data, slot.size, seed);
 	if (!buffer->staging || !slot.size)
 		return 0;
-	return cuda_memory_copy(slot.data, buffer->staging, slot.size);
+	return copy_and_wait(slot.data, buffer->staging, slot.size);
 }
 
 int buffer_poison(struct buffer *buffer, uint64_t message, uint64_t seed)
@@ -99,7 +121,7 @@ int buffer_poison(struct buffer *buffer, uint64_t message, uint64_t seed)
 
 	payload_poison(bytes, slot.size, seed);
 	payload_fill(bytes + slot.size, GUARD_SIZE, GUARD_SEED);
-	return buffer->staging ? cuda_memory_copy(slot.data, bytes, slot.size + GUARD_SIZE) : 0;
+	return buffer->staging ? copy_and_wait(slot.data, bytes, slot.size + GUARD_SIZE) : 0;
 }
 
 int buffer_verify(struct buffer *buffer, uint64_t message, uint64_t seed)
@@ -107,7 +129,7 @@ int buffer_verify(struct buffer *buffer, uint64_t message, uint64_t seed)
 	struct span slot = buffer_slot(buffer, message);
 	unsigned char *bytes = buffer->staging ? buffer->staging : slot.data;
 
-	if (buffer->staging && cuda_memory_copy(bytes, slot.data, slot.size + GUARD_SIZE))
+	if (buffer->staging && copy_and_wait(bytes, slot.data, slot.size + GUARD_SIZE))
 		return -1;
 
 	size_t wrong = payload_first_difference(bytes, slot.size, seed);

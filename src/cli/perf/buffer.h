@@ -24,6 +24,9 @@ int buffer_create(struct buffer *buffer, enum registration registration, unsigne
 int buffer_register(struct buffer *buffer, struct plugin *plugin, void *comm);
 void buffer_destroy(struct buffer *buffer);
 
+/* Makes a dma-buf of GPU memory that starts on a host page. The caller closes the descriptor. */
+int buffer_export(const struct span *pages, int *fd);
+
 /* Lays the slots out for messages of this size. */
 void buffer_divide(struct buffer *buffer, size_t message_size);
 

@@ -4,7 +4,30 @@
 #include <stdlib.h>
 
 #include "cli/complain.h"
-#include "cli/perf/cuda_memory.h"
+#include "gpu/gpu.h"
+
+enum { HOPPER = 9 };
+
+/*
+ * Under NCCL a context is current whatever the memory, and plugins count on it. So the thread
+ * enters a GPU if there is any, and never leaves it.
+ */
+static int enter_gpu(struct gpu_scope *scope, int ordinal, bool is_required)
+{
+	const char *problem = gpu_load();
+	char address[32];
+
+	if (problem && !is_required)
+		return 0;
+	if (!HAVE_CUDA)
+		return fail("this weft was built without CUDA: configure it --with-cuda=DIR");
+	if (problem)
+		return fail("--memory cuda needs the CUDA driver: %s", problem);
+	if (!gpu_pci_address(ordinal, address, sizeof(address)))
+		return fail("there is no GPU %d: check --gpu and CUDA_VISIBLE_DEVICES", ordinal);
+	problem = gpu_enter(scope, ordinal);
+	return problem ? fail("cannot use GPU %d: %s", ordinal, problem) : 0;
+}
 
 /* Read after init, which may set it. */
 static bool flush_is_forced(void)
@@ -15,26 +38,27 @@ static bool flush_is_forced(void)
 }
 
 /* Follows NCCL's rules for its own GPU buffers. */
-static int plan_gpu_memory(struct link *link, const struct cuda_traits *gpu,
+static int plan_gpu_memory(struct link *link, const struct gpu_scope *gpu,
 			   enum registration *registration)
 {
 	const struct plugin *plugin = &link->plugin;
 
-	if (plugin->ptr_support & NCCL_PTR_DMABUF && gpu->exports_dmabuf)
+	if (plugin->ptr_support & NCCL_PTR_DMABUF && gpu_supports_dmabuf(gpu))
 		*registration = REGISTRATION_DMABUF;
 	else if (plugin->ptr_support & NCCL_PTR_CUDA)
 		*registration = REGISTRATION_CUDA;
 	else
 		return fail("device %d (%s) cannot reach GPU memory: use --memory host",
 			    plugin->device, plugin->device_name);
-	link->nccl_would_flush = gpu->older_than_hopper || plugin->force_flush || flush_is_forced();
+	link->nccl_would_flush =
+		gpu_compute_capability(gpu) < HOPPER || plugin->force_flush || flush_is_forced();
 	return 0;
 }
 
 int link_start(struct link *link, const struct worker *worker, const struct host_choices *host,
 	       const struct run *run, enum registration *registration)
 {
-	struct cuda_traits gpu = { 0 };
+	struct gpu_scope gpu = { 0 };
 
 	*link = (struct link){
 		.role = worker->role,
@@ -43,9 +67,7 @@ int link_start(struct link *link, const struct worker *worker, const struct host
 		.in_flight = run->in_flight,
 	};
 	pulse_describe(link->pulse, "starting the plugin");
-	/* Under NCCL a context is current whatever the memory, and plugins count on it. */
-	if ((run->memory == MEMORY_CUDA || cuda_memory_is_available()) &&
-	    cuda_memory_open(host->gpu, &gpu))
+	if (enter_gpu(&gpu, host->gpu, run->memory == MEMORY_CUDA))
 		return -1;
 	if (plugin_open(&link->plugin, host->plugins[run->plugin], host->abi, host->verbose) ||
 	    plugin_select_device(&link->plugin, host->device))
