@@ -18,6 +18,7 @@ EXTRA_DIST = LICENSE autogen.sh .clang-format .clang-tidy
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh
 
 include src/Makefile.inc
+include topology/Makefile.inc
 include tests/unit/Makefile.inc
 include tests/contract/Makefile.inc
 include tests/faults/Makefile.inc

@@ -1,7 +1,6 @@
 #include "platform/defaults.h"
 
 #include <assert.h>
-#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,14 +8,12 @@
 #include "base/environment.h"
 #include "base/macros.h"
 #include "base/parse.h"
-
-#define P5_AND_LATER "p5.48xlarge|p5e.*|p5en.*|p6*"
-#define P4_AND_LATER "p4d.*|p4de.*|g7e.*|" P5_AND_LATER
+#include "platform/instance.h"
 
 struct nccl_default {
 	const char *name, *assignment;
-	const char *instances; /* an extended pattern */
-	const char *limit;     /* a variable that the value must not exceed */
+	enum nccl_defaults set; /* which the instance type must ask for; 0 for every type */
+	const char *limit;      /* a variable that the value must not exceed */
 	int before_nccl;
 	bool needs_groups;
 };
@@ -26,19 +23,18 @@ struct nccl_default {
 /* The values are those that AWS measured, and sets in aws-ofi-nccl. */
 static const struct nccl_default table[] = {
 	/* More and larger messages in flight, to cover EFA's round trip. */
-	{ SET("NCCL_BUFFSIZE", "8388608"), .instances = "@(" P4_AND_LATER ")" },
-	{ SET("NCCL_P2P_NET_CHUNKSIZE", "524288"), .instances = "@(" P4_AND_LATER ")" },
+	{ SET("NCCL_BUFFSIZE", "8388608"), .set = LARGE_BUFFERS },
+	{ SET("NCCL_P2P_NET_CHUNKSIZE", "524288"), .set = LARGE_BUFFERS },
 	/* NCCL's own 64 KiB would cost the NVLS tree much of its bandwidth. */
-	{ SET("NCCL_NVLS_CHUNKSIZE", "524288"), .instances = "@(" P5_AND_LATER ")" },
-	{ SET("NCCL_NVLSTREE_MAX_CHUNKSIZE", "524288"), .instances = "@(" P5_AND_LATER ")",
+	{ SET("NCCL_NVLS_CHUNKSIZE", "524288"), .set = LARGE_NVLS_CHUNKS },
+	{ SET("NCCL_NVLSTREE_MAX_CHUNKSIZE", "524288"), .set = LARGE_NVLS_CHUNKS,
 	  .limit = "NCCL_NVLS_CHUNKSIZE" },
 	/* From Hopper on no flush is needed, but NCCL before 2.19 forces one. */
-	{ SET("NCCL_NET_FORCE_FLUSH", "0"), .instances = "@(" P5_AND_LATER ")" },
+	{ SET("NCCL_NET_FORCE_FLUSH", "0"), .set = NO_FORCED_FLUSH },
 	/* Two GPUs and two devices share a switch, and do best with one each. */
-	{ SET("NCCL_NETDEVS_POLICY", "max:1"), .instances = "@(p5en.*|p6-b200.*)",
-	  .needs_groups = true },
+	{ SET("NCCL_NETDEVS_POLICY", "max:1"), .set = ONE_DEVICE_PER_GPU, .needs_groups = true },
 	/* NVLS does not work with EFA in these releases. */
-	{ SET("NCCL_NVLS_ENABLE", "0"), .instances = "*", .before_nccl = 21805 },
+	{ SET("NCCL_NVLS_ENABLE", "0"), .before_nccl = 21805 },
 };
 
 static_assert(LENGTH(table) <= MAX_DEFAULTS, "defaults_missing");
@@ -55,7 +51,7 @@ static bool applies(const struct nccl_default *row, const struct platform *platf
 {
 	int nccl = platform->nccl_version;
 
-	return !fnmatch(row->instances, platform->instance_name, FNM_EXTMATCH) &&
+	return (!row->set || instance_named(platform->instance_name)->nccl_defaults & row->set) &&
 	       (!row->before_nccl || (nccl && nccl < row->before_nccl)) &&
 	       (!row->needs_groups || platform->groups_nics) && !exceeds_limit(row);
 }

@@ -1,4 +1,4 @@
-/* Facts about machine types that no probe reveals. */
+/* Facts about machine types that no probe reveals. Their values are in topology/instances. */
 #ifndef WEFT_PLATFORM_INSTANCE_H
 #define WEFT_PLATFORM_INSTANCE_H
 
@@ -10,6 +10,14 @@ enum hidden_layout {
 	HIDES_NOTHING,
 	HIDES_SWITCHES,  /* the GPUs and the NIC of each host bridge share one */
 	HIDES_NUMA_NODES /* the later half of the GPUs, and the NIC, are on the second */
+};
+
+/* Sets of NCCL's variables that suit a type. defaults.c has the values and the reasons. */
+enum nccl_defaults {
+	LARGE_BUFFERS = 1,
+	LARGE_NVLS_CHUNKS = 2,
+	NO_FORCED_FLUSH = 4,
+	ONE_DEVICE_PER_GPU = 8
 };
 
 struct instance {
@@ -26,9 +34,14 @@ struct instance {
 	float latency_us;
 	/* Native writes keep 128-byte order. The NIC denies it only as it may repeat a write. */
 	bool writes_in_line_order;
+	unsigned int nccl_defaults; /* flags of that enum */
 };
 
-/* An unknown machine gets defaults. */
+/* The build makes these from topology/instances. One has the empty prefix. */
+extern const struct instance builtin_instances[];
+extern const size_t builtin_instance_count;
+
+/* The longest prefix that matches decides, so an unknown machine gets the empty one's defaults. */
 const struct instance *instance_named(const char *product_name);
 
 /* SageMaker spells p5.48xlarge as ml.p5.48xlarge. */

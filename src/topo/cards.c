@@ -2,18 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/macros.h"
-
-enum { AMAZON = 0x1d0f, CRAY = 0x17db, MELLANOX = 0x15b3 };
-
-static const struct card_model models[] = {
-	{ AMAZON, 0xefa0, 0xefa0, 100000, .is_efa = true },
-	{ AMAZON, 0xefa1, 0xefa1, 100000, .is_efa = true, .can_stripe = true },
-	{ AMAZON, 0xefa2, 0xefa2, 200000, .is_efa = true, .can_stripe = true },
-	{ AMAZON, 0xefa3, 0xefaf, 400000, .is_efa = true, .can_stripe = true,
-	  .guid_names_card = true },
-	{ CRAY, 0x0501, 0x0501, .speed = 200000 },
-};
+enum { MELLANOX = 0x15b3 };
 
 const struct card_model *card_model_of(hwloc_obj_t device)
 {
@@ -21,8 +10,9 @@ const struct card_model *card_model_of(hwloc_obj_t device)
 		return NULL;
 
 	const struct hwloc_pcidev_attr_s *pci = &device->attr->pcidev;
+	const struct card_model *end = builtin_card_models + builtin_card_model_count;
 
-	for (const struct card_model *model = models; model < models + LENGTH(models); model++)
+	for (const struct card_model *model = builtin_card_models; model < end; model++)
 		if (pci->vendor_id == model->vendor && pci->device_id >= model->first_device &&
 		    pci->device_id <= model->last_device)
 			return model;

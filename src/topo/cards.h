@@ -15,6 +15,10 @@ struct card_model {
 	bool guid_names_card; /* whose functions share its bandwidth */
 };
 
+/* The build makes these from topology/cards.ini. */
+extern const struct card_model builtin_card_models[];
+extern const size_t builtin_card_model_count;
+
 /* NULL for any other device, and for NULL. */
 const struct card_model *card_model_of(hwloc_obj_t device);
 

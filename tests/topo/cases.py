@@ -126,13 +126,12 @@ def listed(file: ET.Element) -> dict[str, ET.Element]:
 
 
 def gets_its_groups_in_rail_order(name: str, weft: Weft) -> None:
-    described = (P4D, "p4de.", P5, "p5e", B300, "g5.", "unknown")
     for seed in range(3):
         machine = build(name, seed)
         report, warnings = weft.survey(machine.xml())
         expect_devices(report, machine)
         assert not warnings and not any(d["missing_rails"] for d in report["devices"]), warnings
-        assert report["makes_nccl_topology"] == name.startswith(described)
+        assert report["makes_nccl_topology"] == machine.needs_nccl_file
 
 
 CASES |= {

@@ -1,6 +1,7 @@
-"""machines.py NAME: prints a made-up machine of that type, as hwloc XML.
+"""machines.py NAME: prints a machine of that type, as hwloc XML.
 
-Each builder also says which devices weft must make of it, from what is known of the real machine.
+The instance types come from topology/instances, and the other machines are made up here. Each also
+says which devices weft must make of it.
 """
 
 import random
@@ -9,9 +10,13 @@ import xml.etree.ElementTree as ET
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "topology"))
+import catalog
 
 # GB/s on 16 lanes, as hwloc reports them.
-PCIE_3, PCIE_4, PCIE_5, PCIE_6 = 15.753846, 31.507692, 63.015385, 126.030769
+PCIE_3, PCIE_4, PCIE_5 = 15.753846, 31.507692, 63.015385
 BRIDGE = "0604 [1d0f:0200]"
 PROCESSOR = {"CPUVendor": "GenuineIntel", "CPUFamilyNumber": "6", "CPUModelNumber": "143"}
 
@@ -100,6 +105,7 @@ class Machine:
     devices: list[Device] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)
     next_bus: int = 0x10
+    needs_nccl_file: bool = False
 
     def __post_init__(self) -> None:
         self.root = ET.Element("topology", version="2.0")
@@ -118,12 +124,6 @@ class Machine:
         below = f"0000:[{buses[0]:02x}-{buses[-1]:02x}]"
         return add_object(self.places[node], "Bridge", bridge_type="0-1", bridge_pci=below), buses
 
-    def plug_flat(self, node: int, parts: list[Part]) -> None:
-        bridge, buses = self.host_bridge(node, 1)
-        for slot, part in enumerate(parts):
-            add_pci(bridge, part, buses[0], slot)
-        self.parts += parts
-
     def plug_ports(self, parent: ET.Element, buses: range, parts: list[Part]) -> None:
         for slot, part in enumerate(parts):
             port = add_bridge(parent, part.link, buses[0], slot, buses[slot + 1 : slot + 2])
@@ -133,9 +133,11 @@ class Machine:
     def plug_root_ports(self, node: int, parts: list[Part]) -> None:
         self.plug_ports(*self.host_bridge(node, 1 + len(parts)), parts)
 
-    def add_switch(self, parent: ET.Element, bus: int, slot: int, below: range) -> ET.Element:
-        port = add_bridge(parent, PCIE_3, bus, slot, below)
-        return add_bridge(port, PCIE_3, below[0], 0, below[1:])
+    def add_switch(
+        self, parent: ET.Element, bus: int, slot: int, below: range, link: float = PCIE_3
+    ) -> ET.Element:
+        port = add_bridge(parent, link, bus, slot, below)
+        return add_bridge(port, link, below[0], 0, below[1:])
 
     def plug_switch(self, node: int, parts: list[Part]) -> None:
         bridge, buses = self.host_bridge(node, 3 + len(parts))
@@ -157,52 +159,40 @@ class Machine:
         return f'<?xml version="1.0" encoding="UTF-8"?>\n{ET.tostring(root, "unicode")}\n'
 
 
+def pair_up(machine: Machine, nics: list[Part], first_card: int) -> list[Part]:
+    """Makes each two NICs functions of one card. The hypervisor numbers them in either order."""
+    on_bus = []
+    for first in range(0, len(nics), 2):
+        nics[first].card = nics[first + 1].card = first_card + first
+        nics[first + 1].function = 1
+        on_bus += machine.rng.sample(nics[first : first + 2], 2)
+    return on_bus
+
+
 def switched(
     machine: Machine, switches: int, gpus: int, rails: int, nic: Part, gbps: int, paired: bool
 ) -> None:
-    """Where two functions share a card, the hypervisor numbers them in either order."""
     for index in range(switches):
-        own_gpus = [gpu(PCIE_6 if gbps > 400 else PCIE_5) for _ in range(gpus)]
+        own_gpus = [gpu() for _ in range(gpus)]
         nics = [replace(nic) for _ in range(gpus * rails)]
-        on_bus = list(nics)
-        for first in range(0, len(nics) if paired else 0, 2):
-            nics[first].card = nics[first + 1].card = 1 + 8 * index + first
-            nics[first + 1].function = 1
-            on_bus[first : first + 2] = machine.rng.sample(nics[first : first + 2], 2)
+        on_bus = pair_up(machine, nics, 1 + 8 * index) if paired else nics
         machine.plug_switch(2 * index // switches, [ena(), *on_bus, *own_gpus])
         for first in range(0, len(nics), rails):
             machine.devices.append(Device(nics[first : first + rails], gbps, own_gpus))
 
 
-def p6(machine: Machine, switches: int, gpus: int, rails: int) -> None:
-    switched(machine, switches, gpus, rails, efa(3, PCIE_5), 400 * rails, paired=False)
-    machine.plug_root_ports(1, [connectx(), connectx()])
-
-
-def gb200(machine: Machine) -> None:
-    """Each card has one function on a GPU's switch, and another that goes through the CPU."""
-    for index in range(4):
-        near = [replace(efa(3, PCIE_5), card=1 + 2 * index + i) for i in range(2)]
-        own = [gpu()]
-        machine.plug_switch(index // 2, near + own)
-        machine.plug_switch(index // 2, [replace(nic, link=PCIE_4, function=1) for nic in near])
-        machine.devices.append(Device(near, 400, own))
-
-
-def flat(machine: Machine, nodes: list[int], gpus: int, generation: int = 0) -> None:
-    for node in nodes:
-        nic, own = efa(generation), [gpu(PCIE_4) for _ in range(gpus)]
-        machine.plug_flat(node, [ena(), nic, *own])
-        machine.devices.append(Device([nic], 100, own))
-
-
-def apart(machine: Machine, nics: int, nic: Part, gbps: int, gpus: int) -> None:
+def slingshot(machine: Machine) -> None:
     """No GPU shares a bridge with a NIC."""
-    for index in range(nics):
-        machine.devices.append(Device([replace(nic)], gbps, []))
-        machine.plug_root_ports(index % machine.numa_nodes, machine.devices[-1].rails)
-    for index in range(gpus):
-        machine.plug_root_ports(index % machine.numa_nodes, [gpu(PCIE_4)])
+    for index in range(4):
+        machine.devices.append(Device([Part("0200 [17db:0501]", PCIE_4, "hsn")], 200, []))
+        machine.plug_root_ports(index % 2, machine.devices[-1].rails)
+    for index in range(4):
+        machine.plug_root_ports(index % 2, [gpu(PCIE_4)])
+
+
+def unknown_efa(machine: Machine) -> None:
+    switched(machine, 2, gpus=3, rails=3, nic=efa(1, PCIE_3), gbps=300, paired=False)
+    machine.needs_nccl_file = True
 
 
 def two_levels(machine: Machine) -> None:
@@ -211,29 +201,59 @@ def two_levels(machine: Machine) -> None:
         nics, own = [connectx() for _ in range(4)], [gpu(), gpu()]
         machine.plug_two_levels(node, [nics[:2], nics[2:], own])
         machine.devices += [Device(nics[:2], 504, own), Device(nics[2:], 504, own)]
+    machine.needs_nccl_file = True
 
 
-P4D = partial(flat, nodes=[0, 0, 1, 1], gpus=2)
-P5 = partial(switched, switches=8, gpus=1, rails=4, nic=efa(1, PCIE_3), gbps=400, paired=True)
-CASSINI = Part("0200 [17db:0501]", PCIE_4, "hsn")
+def listed_part(listed: catalog.InstanceType, name: str) -> Part:
+    pci_class, ids, link = listed.parts[name].split()
+    prefix = {"nic": "rdmap", "far_nic": "rdmap", "ena": "enp", "connectx": "ibp"}.get(name, "")
+    return Part(f"{pci_class} [{ids}]", float(link), prefix)
+
+
+def plug_listed(
+    machine: Machine, listed: catalog.InstanceType, bridge: catalog.HostBridge, parts: list[Part]
+) -> None:
+    """Puts the parts at the addresses of that bridge's devices."""
+    machine.next_bus = bridge.bus
+    parent, buses = machine.host_bridge(bridge.numa_node, bridge.devices[-1][0] - bridge.bus + 1)
+    if bridge.attachment == "switch":
+        link = listed_part(listed, "switch").link
+        parent, buses = machine.add_switch(parent, buses[0], 0, buses[1:], link), buses[2:]
+    for index, (part, (bus, slot, _)) in enumerate(zip(parts, bridge.devices, strict=True)):
+        port = parent
+        if bridge.attachment != "bus":
+            port = add_bridge(parent, part.link, buses[0], index, range(bus, bus + 1))
+        add_pci(port, part, bus, slot)
+    machine.parts += parts
+
+
+def instance_type(listed: catalog.InstanceType, machine: Machine) -> None:
+    """The NICs of a host bridge make devices in bus order. A far NIC is in none."""
+    rails, gbps = int(listed.machine["rails"]), int(listed.machine["gbps"])
+    near: list[Part] = []
+    for bridge in listed.host_bridges:
+        names = [name for _, _, name in bridge.devices]
+        parts = {name: [listed_part(listed, name) for n in names if n == name] for name in names}
+        nics = parts.get("nic", [])
+        for index, nic in enumerate(nics):
+            nic.card = 1 + len(near) + index
+        if listed.plugin.get("pairs_share_cards") == "true":
+            parts["nic"] = pair_up(machine, nics, 1 + len(near))
+        near += nics
+        far = parts.get("far_nic", [])
+        for nic, partner in zip(far, near[len(near) - len(far) :], strict=True):
+            nic.card, nic.function = partner.card, 1
+        for first in range(0, len(nics), rails):
+            machine.devices.append(Device(nics[first : first + rails], gbps, parts.get("gpu", [])))
+        in_bus_order = {name: iter(each) for name, each in parts.items()}
+        plug_listed(machine, listed, bridge, [next(in_bus_order[name]) for name in names])
+    machine.needs_nccl_file = listed.machine["nccl_file"] != "none"
+
 
 BUILDERS: dict[str, Callable[[Machine], None]] = {
-    "p3dn.24xlarge": partial(flat, nodes=[-1], gpus=8),
-    "p4d.24xlarge": P4D,
-    "p4de.24xlarge": P4D,
-    "p5.4xlarge": partial(flat, nodes=[0], gpus=1, generation=1),
-    "p5.48xlarge": P5,
-    "p5e.48xlarge": P5,
-    "p5en.48xlarge": partial(P5, switches=4, gpus=2, rails=2, nic=efa(2, PCIE_4)),
-    "p6-b200.48xlarge": partial(p6, switches=4, gpus=2, rails=1),
-    "p6-b300.48xlarge": partial(p6, switches=8, gpus=1, rails=2),
-    "p6e-gb200.36xlarge": gb200,
-    "g5.48xlarge": partial(flat, nodes=[-1], gpus=8),
-    "g6.48xlarge": partial(apart, nics=1, nic=efa(1), gbps=100, gpus=8),
-    "g6e.48xlarge": partial(apart, nics=4, nic=efa(1), gbps=100, gpus=8),
-    "g7e.48xlarge": partial(P5, switches=4, gpus=2, rails=1, nic=efa(3, PCIE_5), paired=False),
-    "slingshot": partial(apart, nics=4, nic=CASSINI, gbps=200, gpus=4),
-    "unknown-efa": partial(P5, switches=2, gpus=3, rails=3, gbps=300, paired=False),
+    **{t.machine["name"]: partial(instance_type, t) for t in catalog.read_types() if t.machine},
+    "slingshot": slingshot,
+    "unknown-efa": unknown_efa,
     "unknown-rdma": two_levels,
 }
 
