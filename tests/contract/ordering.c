@@ -19,9 +19,9 @@ static size_t check_flagged_lines(const char *sink, uint64_t flag, uint64_t *fla
 {
 	size_t flagged = 0;
 
-	gpu_copy(flags, sink, LL128_MESSAGE);
+	gpu_memcpy(flags, sink, LL128_MESSAGE);
 	rig_count("writes"); /* Waits out the rig's current copy, which itself keeps no order. */
-	gpu_copy(data, sink, LL128_MESSAGE);
+	gpu_memcpy(data, sink, LL128_MESSAGE);
 	for (size_t line = 0; line < WORDS; line += LINE_WORDS) {
 		if (flags[line + LINE_WORDS - 1] != flag)
 			continue;

@@ -10,7 +10,7 @@
 #include "topo/shortfall.h"
 
 /* For support/payload.c. Its header cannot be included beside weft's. */
-void gpu_copy(void *to, const void *from, size_t size);
+void gpu_memcpy(void *to, const void *from, size_t size);
 
 bool topology_load(hwloc_topology_t *topology, const char *xml)
 {
@@ -102,7 +102,7 @@ const char *gpu_export_dmabuf(const void *address, size_t length, int *fd, uint6
 	return "CUDA_ERROR_NOT_SUPPORTED";
 }
 
-void gpu_copy(void *to, const void *from, size_t size)
+void gpu_memcpy(void *to, const void *from, size_t size)
 {
 	memcpy(to, from, size);
 }

@@ -75,7 +75,7 @@ void gpu_free(void *data)
 	CHECK_OK(cuda.free(data));
 }
 
-void gpu_copy(void *to, const void *from, size_t size)
+void gpu_memcpy(void *to, const void *from, size_t size)
 {
 	CHECK_OK(cuda.copy(to, from, size));
 }

@@ -30,7 +30,7 @@ static void compose(uint64_t *chunk, size_t offset, size_t length, size_t payloa
 static void copy(int memory, void *to, const void *from, size_t size)
 {
 	if (memory == MEMORY_GPU)
-		gpu_copy(to, from, size);
+		gpu_memcpy(to, from, size);
 	else
 		memcpy(to, from, size);
 }
