@@ -19,7 +19,7 @@ import times
 from collectives import collective_rows
 from floor import floor_rows
 from lockstep import Crowd, Job, Tool
-from page import replace_section
+from page import find_section, has_section, replace_section
 from plot import plot
 from rig import (
     Machine,
@@ -73,7 +73,7 @@ def parse_arguments() -> argparse.Namespace:
         "--update",
         type=existing_file,
         metavar="PAGE",
-        help="also put each table into this page, between <!-- SECTION --> and <!-- end -->",
+        help="also refresh the rows that this page has between <!-- SECTION --> and <!-- end -->",
     )
     parser.add_argument(
         "--plot",
@@ -85,12 +85,14 @@ def parse_arguments() -> argparse.Namespace:
 
     for name in set(options.sections) - set(names):
         parser.error(f"there is no section '{name}': choose from {', '.join(names)}")
-    options.sections = [name for name in names if name in (options.sections or names)]
+    page = options.update.read_text("utf-8") if options.update else ""
+    usual = [n for n in names if not options.update or n == PLOT or has_section(page, n)]
+    options.sections = [name for name in names if name in (options.sections or usual)]
     if "nccl" in options.sections and not options.cpunccl:
         parser.error("the section nccl needs --cpunccl: give it, or name the other sections")
     try:
         for name in set(options.sections) - {PLOT} if options.update else ():
-            replace_section(options.update.read_text("utf-8"), name, "")
+            find_section(page, name)
     except ValueError as error:
         parser.error(f"{options.update}: {error}")
     options.plot = options.plot or (options.update or options.build / "performance").with_suffix(
@@ -113,7 +115,10 @@ def report(name: str, runs: Runs, page: Path | None, machine: str) -> None:
     table = markdown(section.rows(runs), section.other) + conditions
     print(f"## {section.title}\n\n{table}", flush=True)
     if page and runs.failures == failures:
-        page.write_text(replace_section(page.read_text("utf-8"), name, table), "utf-8")
+        try:
+            page.write_text(replace_section(page.read_text("utf-8"), name, table), "utf-8")
+        except ValueError as error:
+            sys.exit(f"compare: {page}: {error}")
 
 
 def main() -> None:
