@@ -15,11 +15,6 @@ static const char *library_version(void)
 	return text;
 }
 
-static const char *unless_empty(const char *text)
-{
-	return text[0] ? text : NULL;
-}
-
 /* A software provider has no disorder only because it takes no GPU memory. */
 static bool keeps_128_byte_order(const struct host *host)
 {
@@ -37,7 +32,7 @@ static void write_device(struct json *json, const struct host *host, int index)
 	json_string(json, "fabric", host->provider.fabric);
 	json_string(json, "protocol", protocol_name(host->provider.protocol));
 	json_integer(json, "speed_mbps", device->speed);
-	json_string(json, "pci_path", unless_empty(device->pci_path));
+	json_optional_string(json, "pci_path", device->pci_path);
 	json_begin_object(json, "memory");
 	json_boolean(json, "host", true);
 	json_boolean(json, "gpudirect", gpu_access_works(host->gpu_access));
@@ -51,7 +46,7 @@ static void write_device(struct json *json, const struct host *host, int index)
 		json_begin_object(json, NULL);
 		json_string(json, "name", rail->name);
 		json_integer(json, "speed_mbps", rail->speed);
-		json_string(json, "pci_address", unless_empty(rail->pci_address));
+		json_optional_string(json, "pci_address", rail->pci_address);
 		json_end_object(json);
 	}
 	json_end_array(json);

@@ -111,6 +111,11 @@ void json_string(struct json *json, const char *key, const char *text)
 		fputs("null", stdout);
 }
 
+void json_optional_string(struct json *json, const char *key, const char *text)
+{
+	json_string(json, key, text && text[0] ? text : NULL);
+}
+
 void json_integer(struct json *json, const char *key, int64_t value)
 {
 	begin_value(json, key);

@@ -17,6 +17,8 @@ void json_end_array(struct json *json);
 
 /* NULL becomes null, and each byte that is not valid UTF-8 becomes U+FFFD. */
 void json_string(struct json *json, const char *key, const char *text);
+/* The same, but the empty text becomes null too. */
+void json_optional_string(struct json *json, const char *key, const char *text);
 void json_integer(struct json *json, const char *key, int64_t value);
 void json_number(struct json *json, const char *key, double finite_value);
 void json_boolean(struct json *json, const char *key, bool value);

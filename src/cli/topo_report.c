@@ -220,7 +220,7 @@ static void write_nic(struct json *json, const struct layout *layout, const stru
 
 	json_begin_object(json, NULL);
 	json_string(json, "name", nic->name);
-	json_string(json, "pci_address", nic->pci_address[0] ? nic->pci_address : NULL);
+	json_optional_string(json, "pci_address", nic->pci_address);
 	write_position(json, layout->topology, pci_device_at(layout->topology, nic->pci_address));
 	json_integer(json, "speed_mbps", nic->speed);
 	write_index(json, "device", place.device);
@@ -280,7 +280,7 @@ void topo_report_json(const struct topo_report *report)
 
 	json_begin_object(&json, NULL);
 	json_string(&json, "version", PACKAGE_VERSION);
-	json_string(&json, "instance", report->instance_name[0] ? report->instance_name : NULL);
+	json_optional_string(&json, "instance", report->instance_name);
 	json_string(&json, "problem", report->problem);
 	write_pci_devices(&json, "gpus", layout, is_any_gpu);
 	json_begin_array(&json, "nics");

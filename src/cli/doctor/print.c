@@ -81,11 +81,6 @@ void print_report_as_text(void)
 		       terminal_colour(COLOUR_PLAIN));
 }
 
-static void write_fact(struct json *json, const char *key, const char *value)
-{
-	json_string(json, key, value[0] ? value : NULL);
-}
-
 static void write_rail(struct json *json, const struct rail_result *rail)
 {
 	json_begin_object(json, NULL);
@@ -117,15 +112,15 @@ void print_report_as_json(void)
 	json_begin_object(&json, NULL);
 	json_string(&json, "version", PACKAGE_VERSION);
 	json_boolean(&json, "healthy", !report->problems);
-	write_fact(&json, "host", text_of_host().text);
-	write_fact(&json, "peer", report->peer);
-	write_fact(&json, "instance", report->instance);
-	write_fact(&json, "nccl", report_nccl_version().text);
-	write_fact(&json, "plugin", report->plugin);
-	write_fact(&json, "libfabric", report->libfabric);
-	write_fact(&json, "provider", report->provider);
-	write_fact(&json, "fabric", report->fabric);
-	write_fact(&json, "protocol", report->protocol);
+	json_optional_string(&json, "host", text_of_host().text);
+	json_optional_string(&json, "peer", report->peer);
+	json_optional_string(&json, "instance", report->instance);
+	json_optional_string(&json, "nccl", report_nccl_version().text);
+	json_optional_string(&json, "plugin", report->plugin);
+	json_optional_string(&json, "libfabric", report->libfabric);
+	json_optional_string(&json, "provider", report->provider);
+	json_optional_string(&json, "fabric", report->fabric);
+	json_optional_string(&json, "protocol", report->protocol);
 	json_boolean(&json, "gpudirect", report->has_gpudirect);
 	json_begin_array(&json, "rails");
 	for (int i = 0; i < report->rail_count; i++)

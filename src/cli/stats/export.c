@@ -78,8 +78,8 @@ static void write_process(struct json *json, const struct survey *survey,
 	json_string(json, "program", process->program);
 	json_boolean(json, "stopped", process->is_stopped);
 	json_string(json, "problem", process->problem);
-	json_string(json, "rank", stats && stats->rank[0] ? stats->rank : NULL);
-	json_string(json, "job", stats && stats->job[0] ? stats->job : NULL);
+	json_optional_string(json, "rank", stats ? stats->rank : NULL);
+	json_optional_string(json, "job", stats ? stats->job : NULL);
 	write_waits(json, survey, process);
 	json_begin_array(json, "devices");
 	for (uint32_t i = 0; stats && i < stats->device_count; i++)
