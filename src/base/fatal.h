@@ -17,12 +17,18 @@ const char *fatal_countdown_notice(void);
 
 /*
  * Gives the program WEFT_ABORT_TIMEOUT to notice the hang by a time-out of its own. A countdown
- * that is already running goes on.
+ * that is already running goes on. `connection` is the one that failed, or NULL if none did.
  */
-__attribute__((cold)) void fatal_start_countdown(void);
+__attribute__((cold)) void fatal_start_countdown(const void *connection);
 
-/* For any sign that the program goes on: it has closed a communicator, or made a new one. */
-void fatal_stop_countdown(void);
+/* Stops the countdown if that is the failed connection: its communicator is being aborted. */
+void fatal_note_close(const void *connection);
+
+/*
+ * For a proxy thread's first call. One that started after the error belongs to a communicator with
+ * which the program goes on, as after ncclCommShrink, so that stops the countdown too.
+ */
+void fatal_note_proxy_thread(void);
 
 /* Ends the process if the countdown has run out. */
 void fatal_check_countdown(void);

@@ -54,6 +54,11 @@ static bool parse_latency(const char *text, uint64_t *us)
 	return parse_auto(text, us) || (parse_microseconds(text, us) && *us <= MAX_LATENCY_US);
 }
 
+static bool parse_abort_timeout(const char *text, uint64_t *seconds)
+{
+	return parse_auto(text, seconds) || (parse_number(text, seconds) && *seconds <= 86400);
+}
+
 #define FIELD(field) offsetof(struct settings, field)
 #define SWITCH(field) FIELD(field), parse_switch, 0, 1, "0 or 1"
 #define TEXT(field) FIELD(field), NULL, 0, sizeof(((struct settings *)0)->field) - 1
@@ -102,9 +107,9 @@ static const struct setting table[] = {
 	{ "WEFT_EXIT_ON_ERROR", "auto",
 	  "End the process after a network error; auto, if NCCL drops it", FIELD(exit_on_error),
 	  parse_switch_or_auto, 0, SETTING_AUTO, "auto, 0 or 1" },
-	{ "WEFT_ABORT_TIMEOUT", "90",
+	{ "WEFT_ABORT_TIMEOUT", "auto",
 	  "Seconds that a program has to abort after NCCL drops an error", FIELD(abort_timeout),
-	  parse_number, 1, 86400, "a number from 1 to 86400" },
+	  parse_abort_timeout, 1, SETTING_AUTO, "auto, or a number from 1 to 86400" },
 };
 
 size_t settings_count(void)

@@ -30,7 +30,7 @@ struct settings {
 	uint64_t tuner;
 	uint64_t fallback;
 	uint64_t exit_on_error;
-	uint64_t abort_timeout; /* seconds */
+	uint64_t abort_timeout; /* seconds, or SETTING_AUTO */
 	uint64_t compare;
 	uint64_t failover;
 	uint64_t probe_interval, patience, peer_timeout; /* seconds */

@@ -135,6 +135,21 @@ const char *gpu_identify(const void *address, struct gpu_memory *memory)
 	return type == CU_MEMORYTYPE_DEVICE ? NULL : "CUDA does not know it as device memory";
 }
 
+uint64_t gpu_pinned_buffer_id(const void *address)
+{
+	CUpointer_attribute questions[] = { CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+					    CU_POINTER_ATTRIBUTE_BUFFER_ID };
+	unsigned int type = 0;
+	uint64_t id = 0;
+	void *answers[] = { &type, &id };
+
+	if (!driver.cuPointerGetAttributes ||
+	    driver.cuPointerGetAttributes(LENGTH(questions), questions, answers,
+					  (CUdeviceptr)address))
+		return 0;
+	return type == CU_MEMORYTYPE_HOST ? id : 0;
+}
+
 bool gpu_supports_dmabuf(const struct gpu_scope *scope)
 {
 	int supported = 0;

@@ -39,6 +39,12 @@ struct gpu_memory {
 /* Fails unless the address is device memory that stays in place. Needs no scope. */
 const char *gpu_identify(const void *address, struct gpu_memory *memory);
 
+/*
+ * The buffer id of host memory that CUDA has page-locked. 0 for any other address, and while the
+ * driver is not open. Needs no scope.
+ */
+uint64_t gpu_pinned_buffer_id(const void *address);
+
 /* These need a scope. */
 bool gpu_supports_dmabuf(const struct gpu_scope *scope);
 const char *gpu_allocate(size_t size, void **address);

@@ -27,6 +27,11 @@ const char *gpu_identify(const void *address, struct gpu_memory *memory)
 	return absent;
 }
 
+uint64_t gpu_pinned_buffer_id(const void *address)
+{
+	return 0;
+}
+
 bool gpu_supports_dmabuf(const struct gpu_scope *scope)
 {
 	return false;

@@ -91,7 +91,8 @@ static void start(void)
 	monitor.state = error ? REFUSED : RUNNING;
 	monitor.subscriptions = 0;
 	if (error)
-		log_note("cannot use userfaultfd (%s), so each request for host memory gets a "
+		log_note("cannot use userfaultfd (%s), so each request for host memory that CUDA "
+			 "has not pinned gets a "
 			 "registration of its own.",
 			 strerror(-error));
 }
@@ -111,7 +112,8 @@ bool watch_begin(struct watch *watch, const void *address, size_t length)
 		watch->forks = monitor.forks;
 		if (!watch->is_active && !monitor.has_noted_gap)
 			log_note("userfaultfd cannot watch some host memory (%m), so each request "
-				 "for that gets a registration of its own.");
+				 "for that gets a registration of its own, unless CUDA has pinned "
+				 "it.");
 		monitor.has_noted_gap |= !watch->is_active;
 	}
 	if (watch->is_active) {

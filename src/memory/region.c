@@ -47,7 +47,8 @@ static struct region *share(struct region_cache *cache, const struct region_requ
 		if (region->start != request->start || region->length != request->length ||
 		    region->access != request->access || region->on_gpu != request->on_gpu ||
 		    region->anchor != request->anchor || region->buffer_id != buffer_id ||
-		    region->owner != owner || (!region->on_gpu && !watch_is_intact(&region->watch)))
+		    region->owner != owner ||
+		    (region->is_watched && !watch_is_intact(&region->watch)))
 			continue;
 		region->references++;
 		return region;
@@ -56,8 +57,8 @@ static struct region *share(struct region_cache *cache, const struct region_requ
 }
 
 /*
- * Sharing host memory needs a watch on it. cxi has a cache and a watch of its own, and would pin
- * pages anew for each message if another userfaultfd had taken them.
+ * Sharing needs a watch on the memory, or its CUDA buffer id. cxi has a cache and a watch of its
+ * own, and would pin pages anew for each message if another userfaultfd had taken them.
  */
 static bool may_be_shared(const struct region_cache *cache, const struct region_request *request)
 {
@@ -89,8 +90,10 @@ static enum status create(struct region_cache *cache, const struct region_reques
 		.findable = may_be_shared(cache, request),
 	};
 
-	if (!request->on_gpu && region->findable)
-		region->findable = watch_begin(&region->watch, region->start, region->length);
+	if (!request->on_gpu && region->findable) {
+		region->is_watched = watch_begin(&region->watch, region->start, region->length);
+		region->findable = region->is_watched || region->buffer_id;
+	}
 
 	enum status status = register_region(region, request, memory->ordinal);
 
@@ -137,6 +140,15 @@ static enum status identify(const struct region_cache *cache, const struct regio
 	return STATUS_OK;
 }
 
+/* NCCL registers one page-locked buffer for many peers. 0 unless the range lies within one. */
+static uint64_t pinned_buffer_id(const struct region_request *request)
+{
+	uint64_t id = gpu_pinned_buffer_id(request->start);
+
+	return id && id == gpu_pinned_buffer_id((char *)request->start + request->length - 1) ? id
+											      : 0;
+}
+
 enum status region_acquire(struct region_cache *cache, const struct region_request *request,
 			   uint64_t owner, struct region **region)
 {
@@ -145,6 +157,8 @@ enum status region_acquire(struct region_cache *cache, const struct region_reque
 
 	if (status)
 		return status;
+	if (!request->on_gpu)
+		memory.buffer_id = pinned_buffer_id(request);
 	pthread_mutex_lock(&cache->lock);
 	*region = share(cache, request, memory.buffer_id, owner);
 	pthread_mutex_unlock(&cache->lock);

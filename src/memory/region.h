@@ -45,7 +45,7 @@ struct region {
 	uint64_t owner;     /* the communicator that holds it */
 	enum access access;
 	unsigned int references;
-	bool findable;
+	bool findable, is_watched;
 	bool exposed;
 
 	/* The rest never changes, and is all that a message needs. */

@@ -73,7 +73,7 @@ static uint64_t watch_thread(void)
 struct communicator context_of_thread(int version, const struct nccl_comm_config *config)
 {
 	if (!thread_id)
-		fatal_stop_countdown();
+		fatal_note_proxy_thread();
 
 	uint64_t thread = watch_thread();
 

@@ -152,7 +152,7 @@ enum nccl_result plugin_refuse_ll(void)
 			 caller.likely_version < 22800 ? fatal_countdown_notice() : "");
 	fatal_error();
 	if (caller.likely_version < 22800)
-		fatal_start_countdown();
+		fatal_start_countdown(NULL);
 	return NCCL_INVALID_USAGE;
 }
 
@@ -261,8 +261,7 @@ enum nccl_result plugin_accept(void *listen_comm, void **recv_comm)
 /* After a failed set-up NCCL closes and deregisters what it never got. */
 enum nccl_result plugin_close(void *comm)
 {
-	fatal_stop_countdown(); /* NCCL closes connections only to abort or destroy a communicator.
-				 */
+	fatal_note_close(comm);
 	if (comm)
 		connection_close(comm);
 	return NCCL_SUCCESS;

@@ -108,12 +108,12 @@ static void stop(struct connection *connection)
 /* Only queued, since the caller may be in the middle of a post. */
 static void say_close(struct connection *connection)
 {
-	bool peer_has_closed = connection->peer_next_number != 0;
+	bool is_needed = !connection->peer_next_number || connection->peer_wants_answer;
 
 	if (connection->has_said_close)
 		return;
 	connection->has_said_close = true;
-	connection->owed = connection->peer_token && !peer_has_closed ? 1u << WIRE_CLOSE : 0;
+	connection->owed = connection->peer_token && is_needed ? 1u << WIRE_CLOSE : 0;
 	if (connection->owed)
 		connection_stall(connection);
 }
@@ -202,7 +202,7 @@ enum status connection_report(struct connection *connection)
 		log_failure(connection);
 	peer->loss_is_reported |= is_loss;
 	if (is_dropped_by_nccl(connection))
-		fatal_start_countdown();
+		fatal_start_countdown(connection);
 	return status;
 }
 

@@ -14,6 +14,7 @@ struct sender {
 	uint64_t taken_early, known_early; /* those beyond the two, out of order */
 	uint64_t without_immediates;       /* known, not taken, and to be filled by plain writes */
 	bool eager_is_open; /* an eager message has left, and its buffer is not yet known */
+	uint8_t eager_sent; /* modulo 256 */
 	int32_t eager_tag;
 	uint32_t longest_whole; /* write_longest_whole, once the shortcut has been open */
 	struct remote_keys {
@@ -51,6 +52,7 @@ struct receiver {
 	struct request *window[WIRE_WINDOW]; /* the advertised buffers that still wait, by number */
 	struct list unadvertised;            /* groups, oldest first */
 	struct operation *early_message;     /* an inbox, kept until its receive is posted */
+	uint8_t eager_received;              /* modulo 256 */
 	uint8_t flushing_rails;
 	unsigned int flushes, finished_flushes;
 };
@@ -89,7 +91,7 @@ struct connection {
 	struct failure failure;
 	uint64_t peer_next_number; /* what its CLOSE said, or 0 */
 	uint64_t departed_at;      /* in lane_quiet_polls */
-	bool failure_is_reported, peer_is_quiet;
+	bool failure_is_reported, peer_is_quiet, peer_wants_answer;
 
 	bool is_between_calls; /* of connect; under the device's lock */
 	bool has_warned_of_truncation;

@@ -10,7 +10,9 @@ uint16_t eager_own_limit(const struct lane *lane)
 	uint64_t largest = MIN(lane->device->settings->eager_max,
 			       lane->provider->max_send - sizeof(struct wire_eager));
 
-	return largest ? (uint16_t)(largest + 1) : 0;
+	/* An ordered send cannot be repeated, so an outage would kill a sender that is only early.
+	 */
+	return largest && !lane->provider->orders_sends ? (uint16_t)(largest + 1) : 0;
 }
 
 void eager_send(struct request *request, struct operation *packet)
@@ -19,6 +21,7 @@ void eager_send(struct request *request, struct operation *packet)
 	struct wire_eager *eager = (struct wire_eager *)packet->body;
 
 	eager->header.number = (uint16_t)connection->sender.known;
+	eager->header.count = connection->sender.eager_sent++;
 	eager->tag = request->tag;
 	connection->sender.eager_is_open = true;
 	connection->sender.eager_tag = request->tag;
@@ -98,15 +101,22 @@ static struct request *find_buffer(const struct receiver *receiver, const struct
 
 bool eager_receive(struct connection *connection, struct operation *inbox)
 {
+	const struct wire_eager *eager = (const struct wire_eager *)inbox->body;
 	struct receiver *receiver = &connection->receiver;
 
-	if (unlikely(connection->is_sender || inbox->length < sizeof(struct wire_eager) ||
-		     inbox->length - sizeof(struct wire_eager) >= connection->eager_limit)) {
+	if (unlikely(connection->is_sender || inbox->length < sizeof(*eager) ||
+		     inbox->length - sizeof(*eager) >= connection->eager_limit)) {
 		connection_fail_violation(connection, "a malformed eager message");
 		return false;
 	}
+	if (unlikely(eager->header.count != receiver->eager_received)) {
+		if ((uint8_t)(eager->header.count + 1) != receiver->eager_received)
+			connection_fail_violation(connection, "an eager message out of turn");
+		return false; /* Otherwise it was repeated after a time-out. */
+	}
+	receiver->eager_received++;
 
-	struct request *part = find_buffer(receiver, (const struct wire_eager *)inbox->body);
+	struct request *part = find_buffer(receiver, eager);
 
 	if (part) {
 		fill(part, inbox);

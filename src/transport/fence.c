@@ -15,7 +15,7 @@
 #define SHARED_GRACE_REST (30 * SECOND)
 /* Longer than a peer's keeper sleeps, since on tcp a message arrives only when that polls. */
 #define LINGER (300 * MILLISECOND)
-#define LINGER_WITH_FAILOVER SECOND /* to try each of eight paths in turn */
+#define LINGER_WITH_FAILOVER (700 * MILLISECOND) /* to try each of eight paths in turn */
 
 /* Polls once, and lets others have the lock. Returns false once the time is up. */
 static bool wait_a_little(struct lane *lane, uint64_t deadline)

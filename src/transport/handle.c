@@ -147,5 +147,5 @@ void handle_explain_refusal(struct connection *connection, const struct buffer *
 			 handle->region ? (void *)handle->region->start : NULL);
 	fatal_error();
 	if (connection->tenancy && connection->tenancy->communicator.drops_errors)
-		fatal_start_countdown();
+		fatal_start_countdown(connection);
 }

@@ -67,6 +67,15 @@ static size_t write_greeting(const struct connection *connection, struct wire_gr
 	return greeting_length((size_t)lane->port_count, size);
 }
 
+/* Without an answer, it would have to close endpoints that other communicators are using. */
+static bool wants_answer(const struct connection *connection)
+{
+	const struct lane *lane = connection->lane;
+
+	return !connection->is_sender && connection->failure.cause == CAUSE_DEREGISTERED &&
+	       lane->writes && lane->tenants > 1 && !lane->provider->is_bare;
+}
+
 static size_t write_close(const struct connection *connection, struct wire_close *close)
 {
 	const struct sender *sender = &connection->sender;
@@ -75,6 +84,7 @@ static size_t write_close(const struct connection *connection, struct wire_close
 	close->header.count = (connection->is_established ? CLOSE_ESTABLISHED : 0) |
 			      (connection->failure.cause ? CLOSE_ABORTED : 0) |
 			      (quiet ? CLOSE_QUIET : 0) |
+			      (wants_answer(connection) ? CLOSE_WANTS_ANSWER : 0) |
 			      (connection->tenancy ? 0 : CLOSE_UNWELCOMED);
 	close->next_number =
 		connection->is_sender ? sender->finished : connection->receiver.arrived;
@@ -140,6 +150,7 @@ static void receive_close(struct connection *connection, const struct wire_close
 		connection->is_established = true;
 	connection->peer_next_number = MAX(close->next_number, WIRE_FIRST_NUMBER);
 	connection->peer_is_quiet = flags & CLOSE_QUIET;
+	connection->peer_wants_answer = connection->is_sender && (flags & CLOSE_WANTS_ANSWER);
 	connection_note_departure(connection,
 				  (struct failure){ .cause = connection->is_established
 								     ? cause
@@ -147,6 +158,10 @@ static void receive_close(struct connection *connection, const struct wire_close
 	/* The provider may still deliver its unfinished sends, from memory that it has given up. */
 	if (!connection->lane->writes && !connection->is_sender && connection->is_established &&
 	    !connection->peer_is_quiet)
+		connection_fail(connection, connection->failure);
+	/* A sender with writes under way answers later, when NCCL learns of the failure. */
+	if (connection->peer_wants_answer &&
+	    connection->sender.finished == connection->sender.started)
 		connection_fail(connection, connection->failure);
 }
 
@@ -223,8 +238,8 @@ static enum status compare_terms(const struct connection *connection,
 	if (terms_conflict(terms, &greeting->terms))
 		return report_mismatch(
 			peer, difference,
-			"set the same on all ranks, or NCCL would hang. What you leave "
-			"unset follows the instance type, libfabric and rdma-core. "
+			"set the same on all ranks, or NCCL could hang or give wrong results. "
+			"What you leave unset follows the instance type, libfabric and rdma-core. "
 			"WEFT_COMPARE=0 skips this check");
 	keep_difference(connection, difference);
 	return STATUS_OK;

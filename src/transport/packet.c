@@ -43,6 +43,7 @@ static const char *name_of(struct operation *packet)
 
 	return packet->request       ? "a send"
 	       : type == WIRE_ADVERT ? "an advertisement"
+	       : type == WIRE_CLOSE  ? "a CLOSE"
 	       : type > WIRE_CLOSE   ? "a control message"
 				     : "the handshake";
 }
@@ -280,7 +281,7 @@ static void outlast_silence(struct lane *lane, struct operation *packet, struct 
 	struct route *route = packet->route;
 	uint8_t type = header_of(packet)->type;
 
-	if (lane->provider->orders_sends || packet->request || !route->peer->paths ||
+	if (lane->provider->orders_sends || type == WIRE_FILLED || !route->peer->paths ||
 	    !is_worth_a_wait(lane, packet)) {
 		if (type == WIRE_CLOSE && route->peer->paths)
 			silence_note_lost_close(lane, route->peer);
@@ -289,6 +290,9 @@ static void outlast_silence(struct lane *lane, struct operation *packet, struct 
 	}
 	if (type == WIRE_ADVERT)
 		packet->length = wire_add_whole_number(header_of(packet), packet->length);
+	/* No eager message follows this one, so a late copy cannot pass for a later message. */
+	if (type == WIRE_EAGER)
+		packet->request->connection->eager_limit = 0;
 	silence_note(lane, route, failure_of_fabric(name_of(packet), route->port->rail, error));
 	lane_defer(lane, &lane->retries, &packet->link);
 }

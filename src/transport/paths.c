@@ -14,8 +14,8 @@
 #define LONGEST_REST (32 * SECOND)
 #define PROBATION (60 * SECOND) /* a path that fails again so soon is flapping */
 
-/* Of a packet, in rounds: half a second; and on a lane that has only a second left. */
-enum { SUSPECT_AGE = 20, HASTY_AGE = 3 };
+/* Of a packet, in rounds: half a second; and on a lane that is about to close. */
+enum { SUSPECT_AGE = 20, HASTY_AGE = 2 };
 
 struct route *paths_next_control(struct peer *peer)
 {

@@ -10,6 +10,12 @@ enum { PROBES_PER_RAIL_AND_ROUND = 64 };
 #define LONG_SILENCE (10 * SECOND)
 #define SUSPECT_INTERVAL SECOND /* on a path whose latest message timed out */
 
+bool probe_is_overdue(const struct lane *lane, const struct probe *probe)
+{
+	return lane->provider->is_bare && probe->state == PROBE_POSTED && probe->left &&
+	       lane->now - probe->left >= LONG_SILENCE;
+}
+
 void probe_send(struct lane *lane, struct route *control, struct probe_allowance *allowance)
 {
 	struct probe *probe = &path_of(control)->probe;
@@ -77,8 +83,15 @@ static struct route *route_to_probe(const struct lane *lane, struct peer *peer)
 static void send_if_due(struct lane *lane, struct route *control, uint64_t interval,
 			struct probe_allowance *allowance)
 {
-	const struct probe *probe = &path_of(control)->probe;
+	struct path *path = path_of(control);
+	struct probe *probe = &path->probe;
 
+	/* Perhaps only its completion was lost. Just a new probe can show that the peer is there.
+	 */
+	if (probe_is_overdue(lane, probe) && packet_has_room(control)) {
+		path->unanswered_at = lane->now;
+		probe->state = PROBE_FAILED;
+	}
 	if (probe->state == PROBE_WITHOUT_ROOM || lane->now - probe->began >= interval)
 		probe_send(lane, control, allowance);
 }

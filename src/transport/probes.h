@@ -1,6 +1,6 @@
 /*
  * A probe is an empty control message, and its answer is its own completion. A NIC or a kernel
- * gives that, so a stopped process still answers. Each path has at most one probe out.
+ * gives that, so a stopped process still answers. Each path has one probe out at a time.
  *
  * Where the provider orders sends, a probe that an outage swallows would hold up all that follows
  * it. Writes are outside that order, so there a probe is a write, once the two ends have connected.
@@ -15,6 +15,9 @@ struct probe_allowance {
 	unsigned int on_rail[MAX_RAILS], total;
 	bool was_short;
 };
+
+/* Whether a probe has left so long ago that a NIC, which needs no software for it, must answer. */
+bool probe_is_overdue(const struct lane *lane, const struct probe *probe);
 
 /* Begins a probe, unless one is under way; and posts it, if there is room by now. */
 void probe_send(struct lane *lane, struct route *control, struct probe_allowance *allowance);

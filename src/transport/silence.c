@@ -6,11 +6,11 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "transport/probes.h"
 #include "transport/watch.h"
 
 /* A stopped peer can hold a later probe up for good, so an old time-out says nothing of today. */
 #define EVIDENCE_LIFE (60 * SECOND)
-#define LONGEST_ANSWER (10 * SECOND) /* of a NIC that needs no software to answer */
 
 enum { MAX_SUSPECTS = 4 }; /* named at a time; a local link that is down silences every peer */
 
@@ -23,12 +23,8 @@ void silence_note(struct lane *lane, const struct route *control, struct failure
 
 static bool path_is_silent(const struct lane *lane, const struct path *path)
 {
-	const struct probe *probe = &path->probe;
-
-	if (path->unanswered_at && lane->now - path->unanswered_at < EVIDENCE_LIFE)
-		return true;
-	return lane->provider->is_bare && probe->state == PROBE_POSTED && probe->left &&
-	       lane->now - probe->left >= LONGEST_ANSWER;
+	return (path->unanswered_at && lane->now - path->unanswered_at < EVIDENCE_LIFE) ||
+	       probe_is_overdue(lane, &path->probe);
 }
 
 /* Returns a route on which it is. Without failover every path is needed; with it, any will do. */

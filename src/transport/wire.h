@@ -138,7 +138,10 @@ static inline uint32_t wire_cookie(const struct wire_buffer *buffer)
 	return buffer->cookie_and_slot & 0xffffff;
 }
 
-/* The payload follows. number: the first buffer whose advertisement the sender has not seen. */
+/*
+ * The payload follows. count: the connection's earlier eager messages, modulo 256. number: the
+ * first buffer whose advertisement the sender has not seen.
+ */
 struct WIRE wire_eager {
 	struct wire_header header;
 	int32_t tag;
@@ -156,8 +159,9 @@ struct WIRE wire_filled {
 enum {
 	CLOSE_ESTABLISHED = 1, /* implies READY, which it may overtake */
 	CLOSE_ABORTED = 2,
-	CLOSE_QUIET = 4,      /* every write that the sender began has arrived */
-	CLOSE_UNWELCOMED = 8, /* it answers a HELLO, and no WELCOME does */
+	CLOSE_QUIET = 4,         /* every write that the sender began has arrived */
+	CLOSE_UNWELCOMED = 8,    /* it answers a HELLO, and no WELCOME does */
+	CLOSE_WANTS_ANSWER = 16, /* its author waits to hear that no more writes will come */
 };
 
 /* count: the flags above. */

@@ -36,12 +36,12 @@ static void send_eagerly_into(int memory)
 	channel_close(&channel);
 }
 
-TEST_CASE(small_send_finishes_before_its_receive_is_posted, IN_WRITE)
+TEST_CASE(small_send_finishes_before_its_receive_is_posted, WITH_EAGER_SENDS)
 {
 	send_eagerly_into(MEMORY_HOST);
 }
 
-TEST_CASE(eager_send_reaches_gpu_memory, IN_WRITE | WITH_GPU)
+TEST_CASE(eager_send_reaches_gpu_memory, WITH_EAGER_SENDS | WITH_GPU)
 {
 	send_eagerly_into(MEMORY_GPU);
 }
@@ -77,7 +77,7 @@ static void check_threshold(int version, size_t largest_eager)
 	channel_close(&channel);
 }
 
-TEST_CASE(eager_limit_follows_its_setting, IN_WRITE)
+TEST_CASE(eager_limit_follows_its_setting, WITH_EAGER_SENDS)
 {
 	setting("WEFT_EAGER_MAX", "100");
 	check_threshold(NEWEST_VERSION, 100);
@@ -89,12 +89,21 @@ TEST_CASE(eager_sends_can_be_turned_off, IN_WRITE)
 	check_threshold(NEWEST_VERSION, 0);
 }
 
+/* There it could not be repeated after an outage. */
+TEST_CASE(no_send_goes_eagerly_on_fabric_efa, IN_WRITE | ON_EFA_FULL)
+{
+	struct channel channel = open_into(NEWEST_VERSION, MEMORY_HOST, MEMORY_HOST);
+
+	check_waits_for_its_receive(&channel, 100);
+	channel_close(&channel);
+}
+
 TEST_CASE(no_send_goes_eagerly_before_v9, IN_WRITE)
 {
 	check_threshold(8, 0);
 }
 
-TEST_CASE(oversized_eager_send_is_cut_by_the_receiver, IN_WRITE)
+TEST_CASE(oversized_eager_send_is_cut_by_the_receiver, WITH_EAGER_SENDS)
 {
 	struct channel channel = open_into(NEWEST_VERSION, MEMORY_HOST, setup_memory());
 	struct request send = channel_send(&channel, 1000), recv = channel_recv(&channel, 600);
@@ -122,7 +131,7 @@ TEST_CASE(sender_far_ahead_of_its_receiver_loses_nothing, ANYWHERE)
 	link_close(&link);
 }
 
-TEST_CASE(unmatched_eager_message_does_not_hide_that_the_sender_closed, IN_WRITE)
+TEST_CASE(unmatched_eager_message_does_not_hide_that_the_sender_closed, WITH_EAGER_SENDS)
 {
 	struct channel channel = channel_open(MEMORY_HOST, KIB);
 	struct request send = channel_send(&channel, 8), recv = channel_recv(&channel, KIB);

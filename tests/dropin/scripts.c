@@ -195,6 +195,51 @@ TEST_CASE(dropped_error_spares_a_process_that_makes_a_new_communicator, ON_TCP)
 	case_end_with_leftovers();
 }
 
+static void *listen_later(void *net)
+{
+	usleep(600 * 1000);
+	return listen_for_another_communicator(net);
+}
+
+static void hang_while_other_communicators_come_and_go(void)
+{
+	struct channel channel = channel_on(link_open(10), MEMORY_HOST, MEMORY_HOST, MIB);
+	struct link other = link_open(10);
+	struct request recv = channel_recv(&channel, MIB);
+	pthread_t proxy;
+
+	CHECK_OK(pthread_create(&proxy, NULL, listen_later, &channel.link.rx.net));
+	usleep(30 * 1000); /* The kernel notes a thread's start in hundredths of a second. */
+	channel_transfer(&channel, 1);
+	request_post(&recv);
+	CHECK_OK(net_close_comm(&channel.link.tx));
+	CHECK_INT(request_outcome(&recv), ==, RESULT_REMOTE);
+	link_close(&other);
+	CHECK_OK(pthread_join(proxy, NULL));
+	sleep(5);
+}
+
+TEST_CASE(dropped_error_ends_a_process_that_only_uses_its_other_communicators, ON_TCP)
+{
+	setting("WEFT_ABORT_TIMEOUT", "1");
+	check_process_ends(hang_while_other_communicators_come_and_go, "has not aborted");
+}
+
+TEST_CASE(dropped_error_leaves_pytorch_the_time_to_recover, ON_TCP)
+{
+	setting("TORCH_NCCL_ASYNC_ERROR_HANDLING", "2");
+
+	struct channel channel = channel_on(link_open(10), MEMORY_HOST, MEMORY_HOST, MIB);
+	struct request recv = channel_recv(&channel, MIB);
+
+	channel_transfer(&channel, 1);
+	request_post(&recv);
+	CHECK_OK(net_close_comm(&channel.link.tx));
+	CHECK_INT(request_outcome(&recv), ==, RESULT_REMOTE);
+	CHECK_INT(log_take_warnings("the process ends in 660 s"), ==, 1);
+	case_end_with_leftovers();
+}
+
 /* NCCL then copies through buffers of its own. */
 TEST_CASE(refused_registration_does_not_end_the_process, ANYWHERE)
 {

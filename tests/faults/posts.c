@@ -148,7 +148,7 @@ static void fail_eager_send(struct fault fault)
 	check_and_close(&channel, 0);
 }
 
-TEST_CASE(failed_eager_send_returns_its_context, IN_WRITE)
+TEST_CASE(failed_eager_send_returns_its_context, WITH_EAGER_SENDS)
 {
 	at_first_try_and_retry(fail_eager_send, (struct fault){ CALL_SEND, .message_type = EAGER });
 }

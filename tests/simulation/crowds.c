@@ -151,6 +151,42 @@ TEST_CASE(abort_in_memory_that_a_lane_mate_has_registered_too_leaves_it_running,
 	CHECK_INT(other.receiver.finished, ==, 4);
 }
 
+static bool registers_anew(const struct end *end, struct area *area, void **mhandle)
+{
+	weather.errors[CALL_REGISTER] = -FI_ENOMEM;
+
+	bool is_new = net_reg_mr(end, area->start, area->size, MEMORY_HOST, mhandle);
+
+	weather.errors[CALL_REGISTER] = 0;
+	log_take_warnings("cannot register");
+	if (is_new)
+		CHECK_OK(net_reg_mr(end, area->start, area->size, MEMORY_HOST, mhandle));
+	return is_new;
+}
+
+/* The simulation has no userfaultfd, like a container with Docker's defaults. */
+TEST_CASE(unwatched_host_memory_is_shared_while_cuda_gives_it_one_buffer_id, 0)
+{
+	static const uint64_t ids[] = { 0, 0, 7, 7, 8, 0 };
+	void *mhandles[LENGTH(ids)];
+
+	host_is(EFA_DIRECT);
+	connect_pair();
+	job_post(&pair.flow.receiver);
+
+	const struct end *end = &pair.flow.receiver.end;
+	struct area *area = pair.flow.receiver.jobs[0].holdings[0]->area;
+
+	for (int i = 0; i < LENGTH(ids); i++) {
+		machine.pinned_buffer_id = ids[i];
+		CHECK_INT(registers_anew(end, area, &mhandles[i]), ==, i != 3);
+	}
+	for (int i = 0; i < LENGTH(ids); i++)
+		CHECK_OK(net_dereg_mr(end, mhandles[i]));
+	expect_success();
+	pair_end();
+}
+
 /* There a write goes on into a region that is closed, so only closing the endpoints stops it. */
 TEST_CASE(abort_on_fabric_efa_harms_a_lane_mate_only_if_the_nic_had_no_endpoints, 0)
 {

@@ -4,6 +4,7 @@
 
 #include "fabric/knock.h"
 #include "gpu/gpu.h"
+#include "simulation/machine.h"
 #include "simulation/personality.h"
 #include "topo/cards.h"
 #include "topo/nccl_xml.h"
@@ -77,6 +78,11 @@ const char *gpu_identify(const void *address, struct gpu_memory *memory)
 {
 	*memory = (struct gpu_memory){ .buffer_id = 1 };
 	return NULL;
+}
+
+uint64_t gpu_pinned_buffer_id(const void *address)
+{
+	return machine.pinned_buffer_id;
 }
 
 bool gpu_supports_dmabuf(const struct gpu_scope *scope)

@@ -267,6 +267,50 @@ TEST_CASE(control_message_that_times_out_is_sent_again, 0)
 	}
 }
 
+TEST_CASE(eager_message_that_times_out_arrives_exactly_once, 0)
+{
+	int repeated = 0;
+
+	host_is(EFA_DIRECT);
+	for (uint64_t seed = 0; seed < 40; seed++) {
+		pair_begin(seed, NEWEST_VERSION, 30);
+		time_out(WIRE_EAGER, 3, seed % 2);
+		pair.flow.may_fail = false;
+		/* A receiver that has all may close, and leave a repetition unanswered. */
+		while (pair.flow.sender.finished < 10)
+			pair_step();
+		weather.tap = NULL;
+		pair_step_past(SIDE_FAILED);
+		CHECK_INT(pair.flow.receiver.finished, ==, 30);
+		repeated += timeouts_left < 3;
+		pair_end();
+	}
+	CHECK_INT(repeated, >=, 10);
+}
+
+static void hold_up_one_probe(struct flight *flight)
+{
+	static const bool for_ever = true;
+
+	flight->is_held_up = &for_ever;
+	weather.tap = NULL;
+}
+
+TEST_CASE(probe_that_never_completes_is_followed_by_another, 0)
+{
+	host_is(EFA_DIRECT);
+	connect_pair();
+	pair.flow.may_fail = false;
+	wait_alone(SECONDS(2));
+	weather.tap = hold_up_one_probe;
+	wait_alone(SECONDS(personality.peer_timeout + 15));
+	CHECK(!weather.tap);
+	CHECK_INT(pair.flow.receiver.state, ==, SIDE_OPEN);
+	expect_success();
+	log_take_warnings("");
+	pair_end();
+}
+
 /* The closer's lane lives on and answers probes, so only the CLOSE can tell the other end. */
 TEST_CASE(close_is_repeated_through_an_outage_and_named_if_it_is_lost, 0)
 {

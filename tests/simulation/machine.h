@@ -16,9 +16,10 @@
 struct machine {
 	uint64_t now;
 	uint64_t dice;
-	uint64_t digest;     /* of all that has happened, to compare a replay by */
-	long blocks;         /* allocations and mappings */
-	unsigned int fences; /* begun in this run */
+	uint64_t digest;           /* of all that has happened, to compare a replay by */
+	long blocks;               /* allocations and mappings */
+	unsigned int fences;       /* begun in this run */
+	uint64_t pinned_buffer_id; /* what CUDA says of any host address */
 	bool has_keeper;
 	bool blocks_fences; /* until they are joined */
 };

@@ -117,8 +117,22 @@ TEST_CASE(second_unmatched_eager_message_is_a_violation, 0)
 	host_is(EFA_DIRECT);
 	connect_pair();
 	message.bytes[HEADER] = 99; /* a tag that no receive has */
-	CHECK(pair_forge(RECEIVER, &message) && pair_forge(RECEIVER, &message));
+	CHECK(pair_forge(RECEIVER, &message));
+	pass_time(10);
+	message.header.count++;
+	CHECK(pair_forge(RECEIVER, &message));
 	expect_failure(&pair.flow.receiver, RESULT_REMOTE, "more eager messages");
+	pair_end();
+}
+
+TEST_CASE(eager_message_that_skips_one_is_a_violation, 0)
+{
+	struct control_message message = { .length = 20, .header = { 0, WIRE_EAGER, 1, FIRST } };
+
+	host_is(EFA_DIRECT);
+	connect_pair();
+	CHECK(pair_forge(RECEIVER, &message));
+	expect_failure(&pair.flow.receiver, RESULT_REMOTE, "out of turn");
 	pair_end();
 }
 

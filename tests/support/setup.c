@@ -96,14 +96,14 @@ static void read_environment(void)
 	/* ThreadSanitizer keeps a shadow several times the size of the message. */
 	if (is_set_to("TEST_GIBIBYTE", "1") && !dlsym(RTLD_DEFAULT, "__tsan_init"))
 		setup.features |= WITH_GIBIBYTE;
-	if (!is_set_to("WEFT_FAILOVER", "1"))
-		setup.features |= WITH_EAGER_SENDS;
 	if (is_set_to("TEST_LONG", "1"))
 		setup.features |= WITH_TIME;
 	if (is_set_to("FI_PROVIDER", "tcp"))
 		setup.features |= ON_TCP;
 	else if (rig && !cxi)
 		read_rig_environment();
+	if (!is_set_to("WEFT_FAILOVER", "1") && !tagged && !setup_has(ON_EFA_FULL))
+		setup.features |= WITH_EAGER_SENDS;
 }
 
 static bool ask_libfabric(struct setup *answer)

@@ -103,7 +103,7 @@ void trial_init(enum side side, int version)
 	party->is_initialized = true; /* Some releases finalize after a failed init. */
 	require(side, AS(side, net_init(&party->end.net)));
 	/* Where the job has a NIC, init keeps its error for the first connection. */
-	if (!strcmp(properties_of(&party->end.net, 0).name, "unusable"))
+	if (!AS(side, strcmp(properties_of(&party->end.net, 0).name, "unusable")))
 		require(side,
 			AS(side, net_listen(&party->end.net, 0, trial.handle, &trial.listener)));
 }

@@ -13,7 +13,13 @@ enum { BOTH = ALLOWS_LL | ALLOWS_LL128 };
 static bool needs(unsigned int unsafe, int nccl, const char *name, const char *value,
 		  const char *expected)
 {
-	const char *assignments[2 * MAX_RESTRICTIONS];
+	/* Assignments belong to the environment for good, and unsetenv would lose them. */
+	static const char *kept[256][2 * MAX_RESTRICTIONS];
+	static size_t calls;
+
+	EXPECT(calls < sizeof(kept) / sizeof(kept[0]));
+
+	const char **assignments = kept[calls++];
 
 	setenv("NCCL_PROTO", "simple", true);
 	setenv(name, value, true);

@@ -57,6 +57,7 @@ void *gpu_view(const void *address);
 
 /* pinned_memory.c */
 bool is_pinned(const void *address);
+unsigned long long pinned_id(const void *address); /* its buffer id, or 0 */
 
 /* stream.c */
 void stream_enqueue(CUstream stream, void (*run)(void *), void *argument);

@@ -8,11 +8,13 @@
 struct pinned {
 	char *base;
 	size_t size;
+	unsigned long long id;
 	struct pinned *next;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct pinned *ranges;
+static unsigned long long last_id = 1ULL << 62; /* apart from the ids of device memory */
 
 static struct pinned **link_to(const void *address)
 {
@@ -39,12 +41,18 @@ static size_t forget(void *base)
 	return size;
 }
 
-bool is_pinned(const void *address)
+unsigned long long pinned_id(const void *address)
 {
 	pthread_mutex_lock(&lock);
-	bool found = *link_to(address);
+	const struct pinned *range = *link_to(address);
+	unsigned long long id = range ? range->id : 0;
 	pthread_mutex_unlock(&lock);
-	return found;
+	return id;
+}
+
+bool is_pinned(const void *address)
+{
+	return pinned_id(address);
 }
 
 cudaError_t cudaHostRegister(void *base, size_t size, unsigned flags)
@@ -52,7 +60,7 @@ cudaError_t cudaHostRegister(void *base, size_t size, unsigned flags)
 	struct pinned *range = zalloc(sizeof(*range));
 
 	pthread_mutex_lock(&lock);
-	*range = (struct pinned){ base, size, ranges };
+	*range = (struct pinned){ base, size, ++last_id, ranges };
 	ranges = range;
 	pthread_mutex_unlock(&lock);
 	return cudaSuccess;
