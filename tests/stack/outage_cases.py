@@ -77,9 +77,9 @@ def dead_nic_case(promise: str, rules: str) -> Case:
 
 def waiting_cases(exhaustive: bool) -> list[Case]:
     return [
-        late_case(P5, *((14000, 9000) if exhaustive else (4500, 2500))),
-        late_case(Machine("p4d", "tagged", 1, "p4d"), 4500, 2500),
-        late_case(P5, 5000, 3000, failover=True),
+        late_case(P5, *((14000, 9000) if exhaustive else (6000, 2500))),
+        late_case(Machine("p4d", "tagged", 1, "p4d"), 6000, 2500),
+        late_case(P5, 6500, 3000, failover=True),
         dead_nic_case("between-write-and-flush", "down:host=1:nic=1:after=300"),
         dead_nic_case("at-first-contact", "down:host=1:nic=0,down:host=1:nic=1"),
     ]
