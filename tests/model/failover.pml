@@ -1,5 +1,5 @@
 /*
- * The protocol of docs/failover.md: three ranks on two rails, two stripes and two failures.
+ * The protocol of docs/failover-protocol.md: three ranks on two rails, two stripes and two failures.
  * Each step below may come whenever its guard holds. README.md says what is checked.
  */
 #define RANKS		3
