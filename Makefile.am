@@ -14,6 +14,7 @@ pkginclude_HEADERS = include/weft/profiler.h include/weft/stats.h
 TESTS =
 CLEANFILES =
 EXTRA_DIST = LICENSE autogen.sh .clang-format .clang-tidy
+EXTRA_DIST += tests/harness tests/scripts tests/test_commands.py tests/test_programs.py
 
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh
 

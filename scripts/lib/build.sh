@@ -27,7 +27,7 @@ need_toolchain() {
 # Done here, under a lock, so that builds side by side do not each regenerate the same files.
 generate_configure() {
 	local input
-	for input in "$SOURCE_DIR"/{configure.ac,Makefile.am,m4/*,{*,*/*}/Makefile.inc}; do
+	for input in "$SOURCE_DIR"/{configure.ac,Makefile.am,m4/*,{*,*/*,*/*/*}/Makefile.inc}; do
 		if [[ ! -x $SOURCE_DIR/configure || $input -nt $SOURCE_DIR/Makefile.in ]]; then
 			quietly autogen "$SOURCE_DIR/autogen.sh"
 			return

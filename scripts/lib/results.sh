@@ -1,14 +1,10 @@
 # shellcheck shell=bash
-# Runs checks and counts their results. Each result is a line of $RESULTS: a verdict (passed,
-# failed or skipped), a tab, and the test's name.
+# Runs checks and counts their results, for the linters and for the bundle of check-gpu, which must
+# work where pytest is not installed. Each result is a line of $RESULTS: a verdict (passed, failed
+# or skipped), a tab, and the check's name.
 
 TALLY=$(dirname "${BASH_SOURCE[0]}")/tally.awk
 HANG_LIMIT=1200
-SLEEPING_SUITES=()
-
-# Set by `nested`, for this script alone and not for those that it starts.
-OUTER_RESULTS=${NESTED_RESULTS:-} OUTER_NAME=${NESTED_NAME:-}
-unset NESTED_RESULTS NESTED_NAME
 
 # begin_results DIRECTORY: the logs go there. However the script ends, the totals come last.
 begin_results() {
@@ -30,7 +26,7 @@ record() {
 # skip NAME REASON
 skip() {
 	record skipped "$1: $2"
-	printf '%-8s%s: %s\n' skipped "${OUTER_NAME:+$OUTER_NAME }$1" "$2"
+	printf '%-8s%s: %s\n' skipped "$1" "$2"
 }
 
 # step NAME COMMAND...: one test, which passes if the command succeeds.
@@ -38,16 +34,9 @@ step() {
 	run_and_count status "$@"
 }
 
-# tap NAME COMMAND...: the tests of a command that prints TAP, or of `make check`.
+# tap NAME COMMAND...: the tests of a command that prints TAP.
 tap() {
 	run_and_count tap "$@"
-}
-
-# nested NAME COMMAND...: the command is a script that uses this file too. It hands its results
-# over, under that name if there is one, in place of printing totals of its own.
-nested() {
-	NESTED_RESULTS=$RESULTS NESTED_NAME=$1 "${@:2}" </dev/null ||
-		record failed "${*:2}: exit status $?"
 }
 
 log_of() {
@@ -87,7 +76,7 @@ run_and_count() {
 	((count)) || { record failed "$name: its output could not be read" && outcome=FAILED; }
 
 	[[ $format == tap ]] || count=
-	printf '%-8s%s (%s%s)\n' $outcome "${OUTER_NAME:+$OUTER_NAME }$name" \
+	printf '%-8s%s (%s%s)\n' $outcome "$name" \
 		"${count:+$count tests, }" "$DURATION"
 	[[ $outcome == ok ]] && return
 	grep -vE '^(ok |PASS: )' "$log" | tail -n 40 | sed 's/^/    | /'
@@ -100,39 +89,6 @@ limited() {
 	timeout --foreground --kill-after=10 $HANG_LIMIT "$@"
 }
 
-# in_lanes COUNT NAME...: calls each function suite_NAME, in a subshell, that many at a time. Those
-# that are also in SLEEPING_SUITES hardly use a core, and may take one more lane.
-in_lanes() {
-	mkdir "$LOGS/taken" && start_lanes "$@"
-}
-
-# A pipeline, since commands started with & would ignore SIGINT.
-start_lanes() {
-	(($1 > 0)) || { run_sleepers "${@:2}" && return; }
-	{ run_lane "${@:2}" >&3 3>&- | start_lanes $(($1 - 1)) "${@:2}" 3>&-; } 3>&1
-}
-
-run_sleepers() {
-	local suite
-	for suite; do
-		[[ " ${SLEEPING_SUITES[*]} " != *" $suite "* ]] || run_lane "$suite"
-	done
-	return 0
-}
-
-run_lane() {
-	local suite
-	for suite; do
-		mkdir "$LOGS/taken/$suite" 2>/dev/null || continue
-		(
-			timed "suite_$suite"
-			echo "        suite $suite took $DURATION"
-			: >"$LOGS/taken/$suite/ended"
-		)
-		[[ -e $LOGS/taken/$suite/ended ]] || record failed "the suite $suite stopped early"
-	done
-}
-
 count_results() {
 	grep -c "^$1" "$RESULTS" || true
 }
@@ -140,10 +96,6 @@ count_results() {
 end_results() {
 	local passed failed skipped
 	(($1 == 0)) || record failed "${0##*/} stopped early, with status $1"
-	if [[ $OUTER_RESULTS ]]; then
-		sed "s|\t|&${OUTER_NAME:+$OUTER_NAME }|" "$RESULTS" >>"$OUTER_RESULTS"
-		exit $?
-	fi
 	passed=$(count_results passed) failed=$(count_results failed) skipped=$(count_results skipped)
 	((skipped)) || skipped=
 	echo

@@ -1,7 +1,7 @@
 # Turns a command's output into results: a verdict, a tab and a name on each line.
 #   -v status=N        the command's exit status
 #   -v format=status   the status alone decides
-#   -v format=tap      the output is TAP, of one or more programs, or that of `make check`
+#   -v format=tap      the output is TAP, of one or more programs
 
 function result(verdict, name) {
 	sub(/ *# *[Ss][Kk][Ii][Pp][^ ]* */, ": ", name)
@@ -23,11 +23,6 @@ format != "tap" { next }
 	result($1 == "not" ? "failed" : name ~ /# *[Ss][Kk][Ii][Pp]/ ? "skipped" : "passed", name)
 	ran++
 }
-
-# Automake's driver has checked each program's plan and status already.
-/^PASS: / { result("passed", substr($0, 7)) }
-/^SKIP: / { result("skipped", substr($0, 7)) }
-/^(FAIL|XFAIL|XPASS|ERROR): / { result("failed", substr($0, length($1) + 2)) }
 
 END {
 	if (format != "tap")

@@ -73,5 +73,4 @@ check_PROGRAMS += tests/cli/libfaulty.so
 tests_cli_libfaulty_so_SOURCES = tests/cli/faulty_plugin.c
 tests_cli_libfaulty_so_LDFLAGS = -shared
 
-TESTS += tests/cli/run
-EXTRA_DIST += tests/cli/run
+EXTRA_DIST += tests/cli/test_command.py

@@ -2,7 +2,7 @@ include tests/support/Makefile.inc
 
 check_PROGRAMS += tests/contract/contract
 TESTS += tests/contract/contract
-EXTRA_DIST += tests/contract/README.md tests/contract/matrix
+EXTRA_DIST += tests/contract/README.md
 
 tests_contract_contract_CPPFLAGS = $(SUPPORT_INCLUDES)
 tests_contract_contract_LDFLAGS = $(SUPPORT_LINK_FLAGS)

@@ -1,4 +1,4 @@
-# docs/slingshot.md describes these. Both run through tests/contract/matrix.
+# docs/slingshot.md describes these. tests/test_programs.py runs them.
 check_PROGRAMS += tests/cxi/cxi tests/cxi/libcxi-wrapper.so
 
 tests_cxi_cxi_CPPFLAGS = $(SUPPORT_INCLUDES)

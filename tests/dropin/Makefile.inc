@@ -1,6 +1,6 @@
 check_PROGRAMS += tests/dropin/dropin
 TESTS += tests/dropin/dropin
-EXTRA_DIST += tests/stack/dropin tests/stack/dropin.py tests/stack/communicators.py
+EXTRA_DIST += tests/stack/test_dropin.py tests/stack/communicators.py
 
 tests_dropin_dropin_CPPFLAGS = $(SUPPORT_INCLUDES)
 tests_dropin_dropin_LDFLAGS = $(SUPPORT_LINK_FLAGS)

@@ -1,4 +1,4 @@
-# Not in TESTS: tests/contract/matrix runs it, in the configurations that docs/guarantees.md names.
+# Not in TESTS: tests/test_programs.py runs it, mostly on the software EFA.
 check_PROGRAMS += tests/faults/faults
 tests_faults_faults_CPPFLAGS = $(SUPPORT_INCLUDES)
 tests_faults_faults_LDFLAGS = $(SUPPORT_LINK_FLAGS)

@@ -1,1 +1,1 @@
-EXTRA_DIST += tests/install/aarch64.sh tests/install/launchers tests/install/suites.sh
+EXTRA_DIST += tests/install/launchers tests/install/test_install.py tests/install/test_make.py

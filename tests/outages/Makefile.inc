@@ -1,4 +1,4 @@
-# Not in TESTS: tests/contract/matrix runs it.
+# Not in TESTS: tests/test_programs.py runs it.
 check_PROGRAMS += tests/outages/outages
 tests_outages_outages_CPPFLAGS = $(SUPPORT_INCLUDES)
 tests_outages_outages_LDFLAGS = $(SUPPORT_LINK_FLAGS)

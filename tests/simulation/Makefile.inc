@@ -1,7 +1,7 @@
 check_PROGRAMS += tests/simulation/simulation
 TESTS += tests/simulation/simulation
 EXTRA_DIST += tests/simulation/README.md tests/simulation/fuzz tests/simulation/wrapped
-EXTRA_DIST += tests/model/README.md tests/model/failover.pml tests/model/run
+EXTRA_DIST += tests/model/README.md tests/model/failover.pml tests/model/test_model.py
 
 # The program has its own libfabric, PCI tree and GPU, so it takes none of those from libweft.a.
 # It links the plugin's objects, but for the one that tests/tuner/Makefile.inc gives it.

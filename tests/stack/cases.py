@@ -25,10 +25,11 @@ class Case:
     ranks: int
     arguments: str = ""  # for nccl-check
     checks: tuple[Check, ...] = ()
-    environment: dict[str, str] = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict)  # {build} is weft's build directory
     gpus_per_host: int = 1
     oldest_nccl: tuple[int, int] = (0, 0)
     warnings: str | None = None  # a pattern for those that are expected
+    libraries: tuple[str, ...] = ()  # directories of the build, for the library path
 
     @property
     def name(self) -> str:

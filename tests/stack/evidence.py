@@ -6,6 +6,7 @@ A check yields one sentence for each thing that is wrong.
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 # In the order of NCCL's numbers for them, which older releases log in place of names.
 NCCL_PROTOCOLS = ("LL", "LL128", "Simple")
@@ -38,6 +39,10 @@ class Evidence:
 
 
 Check = Callable[[Evidence], Iterator[str]]
+
+
+def read_if_present(path: Path) -> str:
+    return path.read_text(errors="replace") if path.exists() else ""
 
 
 def parse_counters(text: str) -> dict[str, dict[str, int]]:

@@ -1,8 +1,6 @@
 """Runs in which real NCCL loads a profiler, which must learn of every transfer."""
 
-import os
 from collections.abc import Iterator
-from pathlib import Path
 
 from cases import Case, Machine
 from evidence import Evidence
@@ -19,12 +17,10 @@ def profiled_every_byte(found: Evidence) -> Iterator[str]:
         yield f"the profilers' sums do not add up: {found.find('profiled: .*')}"
 
 
-def profiler_cases(build: Path) -> list[Case]:
-    directory = build / "tests/stats"
-    path = filter(None, [str(build), str(directory), os.environ.get("LD_LIBRARY_PATH")])
+def profiler_cases() -> list[Case]:
     ways = {
-        "by-name": {"NCCL_PROFILER_PLUGIN": str(directory / "libnccl-profiler.so")},
-        "on-the-path": {"LD_LIBRARY_PATH": ":".join(path)},
+        "by-name": ({"NCCL_PROFILER_PLUGIN": "{build}/tests/stats/libnccl-profiler.so"}, ()),
+        "on-the-path": ({}, ("tests/stats",)),
     }
     return [
         Case(
@@ -35,6 +31,7 @@ def profiler_cases(build: Path) -> list[Case]:
             (profiled_every_byte,),
             environment,
             oldest_nccl=(2, 27),
+            libraries=libraries,
         )
-        for way, environment in ways.items()
+        for way, (environment, libraries) in ways.items()
     ]

@@ -1,6 +1,6 @@
 check_PROGRAMS += tests/stats/stats
-TESTS += tests/stats/stats tests/stats/command
-EXTRA_DIST += tests/stats/command
+TESTS += tests/stats/stats
+EXTRA_DIST += tests/stats/test_stats.py
 
 tests_stats_stats_CPPFLAGS = $(SUPPORT_INCLUDES)
 tests_stats_stats_LDFLAGS = $(SUPPORT_LINK_FLAGS)

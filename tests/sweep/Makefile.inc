@@ -1,5 +1,5 @@
 check_PROGRAMS += tests/sweep/sweep
-EXTRA_DIST += tests/sweep/README.md tests/sweep/run
+EXTRA_DIST += tests/sweep/README.md
 
 SWEEP_WRAPPED = malloc calloc realloc free mmap munmap pthread_create pthread_join open eventfd \
 	syscall ioctl realpath dlopen dlsym hwloc_topology_init hwloc_topology_load \

@@ -1,3 +1,2 @@
-TESTS += tests/topo/run
-EXTRA_DIST += tests/topo/run tests/topo/cases.py tests/topo/machines.py
-EXTRA_DIST += tests/topo/test_catalog.py tests/docs/test_links.py
+EXTRA_DIST += tests/topo/machines.py tests/topo/test_catalog.py tests/topo/test_topo.py
+EXTRA_DIST += tests/docs/test_links.py

@@ -1,4 +1,6 @@
+/* unit [--list | TEST...] */
 #include <stdio.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "unit/unit.h"
@@ -41,13 +43,29 @@ static void keep(enum log_level level, const char *file, int line, const char *t
 	snprintf(level == LOG_WARNING ? warning : note, sizeof(warning), "%s", text);
 }
 
-int main(void)
+static bool is_named(const struct unit_test *test, char **names)
 {
-	int number = 0, failures = 0;
+	while (*names && strcmp(*names, test->name) != 0)
+		names++;
+	return *names;
+}
 
+int main(int argc, char **argv)
+{
+	int number = 0, failures = 0, planned = argc > 1 ? argc - 1 : test_count;
+
+	if (argc == 2 && !strcmp(argv[1], "--list")) {
+		for (const struct unit_test *test = tests; test; test = test->next)
+			puts(test->name);
+		return 0;
+	}
+	/* A sanitizer that ends the process flushes nothing. */
+	setlinebuf(stdout);
 	log_set_sink(keep);
-	printf("1..%d\n", test_count);
+	printf("1..%d\n", planned);
 	for (const struct unit_test *test = tests; test; test = test->next) {
+		if (argc > 1 && !is_named(test, argv + 1))
+			continue;
 		failed_expectations = 0;
 		warning[0] = note[0] = '\0';
 		skip_reason = NULL;
@@ -56,5 +74,5 @@ int main(void)
 		printf("%s %d - %s%s%s\n", failed_expectations ? "not ok" : "ok", ++number,
 		       test->name, skip_reason ? " # SKIP " : "", skip_reason ? skip_reason : "");
 	}
-	return failures != 0;
+	return failures || number != planned;
 }

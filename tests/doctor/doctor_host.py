@@ -2,14 +2,15 @@
 
 import contextlib
 import json
-import os
 import re
-import signal
 import subprocess
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from harness import processes
 
 HANG_LIMIT_SECONDS = 200
 LOOPBACK = "127.0.0.1"
@@ -51,7 +52,7 @@ class Result:
 class Host:
     build: Path
     softefa: Path | None
-    old_libfabric: Path | None
+    libfabric: str
     scratch: Path
 
     @property
@@ -63,14 +64,11 @@ class Host:
         return self.build / "libnccl-net-weft.so"
 
     def library_path(self, *first: Path) -> str:
-        inherited = os.environ.get("LD_LIBRARY_PATH", "").split(":")
-        return ":".join(str(part) for part in (*first, *inherited) if part)
+        return processes.library_path(*first, self.libfabric)
 
     def environment(self) -> Settings:
-        own = ("WEFT_", "NCCL_", "FI_", "OFI_", "SOFT")
-        settings = {k: v for k, v in os.environ.items() if not k.startswith(own)}
+        settings = processes.environment(self.build, self.libfabric)
         settings |= {"NCCL_NET_PLUGIN": "weft", "NCCL_CONF_FILE": "/dev/null"}
-        settings["LD_LIBRARY_PATH"] = self.library_path(self.build)
         if not self.softefa:
             tcp = {"FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo", "HWLOC_SYNTHETIC": "pu:1"}
             return settings | tcp
@@ -84,25 +82,14 @@ class Host:
             "SOFTEFA_TIMEOUT_MS": "100",
         }
 
-    @contextlib.contextmanager
-    def start(self, arguments: tuple[str, ...], settings: Settings) -> Iterator[Process]:
+    def start(
+        self, arguments: tuple[str, ...], settings: Settings
+    ) -> AbstractContextManager[Process]:
         """The setting BEFORE is a shell command, which runs inside the rig."""
         command = ["sh", "-ec", 'eval "${BEFORE:-}"; exec "$@"', "sh", str(self.build / "weft")]
         if self.softefa:
             command.insert(0, str(self.softefa / "softefa-run"))
-        with subprocess.Popen(
-            [*command, "doctor", *arguments],
-            env=self.environment() | settings,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            start_new_session=True,
-        ) as process:
-            try:
-                yield process
-            finally:
-                if process.poll() is None:
-                    os.killpg(process.pid, signal.SIGKILL)
+        return processes.start([*command, "doctor", *arguments], self.environment() | settings)
 
     def finish(self, process: Process) -> Result:
         output, errors = process.communicate(timeout=HANG_LIMIT_SECONDS)

@@ -1,27 +1,27 @@
-"""Checks what weft makes of each type of machine, through weft topo, and prints TAP.
+"""Checks what weft makes of each type of machine, through weft topo.
 
-The machines are made up by machines.py and read with --xml. --softefa replaces these cases with
-ones that run on such machines, for which LD_LIBRARY_PATH must lead to a libfabric with efa-direct.
+machines.py makes the machines up. weft reads them with --xml, or runs on them on the software EFA.
 """
 
-import argparse
 import json
-import os
 import random
 import re
 import subprocess
-import sys
-import tempfile
-import traceback
 import xml.etree.ElementTree as ET
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import machines
+import pytest
 from machines import Machine, Part, build
+
+from harness import processes
+from harness.fixtures import Testbed
+
+pytestmark = pytest.mark.suite("cli")
+on_efa = pytest.mark.on_efa
 
 HANG_LIMIT_SECONDS = 120
 CAPTURES = Path(__file__).resolve().parents[3] / "shared/topologies/hwloc"
@@ -33,18 +33,13 @@ Result = subprocess.CompletedProcess[str]
 
 @dataclass
 class Weft:
-    build: Path
-    softefa: Path | None
+    testbed: Testbed
     scratch: Path
 
     def run(self, *arguments: str, status: int = 0, **settings: str) -> Result:
-        own = ("WEFT_", "OFI_NCCL_", "NCCL_", "FI_", "HWLOC_")
-        kept = ("HWLOC_PLUGINS_PATH",)
-        environment = {k: v for k, v in os.environ.items() if k in kept or not k.startswith(own)}
-        rig = [str(self.softefa / "softefa-run")] if self.softefa else []
         result = subprocess.run(
-            [*rig, str(self.build / "weft"), *arguments],
-            env=environment | settings,
+            [*self.testbed.weft, *arguments],
+            env=processes.environment(self.testbed.libfabric) | settings,
             capture_output=True,
             encoding="utf-8",
             timeout=HANG_LIMIT_SECONDS,
@@ -73,19 +68,14 @@ class Weft:
         return self.run(*arguments, status=status, **settings)
 
 
-Case = Callable[[Weft], None]
-CASES: dict[str, Case] = {}
-RIG_CASES: dict[str, Case] = {}
+@pytest.fixture
+def weft(testbed: Testbed, tmp_path: Path) -> Weft:
+    return Weft(testbed, tmp_path)
 
 
-def case(function: Case) -> Case:
-    CASES[function.__name__] = function
-    return function
-
-
-def on_rig(function: Case) -> Case:
-    RIG_CASES[function.__name__] = function
-    return function
+def on_any_host(test: Callable[..., None]) -> Callable[..., None]:
+    """hwloc reads XML with another parser where its plugins are installed."""
+    return pytest.mark.on_tcp(pytest.mark.with_hwloc_plugins(test))
 
 
 def names(parts: Iterable[Part]) -> list[str]:
@@ -125,7 +115,9 @@ def listed(file: ET.Element) -> dict[str, ET.Element]:
 # Whole machines
 
 
-def gets_its_groups_in_rail_order(name: str, weft: Weft) -> None:
+@on_any_host
+@pytest.mark.parametrize("name", machines.BUILDERS)
+def test_machine_gets_its_groups_in_rail_order(name: str, weft: Weft) -> None:
     for seed in range(3):
         machine = build(name, seed)
         report, warnings = weft.survey(machine.xml())
@@ -134,14 +126,8 @@ def gets_its_groups_in_rail_order(name: str, weft: Weft) -> None:
         assert report["makes_nccl_topology"] == machine.needs_nccl_file
 
 
-CASES |= {
-    f"{name}_gets_its_groups_in_rail_order": partial(gets_its_groups_in_rail_order, name)
-    for name in machines.BUILDERS
-}
-
-
-@case
-def functions_alternate_before_the_nics_of_a_switch_are_split(weft: Weft) -> None:
+@on_any_host
+def test_functions_alternate_before_the_nics_of_a_switch_are_split(weft: Weft) -> None:
     machine = Machine(P5EN, random.Random(0))
     nics = [machines.efa(2) for _ in range(4)]
     nics[0].function = nics[1].function = 1
@@ -150,8 +136,8 @@ def functions_alternate_before_the_nics_of_a_switch_are_split(weft: Weft) -> Non
     assert rails_of(report) == [names([nics[2], nics[0]]), names([nics[3], nics[1]])]
 
 
-@case
-def without_readable_guids_rails_are_in_bus_order(weft: Weft) -> None:
+@on_any_host
+def test_without_readable_guids_rails_are_in_bus_order(weft: Weft) -> None:
     machine = build(P5)
     in_bus_order = [names(sorted(d.rails, key=lambda nic: nic.address)) for d in machine.devices]
     assert in_bus_order != [names(device.rails) for device in machine.devices]
@@ -160,8 +146,8 @@ def without_readable_guids_rails_are_in_bus_order(weft: Weft) -> None:
         assert rails_of(weft.survey(text)[0]) == in_bus_order
 
 
-@case
-def gb200_uses_far_nics_only_where_a_gpu_has_no_near_one(weft: Weft) -> None:
+@on_any_host
+def test_gb200_uses_far_nics_only_where_a_gpu_has_no_near_one(weft: Weft) -> None:
     machine = build(GB200)
     far = [part for part in machine.parts if part.function]
     near = [device.rails[0] for device in machine.devices]
@@ -172,8 +158,8 @@ def gb200_uses_far_nics_only_where_a_gpu_has_no_near_one(weft: Weft) -> None:
         assert {device["speed_mbps"] for device in report["devices"]} == {400_000}
 
 
-@case
-def nvlink_managers_are_never_rails(weft: Weft) -> None:
+@on_any_host
+def test_nvlink_managers_are_never_rails(weft: Weft) -> None:
     for name in B200, B300:
         machine = build(name)
         text = machine.xml(frozenset(addresses(all_rails(machine))))
@@ -184,8 +170,8 @@ def nvlink_managers_are_never_rails(weft: Weft) -> None:
 # Subsets
 
 
-@case
-def one_nic_short_draws_one_warning_that_names_the_device(weft: Weft) -> None:
+@on_any_host
+def test_one_nic_short_draws_one_warning_that_names_the_device(weft: Weft) -> None:
     machine = build(P5)
     lost, *left = machine.devices[2].rails
     withheld = weft.survey(machine.xml(), only(n for n in all_rails(machine) if n is not lost))
@@ -198,16 +184,16 @@ def one_nic_short_draws_one_warning_that_names_the_device(weft: Weft) -> None:
     assert [nic["pci_address"] for nic in withheld[0]["unusable_nics"]] == [lost.address]
 
 
-@case
-def losing_the_only_nic_of_a_gpu_draws_a_warning(weft: Weft) -> None:
+@on_any_host
+def test_losing_the_only_nic_of_a_gpu_draws_a_warning(weft: Weft) -> None:
     for name, text in (B200, "only 7 of this machine's 8"), (P4D, "only 3 of this machine's 4"):
         machine = build(name)
         _, (warning,) = weft.survey(machine.xml(frozenset([all_rails(machine)[1].address])))
         assert text in warning
 
 
-@case
-def container_with_one_gpus_nics_gets_that_group_and_no_warning(weft: Weft) -> None:
+@on_any_host
+def test_container_with_one_gpus_nics_gets_that_group_and_no_warning(weft: Weft) -> None:
     for name in P4D, P5, P5EN, B200, B300, GB200:
         machine = build(name)
         text, machine.devices = machine.xml(), machine.devices[3:4]
@@ -216,16 +202,16 @@ def container_with_one_gpus_nics_gets_that_group_and_no_warning(weft: Weft) -> N
         assert not warnings, warnings
 
 
-@case
-def without_gpus_each_nic_is_a_device(weft: Weft) -> None:
+@on_any_host
+def test_without_gpus_each_nic_is_a_device(weft: Weft) -> None:
     machine = build(P5)
     report, warnings = weft.survey(machine.xml(frozenset(addresses(gpus_of(machine)))))
     assert sorted(rails_of(report)) == sorted([name] for name in names(all_rails(machine)))
     assert not warnings and not report["makes_nccl_topology"]
 
 
-@case
-def switch_without_a_numa_node_is_described_under_node_minus_1(weft: Weft) -> None:
+@on_any_host
+def test_switch_without_a_numa_node_is_described_under_node_minus_1(weft: Weft) -> None:
     machine = Machine("unknown", random.Random(0))
     nics = [machines.efa(1, machines.PCIE_3) for _ in range(2)]
     machine.plug_switch(-1, [*nics, machines.gpu()])
@@ -266,8 +252,8 @@ def check_subset(weft: Weft, rng: random.Random) -> None:
         assert leaves and leaves <= visible, leaves - visible
 
 
-@case
-def any_subset_puts_each_usable_nic_in_one_group_near_its_gpus(weft: Weft) -> None:
+@on_any_host
+def test_any_subset_puts_each_usable_nic_in_one_group_near_its_gpus(weft: Weft) -> None:
     for seed in range(60):
         try:
             check_subset(weft, random.Random(seed))
@@ -278,8 +264,8 @@ def any_subset_puts_each_usable_nic_in_one_group_near_its_gpus(weft: Weft) -> No
 # NCCL's file
 
 
-@case
-def first_nic_of_a_group_gets_a_link_for_all_of_them(weft: Weft) -> None:
+@on_any_host
+def test_first_nic_of_a_group_gets_a_link_for_all_of_them(weft: Weft) -> None:
     for name, speed in (P5, 32), (P5EN, 32), (B300, 64), ("unknown-rdma", 32):
         machine = build(name)
         report, _ = weft.survey(machine.xml())
@@ -293,8 +279,8 @@ def first_nic_of_a_group_gets_a_link_for_all_of_them(weft: Weft) -> None:
         assert sum("link_speed" in node.attrib for node in nodes.values()) == len(machine.devices)
 
 
-@case
-def hidden_switches_and_numa_nodes_are_described(weft: Weft) -> None:
+@on_any_host
+def test_hidden_switches_and_numa_nodes_are_described(weft: Weft) -> None:
     machine = build(P4D)
     switches = [(cpu.get("numaid"), node) for cpu in weft.nccl_file(machine.xml()) for node in cpu]
     assert [(node, [part.get("busid") for part in switch]) for node, switch in switches] == [
@@ -310,16 +296,16 @@ def hidden_switches_and_numa_nodes_are_described(weft: Weft) -> None:
     assert nodes["1"] == addresses(device.gpus[4:] + device.rails)
 
 
-@case
-def file_names_every_cpu_in_full(weft: Weft) -> None:
+@on_any_host
+def test_file_names_every_cpu_in_full(weft: Weft) -> None:
     machine = build(P5)
     cpus = weft.nccl_file(machine.xml(), only(machine.devices[7].rails))
     processor = {"arch": "x86_64", "vendor": "GenuineIntel", "familyid": "6", "modelid": "143"}
     assert [cpu.attrib for cpu in cpus] == [{"numaid": n} | processor for n in ("1", "0", "-1")]
 
 
-@case
-def machine_past_nccls_node_limit_gets_a_warning_and_no_file(weft: Weft) -> None:
+@on_any_host
+def test_machine_past_nccls_node_limit_gets_a_warning_and_no_file(weft: Weft) -> None:
     for switches, fits in (20, True), (24, False):
         machine = Machine("huge", random.Random(0))
         machines.switched(machine, switches, 1, 2, machines.efa(1), 200, paired=False)
@@ -329,8 +315,8 @@ def machine_past_nccls_node_limit_gets_a_warning_and_no_file(weft: Weft) -> None
         assert ["limit of 256" in warning for warning in warnings] == [True] * (not fits)
 
 
-@case
-def machine_that_needs_no_file_gets_an_empty_one_from_nccl_option(weft: Weft) -> None:
+@on_any_host
+def test_machine_that_needs_no_file_gets_an_empty_one_from_nccl_option(weft: Weft) -> None:
     result = weft.read(build(B200).xml(), "--nccl")
     assert not len(ET.fromstring(result.stdout)) and "no topology file" in result.stderr
 
@@ -338,8 +324,8 @@ def machine_that_needs_no_file_gets_an_empty_one_from_nccl_option(weft: Weft) ->
 # The command
 
 
-@case
-def tree_shows_switches_gpus_and_what_becomes_of_each_nic(weft: Weft) -> None:
+@on_any_host
+def test_tree_shows_switches_gpus_and_what_becomes_of_each_nic(weft: Weft) -> None:
     machine = build("unknown-rdma")
     text = weft.read(machine.xml(), only(machine.devices[0].rails)).stdout
     assert text.startswith("""\
@@ -360,16 +346,16 @@ Host bridge 0000:10, on NUMA node 0
     assert "3 rails (SHORT of 1), 300 Gb/s, near GPU" in text
 
 
-@case
-def this_host_is_drawn_with_or_without_a_device(weft: Weft) -> None:
+@on_any_host
+def test_this_host_is_drawn_with_or_without_a_device(weft: Weft) -> None:
     text = weft.run("topo", FI_PROVIDER="tcp", FI_TCP_IFACE="lo").stdout
     assert re.search(r"Outside the PCI tree\n`- NIC lo, .*: device 0, rail 0\n", text), text
     result = weft.run("topo", "--json", status=1, FI_PROVIDER="none")
     assert "FI_PROVIDER" in json.loads(result.stdout)["problem"] and "no usable" in result.stderr
 
 
-@case
-def capture_reads_the_same_however_it_was_saved(weft: Weft) -> None:
+@on_any_host
+def test_capture_reads_the_same_however_it_was_saved(weft: Weft) -> None:
     text = build(P5EN).xml()
     for variant in (
         text.replace("\n", "\r\n"),
@@ -384,8 +370,8 @@ def capture_reads_the_same_however_it_was_saved(weft: Weft) -> None:
         assert weft.survey(variant) == weft.survey(text)
 
 
-@case
-def instance_type_comes_from_the_option_or_else_the_capture(weft: Weft) -> None:
+@on_any_host
+def test_instance_type_comes_from_the_option_or_else_the_capture(weft: Weft) -> None:
     text = build(P4D).xml().replace(P4D, "")
     report, (advice,) = weft.survey(text)
     assert not report["makes_nccl_topology"] and "--instance" in advice
@@ -394,15 +380,15 @@ def instance_type_comes_from_the_option_or_else_the_capture(weft: Weft) -> None:
     assert "no layout for 'p4'" in weft.survey(text, "--instance", "p4")[1][0]
 
 
-@case
-def names_in_a_capture_stay_text(weft: Weft) -> None:
+@on_any_host
+def test_names_in_a_capture_stay_text(weft: Weft) -> None:
     text = build(P5).xml().replace("rdmap", "&quot;&lt;\x1b").replace("GenuineIntel", "&quot;/&gt;")
     assert weft.survey(text)[0]["devices"][0]["name"].startswith('"<?')
     assert [list(cpu.attrib) for cpu in weft.nccl_file(text)] == [["numaid"]] * 3
 
 
-@case
-def bad_input_is_explained(weft: Weft) -> None:
+@on_any_host
+def test_bad_input_is_explained(weft: Weft) -> None:
     text = build(P5).xml()
     for content, complaint in (
         (b"", "holds no hwloc topology"),
@@ -427,7 +413,8 @@ def bad_input_is_explained(weft: Weft) -> None:
         assert complaint in weft.run("topo", *line.split(), status=status).stderr
 
 
-def captures_of_real_machines_get_their_groups(weft: Weft) -> None:
+@on_any_host
+def test_captures_of_real_machines_get_their_groups(weft: Weft) -> None:
     for size, devices, rails, gpus, has_file in (
         ("p3dn.24xl", 1, 1, 8, False),
         ("g5.48xl", 1, 1, 8, True),
@@ -444,11 +431,15 @@ def captures_of_real_machines_get_their_groups(weft: Weft) -> None:
         assert report["makes_nccl_topology"] == has_file
 
 
+# The captures are optional, and not part of the repository.
+test_captures_of_real_machines_get_their_groups.__test__ = CAPTURES.is_dir()
+
+
 # The plugin's own discovery, on the software EFA
 
 
-@on_rig
-def plugin_offers_the_devices_that_topo_shows(weft: Weft) -> None:
+@on_efa
+def test_plugin_offers_the_devices_that_topo_shows(weft: Weft) -> None:
     for name in P4D, P5, P5EN, B200, B300, GB200:
         machine = build(name)
         result = weft.on(machine, "topo", "--json")
@@ -461,8 +452,8 @@ def plugin_offers_the_devices_that_topo_shows(weft: Weft) -> None:
             assert device["pci_path"].endswith("/" + wanted.rails[0].address)
 
 
-@on_rig
-def far_nics_are_used_or_left_out_as_the_settings_say(weft: Weft) -> None:
+@on_efa
+def test_far_nics_are_used_or_left_out_as_the_settings_say(weft: Weft) -> None:
     machine = build(GB200)
     near, far = len(all_rails(machine)), len([part for part in machine.parts if part.function])
     for settings, wanted in (
@@ -474,8 +465,8 @@ def far_nics_are_used_or_left_out_as_the_settings_say(weft: Weft) -> None:
         assert sum(len(rails) for rails in rails_of(report)) == wanted, settings
 
 
-@on_rig
-def withheld_nics_draw_one_warning(weft: Weft) -> None:
+@on_efa
+def test_withheld_nics_draw_one_warning(weft: Weft) -> None:
     machine = build(P5)
     withheld = " ".join(device.rails[3].address for device in machine.devices[5:])
     result = weft.on(machine, "info", "--json", SOFTEFA_WITHHELD=withheld, SOFTEFA_HMEM="1")
@@ -484,8 +475,8 @@ def withheld_nics_draw_one_warning(weft: Weft) -> None:
     assert [len(rails) for rails in rails_of(json.loads(result.stdout))] == [4] * 5 + [3] * 3
 
 
-@on_rig
-def settings_that_drop_rails_change_the_file_and_draw_no_warning(weft: Weft) -> None:
+@on_efa
+def test_settings_that_drop_rails_change_the_file_and_draw_no_warning(weft: Weft) -> None:
     machine = build(P5)
     result = weft.on(machine, "topo", "--nccl", WEFT_MAX_RAILS="2")
     assert result.stdout.count("16.0 GT/s") == 8 and not result.stderr, result
@@ -495,40 +486,8 @@ def settings_that_drop_rails_change_the_file_and_draw_no_warning(weft: Weft) -> 
     assert not report["makes_nccl_topology"] and not result.stderr, result
 
 
-@on_rig
-def misreported_speed_of_p5en_is_corrected(weft: Weft) -> None:
+@on_efa
+def test_misreported_speed_of_p5en_is_corrected(weft: Weft) -> None:
     slow = Machine(P5EN, random.Random(0))
     machines.switched(slow, 1, 1, 2, machines.efa(1), 400, paired=True)
     expect_devices(json.loads(weft.on(slow, "topo", "--json").stdout), slow)
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="tests/topo/run", description=__doc__)
-    parser.add_argument("--build", type=Path, default=".", help="the directory that holds weft")
-    parser.add_argument("--softefa", type=Path, help="the directory that holds softefa-run")
-    options = parser.parse_args()
-    if not __debug__:
-        parser.error("these tests need assertions: unset PYTHONOPTIMIZE")
-    if CAPTURES.is_dir():
-        case(captures_of_real_machines_get_their_groups)
-    elif not options.softefa:
-        print(f"# skipped the optional captures of real machines: there is no {CAPTURES}")
-    cases = RIG_CASES if options.softefa else CASES
-
-    failures = 0
-    print(f"1..{len(cases)}")
-    with tempfile.TemporaryDirectory() as scratch:
-        weft = Weft(options.build.resolve(), options.softefa, Path(scratch))
-        for number, (name, check) in enumerate(cases.items(), 1):
-            try:
-                check(weft)
-                print(f"ok {number} - {name}", flush=True)
-            except Exception:
-                failures += 1
-                print(f"not ok {number} - {name}")
-                print(re.sub(r"(?m)^(?=.)", "# ", traceback.format_exc()), end="", flush=True)
-    return int(failures > 0)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

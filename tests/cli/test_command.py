@@ -1,30 +1,29 @@
-#!/usr/bin/env python3
-"""Tests the weft command as its users run it, and prints TAP.
+"""Tests the weft command as its users run it. The cases on tcp keep to loopback."""
 
-The cases on tcp keep to loopback. --softefa replaces them with those on the software EFA device,
-for which LD_LIBRARY_PATH must lead to a libfabric that has the fabric efa-direct.
-"""
-
-import argparse
 import contextlib
 import json
 import os
 import pty
 import re
-import signal
 import socket
 import struct
 import subprocess
-import sys
 import tempfile
-import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pytest
+
+from harness import processes
+from harness.fixtures import Testbed
+from harness.processes import ON_LOOPBACK, SOURCE
+
+pytestmark = pytest.mark.suite("cli")
+on_tcp, on_efa = pytest.mark.on_tcp, pytest.mark.on_efa
+
 HANG_LIMIT_SECONDS = 120
-SOURCE = Path(__file__).resolve().parents[2]
 LOOPBACK = "127.0.0.1"
 BRIEF = ("--sizes", "100", "--iterations", "50")
 
@@ -33,19 +32,6 @@ CHECKED_MESSAGES = 256
 RUN, HANDLE, ROUND, BARRIER, END = range(1, 6)
 
 Process = subprocess.Popen[str]
-Case = Callable[["Weft"], None]
-TCP_CASES: list[Case] = []
-EFA_CASES: list[Case] = []
-
-
-def on_tcp(case: Case) -> Case:
-    TCP_CASES.append(case)
-    return case
-
-
-def on_efa(case: Case) -> Case:
-    EFA_CASES.append(case)
-    return case
 
 
 @dataclass
@@ -75,34 +61,23 @@ def finish(process: Process) -> Result:
 
 @dataclass
 class Weft:
-    build: Path
-    softefa: Path | None
+    testbed: Testbed
     screen: int = subprocess.PIPE
 
-    @contextlib.contextmanager
-    def start(self, *arguments: str, **settings: str) -> Iterator[Process]:
-        own = ("WEFT_", "NCCL_", "OFI_NCCL_", "FI_", "NO_COLOR")
-        environment = {k: v for k, v in os.environ.items() if not k.startswith(own)}
-        command = [str(self.build / "weft"), *arguments]
-        if self.softefa:
-            command.insert(0, str(self.softefa / "softefa-run"))
-            environment |= {"FI_PROVIDER": "efa", "SOFTEFA_HMEM": "1", "SOFTEFA_NICS": "2"}
-        else:
-            environment |= {"FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"}
-        with subprocess.Popen(
-            command,
-            env=environment | settings,
+    @property
+    def build(self) -> Path:
+        return self.testbed.build
+
+    def start(self, *arguments: str, **settings: str) -> contextlib.AbstractContextManager[Process]:
+        on_efa = {"FI_PROVIDER": "efa", "SOFTEFA_HMEM": "1", "SOFTEFA_NICS": "2"}
+        network = on_efa if self.testbed.softefa else ON_LOOPBACK
+        return processes.start(
+            [*self.testbed.weft, *arguments],
+            processes.environment(self.testbed.libfabric) | network | settings,
             stdout=self.screen,
             stderr=self.screen,
-            encoding="utf-8",
             errors="surrogateescape",
-            start_new_session=True,
-        ) as process:
-            try:
-                yield process
-            finally:
-                if process.poll() is None:
-                    os.killpg(process.pid, signal.SIGKILL)
+        )
 
     def run(self, *arguments: str, **settings: str) -> Result:
         with self.start(*arguments, **settings) as process:
@@ -111,7 +86,7 @@ class Weft:
     def on_terminal(self, *arguments: str, **settings: str) -> str:
         reader, screen = pty.openpty()
         shown = b""
-        with Weft(self.build, self.softefa, screen).start(*arguments, **settings) as process:
+        with Weft(self.testbed, screen).start(*arguments, **settings) as process:
             os.close(screen)
             with open(reader, "rb", 0) as terminal, contextlib.suppress(OSError):
                 while part := terminal.read(4096):
@@ -160,6 +135,11 @@ class Weft:
         return self.run("perf", *plugin, *BRIEF, *arguments, **self.fault(mode, at))
 
 
+@pytest.fixture
+def weft(testbed: Testbed) -> Weft:
+    return Weft(testbed)
+
+
 def frame(kind: int, *values: int, network: bytes = b"", version: int = 1) -> bytes:
     padded = (*values, 0, 0, 0, 0, 0)[:5]
     return struct.pack(">8sII5Q32s128x", b"weftperf", version, kind, *padded, network)
@@ -190,7 +170,7 @@ def nic_counters(path: Path, name: str) -> list[int]:
 
 
 @on_tcp
-def help_and_version_go_to_standard_output(weft: Weft) -> None:
+def test_help_and_version_go_to_standard_output(weft: Weft) -> None:
     assert re.fullmatch(r"weft \d+\.\d+\.\d+\n", weft.run("--version").expect(0).output)
     assert {"env", "info", "perf", "topo"} <= set(weft.commands())
     for command in weft.commands():
@@ -198,7 +178,7 @@ def help_and_version_go_to_standard_output(weft: Weft) -> None:
 
 
 @on_tcp
-def wrong_command_line_is_explained_and_exits_2(weft: Weft) -> None:
+def test_wrong_command_line_is_explained_and_exits_2(weft: Weft) -> None:
     for line, complaint in (
         ("", "name a command"),
         ("pref", "unknown command pref"),
@@ -230,7 +210,7 @@ def wrong_command_line_is_explained_and_exits_2(weft: Weft) -> None:
 
 
 @on_tcp
-def manual_has_every_command_option_and_setting(weft: Weft) -> None:
+def test_manual_has_every_command_option_and_setting(weft: Weft) -> None:
     manual = (weft.build / "weft.1").read_text().replace("\\-", "-")
     sections = dict(re.findall(r"(?s)\.SS weft (\w+)\n(.*?)(?=\n\.S[SH] )", manual))
     assert list(sections) == weft.commands()
@@ -242,7 +222,7 @@ def manual_has_every_command_option_and_setting(weft: Weft) -> None:
 
 
 @on_tcp
-def completion_offers_every_command_and_option(weft: Weft) -> None:
+def test_completion_offers_every_command_and_option(weft: Weft) -> None:
     assert weft.complete("") == set(weft.commands())
     assert weft.complete("--") == {"--help", "--version"}
     for command in weft.commands():
@@ -251,7 +231,7 @@ def completion_offers_every_command_and_option(weft: Weft) -> None:
 
 
 @on_tcp
-def completion_offers_the_values_of_an_option(weft: Weft) -> None:
+def test_completion_offers_the_values_of_an_option(weft: Weft) -> None:
     assert weft.complete("perf", "--memory", "") == {"host", "cuda"}
     assert weft.complete("perf", "--memory", "=", "c") == {"cuda"}
     assert weft.complete("perf", "--json", "--verb") == {"--verbose"}
@@ -261,7 +241,7 @@ def completion_offers_the_values_of_an_option(weft: Weft) -> None:
 
 
 @on_tcp
-def only_a_terminal_gets_colour(weft: Weft) -> None:
+def test_only_a_terminal_gets_colour(weft: Weft) -> None:
     assert "\033[1mWEFT_PROTOCOL=auto\033[0m" in weft.on_terminal("env", TERM="xterm")
     assert "\033" not in weft.on_terminal("env", TERM="xterm", NO_COLOR="1")
     assert "\033" not in weft.on_terminal("env", TERM="dumb")
@@ -270,7 +250,7 @@ def only_a_terminal_gets_colour(weft: Weft) -> None:
 
 
 @on_tcp
-def only_a_terminal_gets_progress_and_the_report_replaces_it(weft: Weft) -> None:
+def test_only_a_terminal_gets_progress_and_the_report_replaces_it(weft: Weft) -> None:
     arguments = ("perf", "--json", "--sizes", "8,1k", "--iterations", "5", "--repeat", "2")
     progress, _, report = weft.on_terminal(*arguments, TERM="xterm").rpartition("\r\033[K")
     assert "Run 1 of 2, size 1 of 2: 8 B" in progress and "\n" not in progress, progress
@@ -282,7 +262,7 @@ def only_a_terminal_gets_progress_and_the_report_replaces_it(weft: Weft) -> None
 
 
 @on_tcp
-def env_gives_each_value_with_its_source(weft: Weft) -> None:
+def test_env_gives_each_value_with_its_source(weft: Weft) -> None:
     given = {"WEFT_MAX_RAILS": "2", "OFI_NCCL_PROTOCOL": "SENDRECV", "WEFT_INSTANCE": "a\033\nb"}
     report = weft.run("env", "--json", **given).json()
     found = {s["name"]: (s["value"], s["source"], s["default"]) for s in report["settings"]}
@@ -295,7 +275,7 @@ def env_gives_each_value_with_its_source(weft: Weft) -> None:
 
 
 @on_tcp
-def env_names_bad_values_and_misspelt_names(weft: Weft) -> None:
+def test_env_names_bad_values_and_misspelt_names(weft: Weft) -> None:
     weft.run("env", WEFT_RAILS="2").expect(0, "WEFT_RAILS is not a setting", "WEFT_MAX_RAILS")
     for name, value in (("WEFT_MAX_RAILS", "9"), ("WEFT_TUNER_FILE", "x" * 5000)):
         result = weft.run("env", "--json", **{name: value}).expect(1, name, "Fix:")
@@ -307,7 +287,7 @@ def env_names_bad_values_and_misspelt_names(weft: Weft) -> None:
 
 
 @on_tcp
-def perf_reports_each_size_as_it_was_typed(weft: Weft) -> None:
+def test_perf_reports_each_size_as_it_was_typed(weft: Weft) -> None:
     report = weft.run("perf", "--json", "--sizes", "0..2,8k,3KiB,1M", "--iterations", "20").json()
     (plugin,) = report["plugins"]
     assert (plugin["file"], plugin["network"], plugin["abi"]) == (weft.plugin, "weft", 12)
@@ -321,27 +301,27 @@ def perf_reports_each_size_as_it_was_typed(weft: Weft) -> None:
 
 
 @on_tcp
-def perf_prints_a_table_by_default(weft: Weft) -> None:
+def test_perf_prints_a_table_by_default(weft: Weft) -> None:
     result = weft.run("perf", "--sizes", "8,8k", "--duration", "0.01").expect(0)
     rows = re.findall(r"^ +(8 B|8 KiB) +[\d.]+ +\d+ +[\d.]+$", result.output, re.MULTILINE)
     assert rows == ["8 B", "8 KiB"] and not result.errors, result
 
 
 @on_tcp
-def perf_drives_every_interface_version(weft: Weft) -> None:
+def test_perf_drives_every_interface_version(weft: Weft) -> None:
     for abi in range(6, 13):
         report = weft.run("perf", "--json", "--abi", str(abi), *BRIEF).json()
         assert report["plugins"][0]["abi"] == abi
 
 
 @on_tcp
-def perf_works_with_the_fewest_and_most_in_flight(weft: Weft) -> None:
+def test_perf_works_with_the_fewest_and_most_in_flight(weft: Weft) -> None:
     for count in ("1", "32"):
         weft.run("perf", "--in-flight", count, *BRIEF).expect(0)
 
 
 @on_tcp
-def perf_compares_plugins_over_repeats(weft: Weft) -> None:
+def test_perf_compares_plugins_over_repeats(weft: Weft) -> None:
     report = weft.run_faulty("none", "--plugin", weft.plugin, "--repeat", "2", "--json").json()
     assert [(p["network"], p["abi"]) for p in report["plugins"]] == [("faulty", 11), ("weft", 12)]
     for plugin in report["plugins"]:
@@ -351,7 +331,7 @@ def perf_compares_plugins_over_repeats(weft: Weft) -> None:
 
 
 @on_tcp
-def any_file_name_stays_text_in_json(weft: Weft) -> None:
+def test_any_file_name_stays_text_in_json(weft: Weft) -> None:
     with tempfile.TemporaryDirectory() as directory:
         name = os.fsencode(directory) + b'/a"\\\n\xc3\xa9\xff\xed\xa0\x80.so'
         os.symlink(weft.plugin, name)
@@ -360,7 +340,7 @@ def any_file_name_stays_text_in_json(weft: Weft) -> None:
 
 
 @on_tcp
-def unusable_plugin_or_device_is_explained(weft: Weft) -> None:
+def test_unusable_plugin_or_device_is_explained(weft: Weft) -> None:
     weft.run("perf", "--plugin", f"{weft.plugin}.missing").fails("cannot load the plugin")
     weft.run("perf", "--plugin", "libc.so.6").fails("is no NCCL network plugin")
     weft.run_faulty("none", "--abi", "12").fails("does not export ncclNetPlugin_v12")
@@ -370,32 +350,32 @@ def unusable_plugin_or_device_is_explained(weft: Weft) -> None:
 
 
 @on_tcp
-def damage_in_the_checked_round_is_caught(weft: Weft) -> None:
+def test_damage_in_the_checked_round_is_caught(weft: Weft) -> None:
     weft.run_faulty("flip").fails("wrong payload: message 3 ", "byte 99 of 100")
     weft.run_faulty("lose", at=20).fails("wrong payload: message 20 ", "byte 0 of 100")
     weft.run_faulty("overrun").fails("wrote past the 100 bytes of message 3")
 
 
 @on_tcp
-def damage_to_the_last_timed_messages_is_caught(weft: Weft) -> None:
+def test_damage_to_the_last_timed_messages_is_caught(weft: Weft) -> None:
     weft.run_faulty("flip", at=CHECKED_MESSAGES + 42).fails("wrong payload: message 42 ")
     weft.run_faulty("lose", at=CHECKED_MESSAGES + 49).fails("wrong payload: message 49 ")
 
 
 @on_tcp
-def damage_in_a_stream_is_caught(weft: Weft) -> None:
+def test_damage_in_a_stream_is_caught(weft: Weft) -> None:
     ping_pong = CHECKED_MESSAGES + 50
     for at in (5, CHECKED_MESSAGES + 49):
         weft.run_faulty("flip", at=ping_pong + at).fails("wrong payload", "while streaming")
 
 
 @on_tcp
-def wrong_size_of_any_timed_message_is_caught(weft: Weft) -> None:
+def test_wrong_size_of_any_timed_message_is_caught(weft: Weft) -> None:
     weft.run_faulty("short", at=CHECKED_MESSAGES + 1).fails("reports 99 bytes for message 1,")
 
 
 @on_tcp
-def warnings_are_shown_and_chatter_stays_out_of_the_report(weft: Weft) -> None:
+def test_warnings_are_shown_and_chatter_stays_out_of_the_report(weft: Weft) -> None:
     result = weft.run_faulty("chatter", "--json")
     assert result.expect(0, "warning: a loose cable", "chatter on standard output").json()
     assert "provider tcp" not in result.errors
@@ -403,7 +383,7 @@ def warnings_are_shown_and_chatter_stays_out_of_the_report(weft: Weft) -> None:
 
 
 @on_tcp
-def failing_dying_or_stuck_plugin_ends_in_an_error(weft: Weft) -> None:
+def test_failing_dying_or_stuck_plugin_ends_in_an_error(weft: Weft) -> None:
     weft.run_faulty("error").fails("test failed with ncclRemoteError")
     weft.run_faulty("die").fails("died of signal 9")
     stuck = weft.run_faulty("hang", "--timeout", "5")
@@ -411,7 +391,7 @@ def failing_dying_or_stuck_plugin_ends_in_an_error(weft: Weft) -> None:
 
 
 @on_tcp
-def workers_do_not_outlive_the_command(weft: Weft) -> None:
+def test_workers_do_not_outlive_the_command(weft: Weft) -> None:
     with weft.start("perf", "--verbose", "--duration", "3600") as process:
         assert process.stderr and "NET/weft" in process.stderr.readline()
         process.kill()
@@ -423,7 +403,7 @@ def workers_do_not_outlive_the_command(weft: Weft) -> None:
 
 
 @on_tcp
-def listener_serves_every_run_of_one_client(weft: Weft) -> None:
+def test_listener_serves_every_run_of_one_client(weft: Weft) -> None:
     plugins, fault = ("--plugin", weft.plugin, "--plugin", weft.faulty_plugin), weft.fault("none")
     with weft.listener(*plugins, **fault) as (server, port):
         arguments = ("perf", f"{LOOPBACK}:{port}", "--json", "--repeat", "2", *plugins, *BRIEF)
@@ -434,7 +414,7 @@ def listener_serves_every_run_of_one_client(weft: Weft) -> None:
 
 
 @on_tcp
-def trouble_on_the_listener_fails_the_client(weft: Weft) -> None:
+def test_trouble_on_the_listener_fails_the_client(weft: Weft) -> None:
     plugin = ("--plugin", weft.faulty_plugin)
     last_message = 2 * (CHECKED_MESSAGES + 50) - 1
     for mode, at, complaint in (
@@ -448,14 +428,14 @@ def trouble_on_the_listener_fails_the_client(weft: Weft) -> None:
 
 
 @on_tcp
-def hosts_with_different_plugins_are_told_so(weft: Weft) -> None:
+def test_hosts_with_different_plugins_are_told_so(weft: Weft) -> None:
     with weft.listener() as (server, port):
         weft.run_faulty("none", f"{LOOPBACK}:{port}").fails("the peer's plugin is not faulty")
         finish(server).fails("the peer's plugin is not weft")
 
 
 @on_tcp
-def absent_or_silent_listener_is_explained(weft: Weft) -> None:
+def test_absent_or_silent_listener_is_explained(weft: Weft) -> None:
     with socket.socket() as silent:
         silent.bind((LOOPBACK, 0))
         address = f"{LOOPBACK}:{silent.getsockname()[1]}"
@@ -466,7 +446,7 @@ def absent_or_silent_listener_is_explained(weft: Weft) -> None:
 
 
 @on_tcp
-def listener_refuses_a_bad_opening(weft: Weft) -> None:
+def test_listener_refuses_a_bad_opening(weft: Weft) -> None:
     for opening, complaint in (
         (b"GET / HTTP/1.1\r\n\r\n", "the peer is not weft perf"),
         (frame(RUN, 1, 0, 0, 8, 8, version=2), "version 2"),
@@ -486,7 +466,7 @@ def listener_refuses_a_bad_opening(weft: Weft) -> None:
 
 
 @on_tcp
-def listener_refuses_a_bad_round(weft: Weft) -> None:
+def test_listener_refuses_a_bad_round(weft: Weft) -> None:
     for values in ((2, 8, 1, 0), (0, 9, 1, 0), (0, 8, 0, 0), (0, 8, 1 << 63, 0), (0, 8, 1, 2)):
         with weft.listener() as (server, port), dial(port) as connection:
             connection.sendall(frame(RUN, 1, 0, 0, 8, 8))
@@ -499,7 +479,7 @@ def listener_refuses_a_bad_round(weft: Weft) -> None:
 
 
 @on_tcp
-def info_describes_tcp(weft: Weft) -> None:
+def test_info_describes_tcp(weft: Weft) -> None:
     report = weft.run("info", "--json").json()
     (device,) = report["devices"]
     assert re.fullmatch(r"\d+\.\d+", report["libfabric"]) and report["problem"] is None
@@ -513,7 +493,7 @@ def info_describes_tcp(weft: Weft) -> None:
 
 
 @on_tcp
-def info_without_a_device_says_why_and_exits_1(weft: Weft) -> None:
+def test_info_without_a_device_says_why_and_exits_1(weft: Weft) -> None:
     for name, value in (("FI_PROVIDER", "nonesuch"), ("WEFT_PROTOCOL", "pigeon")):
         weft.run("info", **{name: value}).fails("no usable device", name)
         report = json.loads(weft.run("info", "--json", **{name: value}).expect(1).output)
@@ -524,7 +504,7 @@ def info_without_a_device_says_why_and_exits_1(weft: Weft) -> None:
 
 
 @on_efa
-def info_describes_rails_and_gpu_memory(weft: Weft) -> None:
+def test_info_describes_rails_and_gpu_memory(weft: Weft) -> None:
     machine = {"SOFTEFA_MODEL": "p5", "SOFTEFA_GPUS": "2", "SOFTEFA_NICS": "8"}
     devices = weft.run("info", "--json", **machine).json()["devices"]
     assert len({rail["name"] for device in devices for rail in device["rails"]}) == 8
@@ -537,7 +517,7 @@ def info_describes_rails_and_gpu_memory(weft: Weft) -> None:
 
 
 @on_efa
-def info_promises_only_what_the_machine_has(weft: Weft) -> None:
+def test_info_promises_only_what_the_machine_has(weft: Weft) -> None:
     device = weft.run("info", "--json", SOFTCUDA_DMABUF="0").json()["devices"][0]
     assert device["memory"] == {"host": True, "gpudirect": False, "dmabuf": False}
     device = weft.run("info", "--json", SOFTEFA_MODEL="p4d").json()["devices"][0]
@@ -545,7 +525,7 @@ def info_promises_only_what_the_machine_has(weft: Weft) -> None:
 
 
 @on_efa
-def gpu_memory_is_registered_by_dmabuf_on_every_rail(weft: Weft) -> None:
+def test_gpu_memory_is_registered_by_dmabuf_on_every_rail(weft: Weft) -> None:
     with tempfile.NamedTemporaryFile() as file:
         arguments = ("--memory", "cuda", "--sizes", "0,8,1M", "--iterations", "40", "--json")
         report = weft.run("perf", *arguments, SOFTEFA_SEED="7", SOFTEFA_STATS=file.name).json()
@@ -556,7 +536,7 @@ def gpu_memory_is_registered_by_dmabuf_on_every_rail(weft: Weft) -> None:
 
 
 @on_efa
-def gpu_memory_without_dmabuf_uses_peer_memory_or_is_refused(weft: Weft) -> None:
+def test_gpu_memory_without_dmabuf_uses_peer_memory_or_is_refused(weft: Weft) -> None:
     arguments = ("perf", "--memory", "cuda", "--json", *BRIEF)
     report = weft.run(*arguments, WEFT_DMABUF="0", SOFTEFA_PEERMEM="1").json()
     assert report["plugins"][0]["registration"] == "cuda"
@@ -565,7 +545,7 @@ def gpu_memory_without_dmabuf_uses_peer_memory_or_is_refused(weft: Weft) -> None
 
 
 @on_efa
-def timed_receives_are_flushed_only_where_nccl_would(weft: Weft) -> None:
+def test_timed_receives_are_flushed_only_where_nccl_would(weft: Weft) -> None:
     reads = []
     for forced in (False, True):
         with tempfile.NamedTemporaryFile() as file:
@@ -576,30 +556,3 @@ def timed_receives_are_flushed_only_where_nccl_would(weft: Weft) -> None:
         assert report["plugins"][0]["flush"] == forced
     # 50 pings, 50 pongs and 50 streamed messages.
     assert reads[1] - reads[0] == 150, reads
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=".", help="the directory that holds weft")
-    parser.add_argument("--softefa", type=Path, help="the directory that holds softefa-run")
-    options = parser.parse_args()
-    if not __debug__:
-        parser.error("these tests need assertions: unset PYTHONOPTIMIZE")
-    weft = Weft(options.build.resolve(), options.softefa)
-    cases = EFA_CASES if weft.softefa else TCP_CASES
-
-    failures = 0
-    print(f"1..{len(cases)}")
-    for number, case in enumerate(cases, 1):
-        try:
-            case(weft)
-            print(f"ok {number} - {case.__name__}", flush=True)
-        except Exception:
-            failures += 1
-            print(f"not ok {number} - {case.__name__}")
-            print(re.sub(r"(?m)^(?=.)", "# ", traceback.format_exc()), end="", flush=True)
-    return int(failures > 0)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The suite of scripts/test that cross-compiles for aarch64, and runs the result under qemu.
+# Prepares a cross build for aarch64, which the tests run under qemu.
 
 ARM_ROOT=$BUILD_DIR/aarch64-root
 
@@ -19,17 +19,10 @@ fill_arm_root() {
 	rm -rf "$state"
 }
 
-cross_compile() {
-	configure_weft aarch64 "" --enable-werror --host=aarch64-linux-gnu "--build=$MACHTYPE" \
-		"CC=aarch64-linux-gnu-gcc --sysroot=$ARM_ROOT" && make_weft aarch64 all tests/unit/unit
-}
-
-suite_aarch64() {
-	local qemu=(limited env -C "$BUILD_DIR/aarch64" qemu-aarch64 -L "$ARM_ROOT")
+configure_aarch64() {
 	{ need_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user &&
 		once aarch64-root "libfabric hwloc" fill_arm_root; } ||
-		{ skip aarch64 "no cross compiler, qemu or arm64 packages" && return; }
-	step "aarch64 build" cross_compile || return
-	tap "aarch64 unit" "${qemu[@]}" tests/unit/unit
-	FI_PROVIDER=tcp FI_TCP_IFACE=lo step "aarch64 weft perf" "${qemu[@]}" ./weft perf --iterations 20
+		lacks "no cross compiler, qemu or arm64 packages" || return
+	configure_weft aarch64 "" --enable-werror --host=aarch64-linux-gnu \
+		"--build=$MACHTYPE" "CC=aarch64-linux-gnu-gcc --sysroot=$ARM_ROOT"
 }

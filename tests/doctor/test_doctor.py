@@ -1,49 +1,37 @@
-"""Sets up each fault that weft doctor knows, and prints TAP.
+"""Sets up each fault that weft doctor knows. The cases on tcp keep to loopback."""
 
-The cases on tcp keep to loopback. --softefa replaces them with those on the software EFA device,
-for which LD_LIBRARY_PATH must lead to a libfabric that has the fabric efa-direct.
-"""
-
-import argparse
 import re
 import shutil
 import socket
 import struct
 import subprocess
-import sys
-import tempfile
-import traceback
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import LOOPBACK, Host
+import pytest
+from doctor_host import LOOPBACK, Host
 
-SOURCE = Path(__file__).resolve().parents[2]
+from harness.fixtures import Testbed
+from harness.processes import SOURCE
+from harness.provide import provide
+
+pytestmark = pytest.mark.suite("cli")
+on_tcp, on_efa = pytest.mark.on_tcp, pytest.mark.on_efa
+
 FIRST_NIC, SECOND_NIC = "rdmap19s0", "rdmap20s0"
 # Speeds on a busy machine may differ by any factor.
 NOISE = ("slow-rail",)
 
-Case = Callable[[Host], None]
-TCP_CASES: list[Case] = []
-EFA_CASES: list[Case] = []
 
-
-def on_tcp(case: Case) -> Case:
-    TCP_CASES.append(case)
-    return case
-
-
-def on_efa(case: Case) -> Case:
-    EFA_CASES.append(case)
-    return case
+@pytest.fixture
+def host(testbed: Testbed, tmp_path: Path) -> Host:
+    return Host(testbed.build, testbed.softefa, testbed.libfabric, tmp_path)
 
 
 # The command
 
 
 @on_tcp
-def wrong_command_lines_are_refused(host: Host) -> None:
+def test_wrong_command_lines_are_refused(host: Host) -> None:
     for *arguments, complaint in (
         ("--port", "70000", "from 0 to 65535"),
         ("--timeout", "0", "from 1 to"),
@@ -58,7 +46,7 @@ def wrong_command_lines_are_refused(host: Host) -> None:
 
 
 @on_tcp
-def every_finding_is_in_the_manual_and_in_a_case(host: Host) -> None:
+def test_every_finding_is_in_the_manual_and_in_a_case(host: Host) -> None:
     table = (SOURCE / "src/base/findings.c").read_text()
     kinds = re.findall(r'=\s+(NOTE|WARNING|ERROR)\(\s*"([a-z-]+)"', table)
     assert len(kinds) == table.count("[FINDING_") - 1
@@ -70,7 +58,7 @@ def every_finding_is_in_the_manual_and_in_a_case(host: Host) -> None:
 
 
 @on_efa
-def healthy_host_passes_with_data_on_every_rail(host: Host) -> None:
+def test_healthy_host_passes_with_data_on_every_rail(host: Host) -> None:
     counters = host.scratch / "counters"
     result = host.check(SOFTEFA_STATS=str(counters)).finds()
     assert result.rails("name") == [FIRST_NIC, SECOND_NIC]
@@ -83,7 +71,7 @@ def healthy_host_passes_with_data_on_every_rail(host: Host) -> None:
 
 
 @on_efa
-def text_report_gives_a_shared_fix_once_and_no_control_characters(host: Host) -> None:
+def test_text_report_gives_a_shared_fix_once_and_no_control_characters(host: Host) -> None:
     result = host.run("--nccl", str(host.pretend), PRETEND="port-down", NCCL_NET="a\033[2J")
     assert result.status == 1 and result.output.count("error [port-down]: the port of") == 2, result
     assert result.output.count("  Fix: see dmesg. If the port") == 1, result
@@ -91,12 +79,12 @@ def text_report_gives_a_shared_fix_once_and_no_control_characters(host: Host) ->
 
 
 @on_efa
-def crash_in_a_library_is_a_finding(host: Host) -> None:
+def test_crash_in_a_library_is_a_finding(host: Host) -> None:
     host.check(PRETEND="crash").finds("check-died: while starting libfabric")
 
 
 @on_efa
-def plugin_and_doctor_say_the_same(host: Host) -> None:
+def test_plugin_and_doctor_say_the_same(host: Host) -> None:
     command = [f"{host.softefa}/softefa-run", f"{host.build}/weft", "perf", "--sizes", "8"]
     for name, fault in (
         ("nic-not-listed", {"FI_EFA_IFACE": "none"}),
@@ -110,7 +98,7 @@ def plugin_and_doctor_say_the_same(host: Host) -> None:
 
 
 @on_efa
-def plugin_sums_up_each_device_in_one_line(host: Host) -> None:
+def test_plugin_sums_up_each_device_in_one_line(host: Host) -> None:
     settings = host.environment() | {"SOFTEFA_GPUS": "2", "SOFTEFA_NICS": "4"}
     del settings["SOFTEFA_HOST"]
     command = [f"{host.softefa}/softefa-run", f"{host.build}/weft", "perf", "--verbose"]
@@ -121,7 +109,7 @@ def plugin_sums_up_each_device_in_one_line(host: Host) -> None:
 
 
 @on_tcp
-def plugins_other_messages_become_findings(host: Host) -> None:
+def test_plugins_other_messages_become_findings(host: Host) -> None:
     assert host.check().finds().rails("loopback") == ["passed"]
     host.check(WEFT_MAXRAILS="2").finds("start-up-warning: WEFT_MAXRAILS is not a setting")
     result = host.check(WEFT_MAX_RAILS="9").finds("start-up-failed: is not valid")
@@ -135,7 +123,7 @@ def plugins_other_messages_become_findings(host: Host) -> None:
 
 
 @on_tcp
-def plugin_that_nccl_would_not_find(host: Host) -> None:
+def test_plugin_that_nccl_would_not_find(host: Host) -> None:
     host.check(NCCL_NET_PLUGIN="wfet").finds("plugin-not-found: libnccl-net-wfet.so")
     host.check(NCCL_NET_PLUGIN="wfet,weft").finds()
     old = {"PRETEND_NCCL": "22501"}
@@ -147,7 +135,7 @@ def plugin_that_nccl_would_not_find(host: Host) -> None:
 
 
 @on_tcp
-def another_plugin_or_network(host: Host) -> None:
+def test_another_plugin_or_network(host: Host) -> None:
     shutil.copy(host.pretend, host.scratch / "libnccl-net.so")
     path = host.library_path(host.scratch, host.build)
     result = host.check(BEFORE="unset NCCL_NET_PLUGIN", LD_LIBRARY_PATH=path)
@@ -160,14 +148,14 @@ def another_plugin_or_network(host: Host) -> None:
 
 
 @on_tcp
-def nccl_conf_counts_but_gives_way_to_the_environment(host: Host) -> None:
+def test_nccl_conf_counts_but_gives_way_to_the_environment(host: Host) -> None:
     file = host.scratch / "nccl.conf"
     file.write_bytes(b"# NCCL_NET=weft\r\n\r\nNCCL_NET=IB\r\nNCCL_NET_PLUGIN=none")
     host.check(NCCL_CONF_FILE=str(file)).finds('other-network: "IB"')
 
 
 @on_tcp
-def release_decides_which_nccl_conf_counts(host: Host) -> None:
+def test_release_decides_which_nccl_conf_counts(host: Host) -> None:
     file = host.scratch / ".nccl.conf"
     file.write_text("NCCL_NET=IB\n")
     at_home = {"NCCL_CONF_FILE": "", "HOME": str(host.scratch)}
@@ -177,7 +165,7 @@ def release_decides_which_nccl_conf_counts(host: Host) -> None:
 
 
 @on_tcp
-def empty_variable_is_not_an_unset_one(host: Host) -> None:
+def test_empty_variable_is_not_an_unset_one(host: Host) -> None:
     host.check(NCCL_NET="").finds('other-network: NCCL_NET=""')
     (host.scratch / "libnccl-net.so").symlink_to(host.plugin)
     empty = {"NCCL_NET_PLUGIN": "", "LD_LIBRARY_PATH": host.library_path(host.scratch)}
@@ -186,14 +174,14 @@ def empty_variable_is_not_an_unset_one(host: Host) -> None:
 
 
 @on_tcp
-def nccl_net_chooses_from_a_list_of_plugins(host: Host) -> None:
+def test_nccl_net_chooses_from_a_list_of_plugins(host: Host) -> None:
     both = f"{host.pretend},weft"
     host.check(NCCL_NET_PLUGIN=both, NCCL_NET="weft").finds()
     host.check(NCCL_NET_PLUGIN=both).finds('other-plugin: "Other"')
 
 
 @on_efa
-def tuner_or_topology_in_place_of_wefts(host: Host) -> None:
+def test_tuner_or_topology_in_place_of_wefts(host: Host) -> None:
     result = host.check(NCCL_TUNER_PLUGIN=str(host.pretend), NCCL_TOPO_FILE="/dev/null")
     result.finds(f"displaced: tuner from {host.pretend}", "displaced: NCCL_TOPO_FILE")
     host.check(NCCL_TUNER_PLUGIN="none").finds("displaced: tuner off")
@@ -201,7 +189,7 @@ def tuner_or_topology_in_place_of_wefts(host: Host) -> None:
 
 
 @on_tcp
-def traps_of_nccl_releases(host: Host) -> None:
+def test_traps_of_nccl_releases(host: Host) -> None:
     host.check(PRETEND_NCCL="2804").finds("nccl-unusable: 2.8.4")
     host.check("--nccl", str(host.scratch / "absent")).finds("nccl-unusable: absent")
     host.check(PRETEND_NCCL="22605").finds()
@@ -220,7 +208,7 @@ def traps_of_nccl_releases(host: Host) -> None:
 
 
 @on_efa
-def nccl_off_the_loader_path_is_only_a_note(host: Host) -> None:
+def test_nccl_off_the_loader_path_is_only_a_note(host: Host) -> None:
     (host.scratch / "libnccl.so.2").touch()
     path = host.library_path(host.scratch, host.build)
     assert host.run("--json", LD_LIBRARY_PATH=path).finds("nccl-not-found").status == 0
@@ -230,13 +218,13 @@ def nccl_off_the_loader_path_is_only_a_note(host: Host) -> None:
 
 
 @on_efa
-def card_without_an_rdma_device(host: Host) -> None:
+def test_card_without_an_rdma_device(host: Host) -> None:
     host.check(SOFTEFA_WITHHELD="0000:14:00.0").finds("no-rdma-device: 14:00.0", "missing-nics")
     host.check(SOFTEFA_WITHHELD="0000:13:00.0 0000:14:00.0").finds("no-rdma-device: 13:00.0")
 
 
 @on_efa
-def devices_that_the_container_may_not_open(host: Host) -> None:
+def test_devices_that_the_container_may_not_open(host: Host) -> None:
     nodes, unlisted = '"$SYSFS_PATH"/dev/infiniband/uverbs', {"FI_EFA_IFACE": "none"}
     host.check(BEFORE=f"rm {nodes}*", **unlisted).finds("not-granted: 2 of the host's 2")
     result = host.check(BEFORE=f"chmod 400 {nodes}*", PRETEND="unprivileged", **unlisted)
@@ -246,7 +234,7 @@ def devices_that_the_container_may_not_open(host: Host) -> None:
 
 
 @on_efa
-def faults_of_libibverbs_and_libfabric_are_told_apart(host: Host) -> None:
+def test_faults_of_libibverbs_and_libfabric_are_told_apart(host: Host) -> None:
     host.check(PRETEND="no-verbs-driver").finds("verbs-unusable: does not list it")
     host.check(PRETEND="open-fails").finds("verbs-unusable: cannot open it: Input/output")
     host.check(PRETEND="port-down").finds(f"port-down: {SECOND_NIC}")
@@ -256,9 +244,8 @@ def faults_of_libibverbs_and_libfabric_are_told_apart(host: Host) -> None:
 
 
 @on_efa
-def old_libfabric(host: Host) -> None:
-    assert host.old_libfabric, "--softefa needs --old-libfabric"
-    path = host.library_path(host.build, host.old_libfabric)
+def test_old_libfabric(host: Host) -> None:
+    path = host.library_path(host.build, Path(provide("libfabric", "old")))
     result = host.check(LD_LIBRARY_PATH=path, SOFTEFA_HMEM="0")
     result.finds("old-libfabric: lacks efa-direct", "libfabric-without-cuda")
 
@@ -267,19 +254,19 @@ def old_libfabric(host: Host) -> None:
 
 
 @on_efa
-def fewer_nics_than_the_instance_type_has(host: Host) -> None:
+def test_fewer_nics_than_the_instance_type_has(host: Host) -> None:
     result = host.check(SOFTEFA_INSTANCE="p6-b200.48xlarge", SOFTEFA_MODEL="p6", SOFTEFA_NICS="1")
     result.finds("missing-nics: takes 8 EFA cards, but this one has 1")
 
 
 @on_efa
-def gpu_with_no_nic_near_it(host: Host) -> None:
+def test_gpu_with_no_nic_near_it(host: Host) -> None:
     host.check(SOFTEFA_GPUS="2", SOFTEFA_NICS="1").finds("gpu-without-nic: GPU 0")
     host.check(SOFTEFA_GPUS="2").finds()
 
 
 @on_efa
-def gpu_memory_that_the_nic_cannot_reach(host: Host) -> None:
+def test_gpu_memory_that_the_nic_cannot_reach(host: Host) -> None:
     host.check(SOFTEFA_HMEM="0").finds("libfabric-without-cuda")
     host.check(SOFTCUDA_DMABUF="0").finds("no-gpudirect: neither by dma-buf nor as peer memory")
     host.check(SOFTCUDA_DMABUF="0", WEFT_EXPECT_GPUDIRECT="0").finds()
@@ -292,7 +279,7 @@ def gpu_memory_that_the_nic_cannot_reach(host: Host) -> None:
 
 
 @on_efa
-def rail_that_fails_in_loopback(host: Host) -> None:
+def test_rail_that_fails_in_loopback(host: Host) -> None:
     for fault in ("down:nic=1", "hang:nic=1:after=6", "reg_mr:nic=1"):
         result = host.check("--timeout", "2", SOFTEFA_FAULTS=fault)
         result.finds(f"loopback-failed: {SECOND_NIC}")
@@ -303,13 +290,13 @@ def rail_that_fails_in_loopback(host: Host) -> None:
 
 
 @on_efa
-def low_limits(host: Host) -> None:
+def test_low_limits(host: Host) -> None:
     result = host.check(BEFORE="ulimit -l 64; ulimit -n 512", PRETEND="unprivileged")
     result.finds("locked-memory: 64 KiB", "open-files: 512")
 
 
 @on_efa
-def variables_that_cost_speed(host: Host) -> None:
+def test_variables_that_cost_speed(host: Host) -> None:
     stale = {"NCCL_PROTO": "Simple", "NCCL_NET_GDR_LEVEL": "loc", "OFI_NCCL_FORCE_NUM_RAILS": "1"}
     host.check(**stale).finds(*(f'slow-variable: {name}="{v}"' for name, v in stale.items()))
     result = host.check(NCCL_ALGO="ring", SOFTEFA_INSTANCE="p5.48xlarge")
@@ -320,14 +307,14 @@ def variables_that_cost_speed(host: Host) -> None:
 
 
 @on_efa
-def simple_is_right_where_the_nic_keeps_no_order(host: Host) -> None:
+def test_simple_is_right_where_the_nic_keeps_no_order(host: Host) -> None:
     host.check(SOFTEFA_CAPS="read,write", NCCL_PROTO="simple").finds()
     result = host.check(SOFTEFA_CAPS="read,write", NCCL_PROTO="LL128")
     result.finds("unsafe-protocol: weft sets NCCL_PROTO=simple")
 
 
 @on_efa
-def variables_that_abort_the_provider(host: Host) -> None:
+def test_variables_that_abort_the_provider(host: Host) -> None:
     fatal = {
         "FI_EFA_MTU_SIZE": "8192",
         "FI_EFA_TX_MIN_CREDITS": "0",
@@ -348,7 +335,7 @@ def variables_that_abort_the_provider(host: Host) -> None:
 
 @on_tcp
 @on_efa
-def healthy_hosts_pass_on_every_rail_and_the_listener_exits(host: Host) -> None:
+def test_healthy_hosts_pass_on_every_rail_and_the_listener_exits(host: Host) -> None:
     client, listener = host.pair({}, {})
     for result in (client, listener):
         result.finds(maybe=NOISE if host.softefa else ("peer-unhealthy",))
@@ -357,7 +344,7 @@ def healthy_hosts_pass_on_every_rail_and_the_listener_exits(host: Host) -> None:
 
 
 @on_efa
-def blocked_path(host: Host) -> None:
+def test_blocked_path(host: Host) -> None:
     elsewhere = {"SOFTEFA_FABRIC": str(host.scratch / "another")}
     for result in host.pair({}, elsewhere, "--timeout", "2"):
         result.finds(f"path-blocked: {FIRST_NIC}", f"path-blocked: {SECOND_NIC}")
@@ -365,7 +352,7 @@ def blocked_path(host: Host) -> None:
 
 
 @on_efa
-def one_dead_rail_at_the_peer(host: Host) -> None:
+def test_one_dead_rail_at_the_peer(host: Host) -> None:
     client, listener = host.pair({}, {"SOFTEFA_FAULTS": "down:host=1:nic=1"}, "--timeout", "2")
     client.finds(f"path-blocked: {SECOND_NIC}", "peer-unhealthy")
     listener.finds(f"path-blocked: {SECOND_NIC}", "loopback-failed")
@@ -373,13 +360,13 @@ def one_dead_rail_at_the_peer(host: Host) -> None:
 
 
 @on_efa
-def slow_rail(host: Host) -> None:
+def test_slow_rail(host: Host) -> None:
     for result in host.pair({}, {"SOFTEFA_SLOW_NIC": "1", "SOFTEFA_DELAY_US": "50000"}):
         result.finds(f"slow-rail: {SECOND_NIC} carried")
 
 
 @on_efa
-def versions_and_settings_that_differ(host: Host) -> None:
+def test_versions_and_settings_that_differ(host: Host) -> None:
     there = {"NCCL_BUFFSIZE": "1048576", "WEFT_FLUSH": "0", "PRETEND_NCCL": "23203"}
     client, _ = host.pair({}, there | {"SOFTEFA_NICS": "1"})
     client.finds(
@@ -392,14 +379,14 @@ def versions_and_settings_that_differ(host: Host) -> None:
 
 
 @on_tcp
-def hosts_that_cannot_connect_try_no_rail(host: Host) -> None:
+def test_hosts_that_cannot_connect_try_no_rail(host: Host) -> None:
     client, _ = host.pair({"WEFT_PROTOCOL": "write"}, {"WEFT_PROTOCOL": "tagged"})
     client.finds("peer-incompatible: the protocol", "peer-differs", maybe=("peer-unhealthy",))
     assert client.rails("wire") == ["untried"]
 
 
 @on_tcp
-def peer_that_is_absent_or_no_doctor(host: Host) -> None:
+def test_peer_that_is_absent_or_no_doctor(host: Host) -> None:
     with socket.socket() as unheard:
         unheard.bind((LOOPBACK, 0))
         result = host.check(LOOPBACK, "--port", str(unheard.getsockname()[1]))
@@ -414,41 +401,3 @@ def peer_that_is_absent_or_no_doctor(host: Host) -> None:
             peer.sendall(greeting)
             peer.shutdown(socket.SHUT_WR)
             host.finish(process).finds(finding)
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=".", help="the directory that holds weft")
-    parser.add_argument("--softefa", type=Path, help="the directory that holds softefa-run")
-    parser.add_argument("--old-libfabric", type=Path, help="the directory of a libfabric 1.22")
-    parser.add_argument("pattern", nargs="?", default="", help="run the cases that contain this")
-    options = parser.parse_args()
-    if not __debug__:
-        parser.error("these tests need assertions: unset PYTHONOPTIMIZE")
-    cases = EFA_CASES if options.softefa else TCP_CASES
-    cases = [case for case in cases if options.pattern in case.__name__]
-
-    def attempt(case: Case) -> str:
-        with tempfile.TemporaryDirectory() as scratch:
-            build = options.build.resolve()
-            try:
-                case(Host(build, options.softefa, options.old_libfabric, Path(scratch)))
-            except Exception:
-                return re.sub(r"(?m)^(?=.)", "# ", traceback.format_exc())
-        return ""
-
-    failures = 0
-    print(f"1..{len(cases)}")
-    # The cases mostly wait.
-    with ThreadPoolExecutor(4) as pool:
-        for number, failure in enumerate(pool.map(attempt, cases)):
-            failures += bool(failure)
-            verdict = "not ok" if failure else "ok"
-            print(
-                f"{verdict} {number + 1} - {cases[number].__name__}\n{failure}", end="", flush=True
-            )
-    return int(failures > 0)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -1,7 +1,5 @@
-#!/usr/bin/env python3
-"""Tests weft stats on real jobs, over tcp on loopback, and on segments made here. Prints TAP."""
+"""Tests weft stats on real jobs, over tcp on loopback, and on segments made here."""
 
-import argparse
 import contextlib
 import fcntl
 import json
@@ -12,17 +10,21 @@ import re
 import signal
 import struct
 import subprocess
-import sys
 import termios
 import time
-import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pytest
+
+from harness.fixtures import Testbed
+from harness.processes import ON_LOOPBACK, environment
+
+pytestmark = [pytest.mark.suite("cli"), pytest.mark.on_tcp]
+
 HANG_LIMIT_SECONDS = 120
-ON_LOOPBACK = {"FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"}
 ME = str(os.getpid())
 
 # The format, written apart from include/weft/stats.h so that a change there is noticed.
@@ -38,22 +40,17 @@ COUNTERS = [
 ]
 
 Result = subprocess.CompletedProcess[str]
-Case = Callable[["Weft"], None]
-CASES: list[Case] = []
-
-
-def case(function: Case) -> Case:
-    CASES.append(function)
-    return function
 
 
 @dataclass
 class Weft:
     program: Path
+    environment: dict[str, str]
 
     def stats(self, *arguments: str, status: int | None = 0) -> Result:
         result = subprocess.run(
             [self.program, "stats", *arguments],
+            env=self.environment,
             capture_output=True,
             encoding="ascii",
             timeout=HANG_LIMIT_SECONDS,
@@ -83,6 +80,11 @@ class Weft:
                 assert sample and sample[1] not in samples, line
                 samples[sample[1]] = float(sample[2])
         return samples
+
+
+@pytest.fixture
+def weft(testbed: Testbed) -> Weft:
+    return Weft(testbed.build / "weft", environment(testbed.libfabric))
 
 
 def sound_segment(text: bytes = b"", sent: int = 100, counted_at: int = 0) -> bytes:
@@ -130,11 +132,10 @@ def in_group(process: Any, group: int) -> bool:
     return False
 
 
-@case
-def stopped_peer_is_pointed_to_and_killed_job_leaves_nothing(weft: Weft) -> None:
+def test_stopped_peer_is_pointed_to_and_killed_job_leaves_nothing(weft: Weft) -> None:
     job = subprocess.Popen(
         [weft.program, "perf", "--sizes", "64k", "--duration", "600", "--timeout", "600"],
-        env=os.environ | ON_LOOPBACK | {"RANK": "5"},
+        env=weft.environment | ON_LOOPBACK | {"RANK": "5"},
         stdout=subprocess.DEVNULL,
         start_new_session=True,
     )
@@ -163,8 +164,7 @@ def stopped_peer_is_pointed_to_and_killed_job_leaves_nothing(weft: Weft) -> None
     until(lambda: not {culprit, waiter} & {str(p["pid"]) for p in weft.processes()})
 
 
-@case
-def stopped_process_blames_nobody(weft: Weft) -> None:
+def test_stopped_process_blames_nobody(weft: Weft) -> None:
     with holding(sound_segment()) as descriptor:
         holder = subprocess.Popen(["sleep", "600"], pass_fds=[descriptor])
     pid = str(holder.pid)
@@ -178,8 +178,7 @@ def stopped_process_blames_nobody(weft: Weft) -> None:
         holder.wait()
 
 
-@case
-def json_has_every_field_and_the_longest_wait_first(weft: Weft) -> None:
+def test_json_has_every_field_and_the_longest_wait_first(weft: Weft) -> None:
     with holding(sound_segment()):
         (process,) = weft.processes(ME, ME)
     assert (process["rank"], process["job"], process["problem"]) == ("7", "4711", None)
@@ -192,8 +191,7 @@ def json_has_every_field_and_the_longest_wait_first(weft: Weft) -> None:
     ]
 
 
-@case
-def prometheus_has_every_counter_and_the_peer(weft: Weft) -> None:
+def test_prometheus_has_every_counter_and_the_peer(weft: Weft) -> None:
     with holding(sound_segment()):
         samples = weft.samples(ME)
     me = f'pid="{ME}",rank="7",job_id="4711"'
@@ -204,8 +202,7 @@ def prometheus_has_every_counter_and_the_peer(weft: Weft) -> None:
     assert samples[f"weft_readable{{{me}}}"] == 1 and samples[f"weft_stopped{{{me}}}"] == 0
 
 
-@case
-def view_off_a_terminal_is_plain_and_leaves_short_waits_out(weft: Weft) -> None:
+def test_view_off_a_terminal_is_plain_and_leaves_short_waits_out(weft: Weft) -> None:
     future = patched(sound_segment(), FIRST_DEVICE - WAIT.size + 4, 1 << 30)
     with holding(future):
         text = weft.view(ME)
@@ -222,7 +219,7 @@ def on_terminal(weft: Weft, rows: int) -> Iterator[Callable[[], str]]:
     ours, theirs = pty.openpty()
     fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("HHHH", rows, 80, 0, 0))
     command = [str(weft.program), "stats", "--interval", "0.1", ME]
-    viewer = subprocess.Popen(command, stdout=theirs, env=os.environ | {"TERM": "xterm"})
+    viewer = subprocess.Popen(command, stdout=theirs, env=weft.environment | {"TERM": "xterm"})
     os.close(theirs)
 
     def next_frame() -> str:
@@ -239,16 +236,14 @@ def on_terminal(weft: Weft, rows: int) -> Iterator[Callable[[], str]]:
         os.close(ours)
 
 
-@case
-def live_view_redraws_within_the_window(weft: Weft) -> None:
+def test_live_view_redraws_within_the_window(weft: Weft) -> None:
     with holding(sound_segment()), on_terminal(weft, rows=7) as next_frame:
         for frame in next_frame(), next_frame():
             assert frame.startswith("\033[H") and frame.count("\n") == 6, frame
             assert "far (process 2)" in frame and "see the rest" in frame, frame
 
 
-@case
-def rate_is_taken_between_the_jobs_own_times(weft: Weft) -> None:
+def test_rate_is_taken_between_the_jobs_own_times(weft: Weft) -> None:
     """Times that lie ahead count as fresh, so the figure does not depend on this machine."""
     start = time.monotonic_ns() + 10**15
     with holding(sound_segment(counted_at=start)) as segment, on_terminal(weft, 40) as next_frame:
@@ -265,16 +260,14 @@ def rate_is_taken_between_the_jobs_own_times(weft: Weft) -> None:
         until(shows_rate)
 
 
-@case
-def odd_texts_stay_text(weft: Weft) -> None:
+def test_odd_texts_stay_text(weft: Weft) -> None:
     with holding(sound_segment(b'"\\%s\n\033[2J\x9b\xff' + b"x" * 100)):
         assert weft.processes(ME)[0]["rank"] == '7"\\%s??[2J??'.ljust(31, "x")
         assert any(r'rank="7\"\\%s??' in name for name in weft.samples(ME))
         assert "\033" not in weft.view(ME)
 
 
-@case
-def damage_is_named(weft: Weft) -> None:
+def test_damage_is_named(weft: Weft) -> None:
     sound = sound_segment()
     last_wait = FIRST_DEVICE - WAIT.size
     for data, problem in (
@@ -299,8 +292,7 @@ def damage_is_named(weft: Weft) -> None:
         assert any(str(p["pid"]) == ME and "damaged" in p["problem"] for p in listed)
 
 
-@case
-def random_damage_never_spoils_the_output(weft: Weft) -> None:
+def test_random_damage_never_spoils_the_output(weft: Weft) -> None:
     dice = random.Random(7)
     read = 0
     for _ in range(20):
@@ -317,14 +309,12 @@ def random_damage_never_spoils_the_output(weft: Weft) -> None:
     assert 0 < read < 20
 
 
-@case
-def process_that_cannot_be_shown_is_explained(weft: Weft) -> None:
+def test_process_that_cannot_be_shown_is_explained(weft: Weft) -> None:
     assert "has not started weft" in weft.stats(ME, status=1).stderr
     assert "no such process" in weft.stats("--json", str(2**31 - 1), status=1).stderr
 
 
-@case
-def wrong_command_lines_are_refused(weft: Weft) -> None:
+def test_wrong_command_lines_are_refused(weft: Weft) -> None:
     for line, complaint in (
         ("--interval 0", "--interval must be"),
         ("--interval nan", "--interval must be"),
@@ -338,24 +328,3 @@ def wrong_command_lines_are_refused(weft: Weft) -> None:
         result = weft.stats(*line.split(), status=2)
         assert complaint in result.stderr and not result.stdout, result
     assert weft.stats("--help").stdout.startswith("Usage: weft stats")
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path(), help="the directory that holds weft")
-    weft = Weft(parser.parse_args().build.resolve() / "weft")
-    failed = False
-    print(f"1..{len(CASES)}", flush=True)
-    for number, function in enumerate(CASES, 1):
-        try:
-            function(weft)
-            print(f"ok {number} - {function.__name__}", flush=True)
-        except Exception:
-            failed = True
-            print(f"not ok {number} - {function.__name__}")
-            print(*(f"# {line}" for line in traceback.format_exc().splitlines()), sep="\n")
-    return int(failed)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
