@@ -22,13 +22,17 @@ from harness.provide import provide
 
 pytestmark = pytest.mark.suite("dropin")
 
-# Beside the machine's NCCL (None), some cases run on 2.27, which starts a plugin only once and
-# drops its errors.
-if os.environ.get("TEST_LONG") == "1":
-    with_nccl = with_old_nccl = pytest.mark.parametrize("nccl", [None, *RELEASES], indirect=True)
-else:
-    with_nccl = pytest.mark.parametrize("nccl", [None], indirect=True)
-    with_old_nccl = pytest.mark.parametrize("nccl", [None, "2.27.7"], indirect=True)
+
+def on_releases(*releases: str) -> pytest.MarkDecorator:
+    """The test runs on the machine's NCCL and on these, or with TEST_LONG=1 on all."""
+    if os.environ.get("TEST_LONG") == "1":
+        releases = RELEASES
+    return pytest.mark.parametrize("nccl", [pytest.param(None, id="own"), *releases], indirect=True)
+
+
+with_nccl = on_releases()
+# 2.27 starts a plugin only once, and drops its errors.
+with_old_nccl = on_releases("2.27.7")
 
 COMPAT_NAMES = {
     "libnccl-net.so",
