@@ -36,10 +36,10 @@ THREADED_FAULTS = "^(storms_of|forking_in|exit_with|release_that_over|late_messa
 
 PLAN = (
     Row("unit", "unit"),
-    Row("contract", "contract", EVERY_MACHINE, share=3),
+    Row("contract", "contract", EVERY_MACHINE),
     Row("contract", "cxi", "cxi"),
-    Row("faults", "faults", TWO_DEVICES, share=1),
-    Row("outages", "outages", BOTH_PROVIDERS, share=2),
+    Row("faults", "faults", TWO_DEVICES),
+    Row("outages", "outages", BOTH_PROVIDERS),
     Row("sweep", "sweep", EVERY_SWEEP),
     Row("simulation", "simulation"),
     Row("dropin", "dropin", "tcp-write p5 p4d"),

@@ -33,19 +33,10 @@ def on_machines_nccl(cases):
     return [pytest.param(None, case, id=case.name) for case in cases]
 
 
-def on_release(release, cases, share=None):
-    """With a share, CI runs each case on so many releases."""
+def on_release(release, cases):
     number = tuple(map(int, release.split(".")))
-    return [
-        pytest.param(
-            release,
-            case,
-            id=f"{release}-{case.name}",
-            marks=[pytest.mark.repeat(case.name, keep=share)] if share else [],
-        )
-        for case in cases
-        if number >= case.oldest_nccl
-    ]
+    cases = [case for case in cases if number >= case.oldest_nccl]
+    return [pytest.param(release, case, id=f"{release}-{case.name}") for case in cases]
 
 
 def release_runs(cases):
@@ -56,12 +47,12 @@ def release_runs(cases):
         yield from on_release(release, named(cases, "p5-registered-buffers"))
         if release in NEWEST_RELEASES:
             more = ("tcp-write-sweep-4-ranks", "p5-only-LL", "p5-grouped-receives", "p4d-abort")
-            yield from on_release(release, named(cases, *more), share=1)
+            yield from on_release(release, named(cases, *more))
 
 
 def order_runs():
     cases = order_cases() if IS_LONG else named(order_cases(), "*-abort-*", "*-sharing")
-    return [run for release in RELEASES for run in on_release(release, cases, share=2)]
+    return [run for release in RELEASES for run in on_release(release, cases)]
 
 
 def pytest_generate_tests(metafunc):
