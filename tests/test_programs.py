@@ -103,15 +103,21 @@ def test_case(request, batch, name):
     batch.check(request.config, selected_cases(request.session)[batch], name)
 
 
-@pytest.mark.suite("sweep")
-def test_every_libfabric_call_has_failed_in_some_sweep(pytestconfig):
+@pytest.mark.parametrize(
+    "build_name",
+    [
+        pytest.param("main", marks=pytest.mark.suite("sweep")),
+        pytest.param("asan", marks=[pytest.mark.suite("asan"), pytest.mark.repeat("", keep=0)]),
+    ],
+)
+def test_every_libfabric_call_has_failed_in_some_sweep(pytestconfig, build_name):
     """A call that weft begins to make must get a hook, and a scenario that reaches it."""
     infallible = {"fi_freeinfo", "fi_mr_desc", "fi_mr_key", "fi_strerror", "fi_version"}
     sources = "".join(file.read_text() for file in SOURCE.glob("src/**/*.[ch]"))
     made = set(re.findall(r"\b(fi_[a-z_]+)\(", sources)) - infallible
     failed = set()
     for configuration in SWEEP:
-        batch = Batch("sweep", configuration)
+        batch = Batch("sweep", configuration, build_name)
         _, output = batch.run(pytestconfig, batch.cases(pytestconfig))
         failed.update(*map(str.split, re.findall(r"calls failed:(.*)", output)))
     assert made and not made - failed

@@ -45,7 +45,7 @@ def suite_of(item):
         *item.parent.iter_markers("suite"),
         *(m for m in item.own_markers if m.name == "suite"),
     ]
-    suite = marks[-1].args[0] if marks else "scripts"
+    suite = marks[-1].args[0] if marks else "check"
     assert suite in SUITES, f"{item.nodeid}: there is no suite called {suite}"
     return suite
 
@@ -66,8 +66,9 @@ def pytest_collection_modifyitems(config, items):
     wanted = [item for item in items if is_wanted(config, suite_of(item))]
     seed = share_seed(config)
     left_out = set() if seed is None else set(beyond_share(wanted, seed))
-    config.hook.pytest_deselected(items=list(left_out))
-    items[:] = [item for item in wanted if item not in left_out]
+    kept = set(wanted) - left_out
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]
     items.sort(key=lambda item: STAGE_OF.get(suite_of(item), 0))
 
 
