@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.suite("check")
+
 SOURCE = Path(__file__).resolve().parents[2]
 FOLDERS = "bench docs examples include packaging scripts src tests topology"
 PAGES = sorted(

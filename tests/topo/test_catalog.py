@@ -14,6 +14,8 @@ import describe  # noqa: E402
 import machines  # noqa: E402
 import tabulate  # noqa: E402
 
+pytestmark = pytest.mark.suite("check")
+
 TYPES = catalog.read_types()
 MACHINES = {each.machine["name"]: each for each in TYPES if each.machine}
 TYPE_NAME = r"\b[pg]\d[a-z0-9-]*\.\d+xlarge\b"
