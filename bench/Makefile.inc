@@ -3,7 +3,7 @@ bench_driver_lockstep_SOURCES = bench/driver/main.c \
 	bench/driver/batch.c bench/driver/batch.h \
 	bench/driver/baton.c bench/driver/baton.h \
 	bench/driver/crowd.c bench/driver/crowd.h \
-	bench/driver/keeper_gate.c bench/driver/keeper_gate.h \
+	bench/driver/progress_thread_gate.c bench/driver/progress_thread_gate.h \
 	bench/driver/meter.c bench/driver/meter.h \
 	bench/driver/phase.c bench/driver/phase.h
 bench_driver_lockstep_LDADD = libcli.a libweft.a

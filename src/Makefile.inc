@@ -8,6 +8,8 @@ include src/fabric/Makefile.inc
 include src/platform/Makefile.inc
 include src/topo/Makefile.inc
 include src/memory/Makefile.inc
+include src/wire/Makefile.inc
+include src/host/Makefile.inc
 include src/transport/Makefile.inc
 include src/nccl/Makefile.inc
 include src/tuner/Makefile.inc

@@ -34,7 +34,7 @@ static enum turn_result listen_and_accept(void *argument)
 	return plugin_close_listen(shake->plugin, shake->listener) ? TURN_FAILED : TURN_FINISHED;
 }
 
-static enum turn_result dial(void *argument)
+static enum turn_result connect_once(void *argument)
 {
 	struct handshake *shake = argument;
 
@@ -69,7 +69,7 @@ static int add_connection(struct crowd *crowd, uint64_t index, void *shared_hand
 	};
 
 	if (baton_exchange(crowd->player.baton, role, ROLE_SERVER,
-			   role == ROLE_SERVER ? listen_and_accept : dial, &shake))
+			   role == ROLE_SERVER ? listen_and_accept : connect_once, &shake))
 		return -1;
 	place->comm = shake.comm;
 	return register_place(crowd, place) ? -1 : batch_play(&crowd->player, place, &one);

@@ -11,8 +11,8 @@
 #include "base/macros.h"
 #include "base/parse.h"
 #include "cli/complain.h"
-#include "keeper_gate.h"
 #include "phase.h"
+#include "progress_thread_gate.h"
 
 enum { MAX_PHASES = 32, MAX_CROWD = 1000000, TIMEOUT_SECONDS = 120 };
 
@@ -61,7 +61,7 @@ static int work(const struct worker *worker, const void *argument)
 					    shared->batons, shared->handle))
 		return -1;
 	shared->costs[worker->role] = team.crowd.cost;
-	keeper_gate_close();
+	progress_thread_gate_close();
 	baton_barrier(shared->batons, worker->role);
 	for (int i = 0; i < plan->phase_count; i++) {
 		char name[32];
@@ -70,7 +70,7 @@ static int work(const struct worker *worker, const void *argument)
 		if (phase_run(&plan->phases[i], &team, &shared->readings[i][worker->role], name))
 			return -1;
 	}
-	keeper_gate_open();
+	progress_thread_gate_open();
 	return crowd_close(&team.crowd);
 }
 

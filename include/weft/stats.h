@@ -1,7 +1,7 @@
 /*
- * The segment in which a process that uses weft keeps its counters. docs/stats.md says how to find
- * and read it. Numbers are in the host's byte order, texts are padded with zeros, and times are
- * nanoseconds of CLOCK_MONOTONIC. Any change to this layout gets a new version.
+ * The stats file: shared memory in which a process that uses weft keeps its counters. docs/stats.md
+ * says how to find and read it. Numbers are in the host's byte order, texts are padded with zeros,
+ * and times are nanoseconds of CLOCK_MONOTONIC. Any change to this layout gets a new version.
  */
 #ifndef WEFT_STATS_H
 #define WEFT_STATS_H

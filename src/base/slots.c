@@ -54,7 +54,7 @@ void slots_destroy(struct slots *slots)
 	*slots = (struct slots){ 0 };
 }
 
-const char *slots_obstacle(const struct slots *slots)
+const char *slots_why_full(const struct slots *slots)
 {
 	return slots->used == SLOTS_LIMIT ? "the limit of 4194304 is reached" : "out of memory";
 }

@@ -26,7 +26,7 @@ void slots_remove(struct slots *slots, uint64_t id);
 void slots_destroy(struct slots *slots);
 
 /* Why slots_add has just failed. */
-const char *slots_obstacle(const struct slots *slots);
+const char *slots_why_full(const struct slots *slots);
 
 static inline void *slots_find(const struct slots *slots, uint64_t id)
 {

@@ -2,7 +2,7 @@
 #ifndef WEFT_CLI_DISCOVERY_H
 #define WEFT_CLI_DISCOVERY_H
 
-#include "transport/host.h"
+#include "host/host.h"
 
 /* Complains of its warnings. NULL, after saying why, if there is no usable device. */
 const struct host *discovery_run(void);

@@ -18,7 +18,7 @@ static const char *library_version(void)
 /* A software provider has no disorder only because it takes no GPU memory. */
 static bool keeps_128_byte_order(const struct host *host)
 {
-	return !host->disorder.unsafe && !host->provider.is_software;
+	return !host->unsafe_protocols.unsafe && !host->provider.is_software;
 }
 
 static void write_device(struct json *json, const struct host *host, int index)
@@ -93,11 +93,11 @@ static void print_text(const struct host *host)
 		       host->gpu_access.by_dmabuf ? "by dma-buf"
 						  : "by peer memory, without dma-buf");
 	else
-		printf("Memory:         host only: %s\n", host->gpu_access.obstacle);
-	if (host->disorder.unsafe)
+		printf("Memory:         host only: %s\n", host->gpu_access.reason);
+	if (host->unsafe_protocols.unsafe)
 		printf("128-byte order: no, so NCCL is kept to %s: %s\n",
-		       host->disorder.unsafe & ALLOWS_LL ? "Simple" : "LL and Simple",
-		       host->disorder.reason);
+		       host->unsafe_protocols.unsafe & ALLOWS_LL ? "Simple" : "LL and Simple",
+		       host->unsafe_protocols.reason);
 	else
 		printf("128-byte order: %s\n", keeps_128_byte_order(host) ? "yes" : "not needed");
 	for (int i = 0; i < host->device_count; i++)

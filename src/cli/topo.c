@@ -8,10 +8,10 @@
 #include "cli/commands.h"
 #include "cli/discovery.h"
 #include "cli/topo_report.h"
+#include "host/grouping.h"
 #include "topo/capture.h"
 #include "topo/nccl_xml.h"
 #include "topo/shortfall.h"
-#include "transport/devices.h"
 
 #define SEPARATORS ", \t\r\n"
 

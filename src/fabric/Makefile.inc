@@ -1,14 +1,14 @@
 libweft_a_SOURCES += \
-	src/fabric/anchor.c \
-	src/fabric/anchor.h \
+	src/fabric/bound_regions.c \
+	src/fabric/bound_regions.h \
 	src/fabric/discovery.c \
 	src/fabric/endpoint.c \
 	src/fabric/endpoint.h \
 	src/fabric/errors.c \
 	src/fabric/errors.h \
 	src/fabric/headers.h \
-	src/fabric/knock.c \
-	src/fabric/knock.h \
+	src/fabric/tcp_check.c \
+	src/fabric/tcp_check.h \
 	src/fabric/library.c \
 	src/fabric/library.h \
 	src/fabric/options.h \

@@ -185,17 +185,18 @@ static void describe(struct provider *provider, const struct fi_info *info)
 	provider->fabric = info->fabric_attr->name;
 	provider->is_efa = provider_is(provider, "efa");
 	provider->is_cxi = provider_is(provider, "cxi");
-	provider->is_bare = is_direct(provider->fabric);
+	provider->is_efa_direct = is_direct(provider->fabric);
 	provider->is_software = provider_is(provider, "tcp");
 	provider->makes_connections = provider->is_software || provider_is(provider, "verbs");
-	provider->orders_sends = provider->is_efa && !provider->is_bare;
+	provider->orders_sends = provider->is_efa && !provider->is_efa_direct;
 	provider->close_waits_for_sends = provider->orders_sends && fabric_library_version() < 206;
 	provider->binds_regions = info->domain_attr->mr_mode & FI_MR_ENDPOINT;
 	provider->uses_offsets = !(info->domain_attr->mr_mode & FI_MR_VIRT_ADDR);
-	provider->immediate_takes_receive = provider->is_bare && immediates_take_receives(info);
+	provider->immediate_takes_receive =
+		provider->is_efa_direct && immediates_take_receives(info);
 	provider->length_in_immediate = info->domain_attr->cq_data_size >= sizeof(uint64_t);
 	provider->max_send = provider->max_transfer = info->ep_attr->max_msg_size;
-	if (provider->is_bare && info->nic && info->nic->link_attr)
+	if (provider->is_efa_direct && info->nic && info->nic->link_attr)
 		provider->max_send = MIN(provider->max_send, info->nic->link_attr->mtu);
 
 	/* Other fabrics are named for their subnet, which may well differ between hosts. */

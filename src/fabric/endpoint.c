@@ -15,24 +15,25 @@ static const uint32_t traffic_classes[] = {
 	[TRAFFIC_SCAVENGER] = FI_TC_SCAVENGER,
 };
 
-void endpoint_fit_shape(const struct rail *rail, struct endpoint_shape *shape)
+void endpoint_fit_attributes(const struct rail *rail, struct endpoint_attributes *attributes)
 {
-	shape->sends = (uint32_t)MIN(shape->sends, rail->info->tx_attr->size);
-	shape->receives = (uint32_t)MIN(shape->receives, rail->info->rx_attr->size);
+	attributes->sends = (uint32_t)MIN(attributes->sends, rail->info->tx_attr->size);
+	attributes->receives = (uint32_t)MIN(attributes->receives, rail->info->rx_attr->size);
 }
 
-static int create(struct endpoint *endpoint, struct rail *rail, const struct endpoint_shape *shape)
+static int create(struct endpoint *endpoint, struct rail *rail,
+		  const struct endpoint_attributes *attributes)
 {
 	struct fi_info *info = fi_dupinfo(rail->info);
 	struct fid_ep *fid;
 
 	if (!info)
 		return -FI_ENOMEM;
-	info->tx_attr->tclass = traffic_classes[shape->traffic_class];
+	info->tx_attr->tclass = traffic_classes[attributes->traffic_class];
 	/* Only there does depth cost pinned memory. Elsewhere it would limit posted receives. */
 	if (rail->provider->is_efa) {
-		info->tx_attr->size = shape->sends;
-		info->rx_attr->size = shape->receives;
+		info->tx_attr->size = attributes->sends;
+		info->rx_attr->size = attributes->receives;
 	}
 
 	int error = fi_endpoint(rail->domain, info, &fid, NULL);
@@ -56,13 +57,13 @@ static int create_addresses(struct endpoint *endpoint, struct rail *rail)
 }
 
 static void prepare(struct endpoint *endpoint, const struct provider *provider,
-		    const struct endpoint_shape *shape)
+		    const struct endpoint_attributes *attributes)
 {
 	struct write_message *write = &endpoint->write;
 
 	*endpoint = (struct endpoint){
 		/* Other providers queue or refuse a post that does not fit. */
-		.max_sends = provider->is_bare ? shape->sends : UINT32_MAX,
+		.max_sends = provider->is_efa_direct ? attributes->sends : UINT32_MAX,
 		.immediate_mask = provider->length_in_immediate ? UINT64_MAX : UINT32_MAX,
 		.arrival_flags = provider->is_software ? FI_DELIVERY_COMPLETE : 0,
 		.pads_tagged_sends = provider->is_software,
@@ -79,14 +80,14 @@ static void prepare(struct endpoint *endpoint, const struct provider *provider,
 
 /* Binds the addresses at once, as rxm 1.17 crashes in closing an endpoint that has none. */
 int endpoint_create(struct endpoint *endpoint, struct rail *rail,
-		    const struct endpoint_shape *shape)
+		    const struct endpoint_attributes *attributes)
 {
-	prepare(endpoint, rail->provider, shape);
+	prepare(endpoint, rail->provider, attributes);
 
 	int error = create_addresses(endpoint, rail);
 
 	if (!error)
-		error = create(endpoint, rail, shape);
+		error = create(endpoint, rail, attributes);
 	if (!error)
 		error = fi_ep_bind(endpoint->fid, &endpoint->addresses->fid, 0);
 	if (error)
@@ -109,7 +110,7 @@ static int unless_unknown(int error)
 }
 
 static int set_options(struct fid_ep *fid, const struct provider *provider,
-		       const struct endpoint_shape *shape)
+		       const struct endpoint_attributes *attributes)
 {
 	size_t retries = NOT_READY_RETRIES;
 	int error = 0;
@@ -121,7 +122,7 @@ static int set_options(struct fid_ep *fid, const struct provider *provider,
 	if (!error && provider->is_efa)
 		error = unless_unknown(option_set(fid, FI_OPT_SHARED_MEMORY_PERMITTED, false));
 #endif
-	if (!error && provider->is_bare && shape->reports_not_ready)
+	if (!error && provider->is_efa_direct && attributes->reports_not_ready)
 		error = unless_unknown(fi_setopt(&fid->fid, FI_OPT_ENDPOINT, FI_OPT_EFA_RNR_RETRY,
 						 &retries, sizeof(retries)));
 	return error;
@@ -139,18 +140,18 @@ static int enable(struct endpoint *endpoint)
 }
 
 int endpoint_open(struct endpoint *endpoint, struct rail *rail, struct queue *queue,
-		  const struct endpoint_shape *shape)
+		  const struct endpoint_attributes *attributes)
 {
-	int error = endpoint_create(endpoint, rail, shape);
+	int error = endpoint_create(endpoint, rail, attributes);
 
 	if (!error)
 		error = bind_queue(endpoint, queue);
 	if (!error)
-		error = set_options(endpoint->fid, rail->provider, shape);
+		error = set_options(endpoint->fid, rail->provider, attributes);
 	if (!error)
 		error = enable(endpoint);
 	if (!error && rail->provider->binds_regions)
-		anchor_open(&endpoint->anchor, endpoint->fid);
+		bound_regions_open(&endpoint->bound_regions, endpoint->fid);
 	if (error)
 		endpoint_close(endpoint, rail);
 	return error;
@@ -158,7 +159,7 @@ int endpoint_open(struct endpoint *endpoint, struct rail *rail, struct queue *qu
 
 void endpoint_close(struct endpoint *endpoint, struct rail *rail)
 {
-	anchor_close(&endpoint->anchor, rail);
+	bound_regions_close(&endpoint->bound_regions, rail);
 	if (endpoint->fid)
 		rail_close_object(rail, &endpoint->fid->fid, "an endpoint");
 	if (endpoint->addresses)

@@ -7,12 +7,12 @@
 
 #include "base/bounds.h"
 #include "base/tally.h"
-#include "fabric/anchor.h"
+#include "fabric/bound_regions.h"
 #include "fabric/queue.h"
 
 enum traffic_class { TRAFFIC_DEFAULT, TRAFFIC_LOW_LATENCY, TRAFFIC_BULK, TRAFFIC_SCAVENGER };
 
-struct endpoint_shape {
+struct endpoint_attributes {
 	uint32_t sends, receives; /* queue depths */
 	enum traffic_class traffic_class;
 	bool reports_not_ready; /* a send fails instead of waiting for the peer's receive */
@@ -38,18 +38,18 @@ struct endpoint {
 	bool pads_tagged_sends;
 	uint8_t address_size;
 	uint8_t address[MAX_ADDRESS];
-	struct anchor anchor; /* open only if the provider binds regions */
+	struct bound_regions bound_regions; /* open only if the provider binds regions */
 };
 
 /* Lowers the depths to what the NIC has. */
-void endpoint_fit_shape(const struct rail *rail, struct endpoint_shape *shape);
+void endpoint_fit_attributes(const struct rail *rail, struct endpoint_attributes *attributes);
 
 /* The first half of endpoint_open: enough to ask about options. */
 int endpoint_create(struct endpoint *endpoint, struct rail *rail,
-		    const struct endpoint_shape *shape);
+		    const struct endpoint_attributes *attributes);
 
 int endpoint_open(struct endpoint *endpoint, struct rail *rail, struct queue *queue,
-		  const struct endpoint_shape *shape);
+		  const struct endpoint_attributes *attributes);
 
 /* Operations in flight never complete. Accepts an endpoint that is zeroed or closed. */
 void endpoint_close(struct endpoint *endpoint, struct rail *rail);

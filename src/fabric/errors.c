@@ -99,7 +99,7 @@ const char *fabric_error_text(int code)
 
 bool fabric_error_is_not_ready(const struct provider *provider, struct fabric_error error)
 {
-	return provider->is_bare && error.detail == EFA_NOT_READY;
+	return provider->is_efa_direct && error.detail == EFA_NOT_READY;
 }
 
 bool fabric_error_is_fatal(const struct provider *provider, struct fabric_error error)
@@ -137,7 +137,7 @@ const char *fabric_error_advice(const struct provider *provider, struct fabric_e
 	return meaning_of(provider, error).advice;
 }
 
-enum blame fabric_error_blame(const struct provider *provider, struct fabric_error error)
+enum error_scope fabric_error_scope(const struct provider *provider, struct fabric_error error)
 {
 	switch (provider->is_efa ? error.detail : 0) {
 	case 3:
@@ -146,12 +146,12 @@ enum blame fabric_error_blame(const struct provider *provider, struct fabric_err
 	case EFA_BAD_REMOTE_KEY:
 	case 11:
 	case 18:
-		return BLAME_REQUEST;
+		return SCOPE_REQUEST;
 	case 8:
 	case 9:
-		return BLAME_ENDPOINT;
+		return SCOPE_ENDPOINT;
 	default:
-		return BLAME_PATH;
+		return SCOPE_PATH;
 	}
 }
 

@@ -32,13 +32,13 @@ bool fabric_error_is_remote(const struct provider *provider, struct fabric_error
 const char *fabric_error_advice(const struct provider *provider, struct fabric_error error);
 
 /* What an operation's error says about trying again. */
-enum blame {
-	BLAME_REQUEST,  /* its memory, or the operation itself: it would fail anywhere */
-	BLAME_ENDPOINT, /* the peer's NIC answers, but has no such endpoint */
-	BLAME_PATH,     /* either NIC, or the way between */
+enum error_scope {
+	SCOPE_REQUEST,  /* its memory, or the operation itself: it would fail anywhere */
+	SCOPE_ENDPOINT, /* the peer's NIC answers, but has no such endpoint */
+	SCOPE_PATH,     /* either NIC, or the way between */
 };
 
-enum blame fabric_error_blame(const struct provider *provider, struct fabric_error error);
+enum error_scope fabric_error_scope(const struct provider *provider, struct fabric_error error);
 
 /* Of a call to the NIC, such as a registration: the NIC no longer obeys. */
 bool fabric_error_is_of_dead_nic(int code);

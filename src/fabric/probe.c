@@ -7,7 +7,7 @@
 
 static void probe_efa(struct provider *provider, struct fid_ep *endpoint)
 {
-	provider->writes_natively = provider->is_bare;
+	provider->writes_natively = provider->is_efa_direct;
 #if HAVE_EFA_OPTIONS
 	bool emulated = true;
 	size_t size = sizeof(emulated);
@@ -45,7 +45,7 @@ static bool can_carry_writes(const struct provider *provider, const struct rail 
 /* A NIC that fails in the middle of a probe would seem to lack what all the others have. */
 static bool obeys(struct rail *rail)
 {
-	const struct endpoint_shape shape = { .sends = 1, .receives = 1 };
+	const struct endpoint_attributes attributes = { .sends = 1, .receives = 1 };
 	char byte;
 	struct memory_range range = { .start = &byte,
 				      .length = sizeof(byte),
@@ -58,8 +58,8 @@ static bool obeys(struct rail *rail)
 	if (rail_acquire(rail))
 		return false;
 
-	bool works = !queue_open(&queue, rail, shape.sends + shape.receives) &&
-		     !endpoint_open(&endpoint, rail, &queue, &shape);
+	bool works = !queue_open(&queue, rail, attributes.sends + attributes.receives) &&
+		     !endpoint_open(&endpoint, rail, &queue, &attributes);
 
 	if (works)
 		endpoint_close(&endpoint, rail);
@@ -79,12 +79,12 @@ struct rail *provider_first_working_rail(const struct provider *provider)
 
 int provider_probe(struct provider *provider, struct rail *rail, enum protocol wanted)
 {
-	struct endpoint_shape shape = { .sends = UINT32_MAX, .receives = UINT32_MAX };
+	struct endpoint_attributes attributes = { .sends = UINT32_MAX, .receives = UINT32_MAX };
 	struct endpoint endpoint;
 
-	endpoint_fit_shape(rail, &shape);
+	endpoint_fit_attributes(rail, &attributes);
 
-	int error = endpoint_create(&endpoint, rail, &shape);
+	int error = endpoint_create(&endpoint, rail, &attributes);
 
 	if (error)
 		return error;

@@ -23,14 +23,15 @@ struct provider {
 	/* Slingshot. It ignores descriptors, and finds buffers by address in its own cache. */
 	bool is_cxi;
 	/* efa-direct: the NIC alone moves data, protects no queue, and obeys a closed region. */
-	bool is_bare;
+	bool is_efa_direct;
 	/* tcp: the CPU moves data, and goes on doing so into a region that was closed. */
 	bool is_software;
 	/* tcp, verbs: a post is refused while connecting, and for ever once the peer is gone. */
 	bool makes_connections;
 	/* Closing an endpoint spins for as long as any of its sends is unanswered. */
 	bool close_waits_for_sends;
-	/* Fabric efa: after a send that is lost, no later one to that endpoint is ever delivered.
+	/*
+	 * Fabric efa: after a send that is lost, no later one to that endpoint is ever delivered.
 	 */
 	bool orders_sends;
 	bool binds_regions;     /* each to the one endpoint that may use it */
@@ -63,7 +64,7 @@ int provider_probe(struct provider *provider, struct rail *rail, enum protocol w
 /* Elsewhere software moves or retries the bytes, and closing an endpoint proves nothing in time. */
 static inline bool provider_can_fail_over(const struct provider *provider)
 {
-	return provider->is_bare && provider->protocol == PROTOCOL_WRITE;
+	return provider->is_efa_direct && provider->protocol == PROTOCOL_WRITE;
 }
 
 void provider_destroy(struct provider *provider);

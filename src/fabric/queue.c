@@ -33,7 +33,7 @@ int queue_open(struct queue *queue, struct rail *rail, uint32_t wanted)
 
 	int error = open_completions(queue, rail, wanted);
 
-	if (error || !rail->provider->is_efa || rail->provider->is_bare)
+	if (error || !rail->provider->is_efa || rail->provider->is_efa_direct)
 		return error;
 
 	struct fi_eq_attr attr = { .size = EVENTS, .wait_obj = FI_WAIT_NONE };

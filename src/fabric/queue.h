@@ -8,6 +8,8 @@
 #include "fabric/errors.h"
 #include "fabric/rail.h"
 
+enum { COMPLETIONS_PER_READ = 32 };
+
 struct queue {
 	struct fid_cq *completions;
 	/* What fi_cq_read would look up each time. Most of a waiting rank's time goes here. */

@@ -68,7 +68,7 @@ void rail_init(struct rail *rail, const struct provider *provider, struct fi_inf
 	 * Takes the last lock out of polling. It guards only a queue's and an address vector's list
 	 * of endpoints, and a lane is never polled while it opens or closes them. Hints cannot ask.
 	 */
-	if (provider->is_bare)
+	if (provider->is_efa_direct)
 		info->domain_attr->control_progress = FI_PROGRESS_CONTROL_UNIFIED;
 	if (provider->is_software)
 		describe_interface(rail);

@@ -16,7 +16,7 @@ static uint64_t rights_for(enum access access, const struct provider *provider)
 		return FI_SEND | (writes ? FI_WRITE : 0);
 	case ACCESS_TARGET:
 		return FI_REMOTE_READ | (writes ? FI_REMOTE_WRITE | FI_READ : FI_RECV);
-	case ACCESS_PROBED:
+	case ACCESS_KEEPALIVE:
 		return FI_REMOTE_WRITE;
 	default:
 		return FI_SEND | FI_RECV | FI_READ | FI_REMOTE_READ |
@@ -71,7 +71,7 @@ int registration_open(struct registration *registration, struct rail *rail,
 		return error;
 	*registration = (struct registration){ .fid = fid };
 	if (rail->provider->binds_regions)
-		return binding_open(registration, range->anchor, rail);
+		return binding_open(registration, range->bound_regions, rail);
 	registration->descriptor = fi_mr_desc(fid);
 	registration->key = fi_mr_key(fid);
 	return 0;
@@ -90,19 +90,19 @@ static int open_and_close(struct rail *rail, const struct memory_range *range)
 /* Only in binding does cxi find out whether it can reach GPU memory without calling CUDA. */
 int registration_try(struct rail *rail, struct memory_range range)
 {
-	const struct endpoint_shape shape = { .sends = 1, .receives = 1 };
+	const struct endpoint_attributes attributes = { .sends = 1, .receives = 1 };
 	struct endpoint endpoint;
 	struct queue queue;
 
 	if (!rail->provider->binds_regions)
 		return open_and_close(rail, &range);
 
-	int error = queue_open(&queue, rail, shape.sends + shape.receives);
+	int error = queue_open(&queue, rail, attributes.sends + attributes.receives);
 
 	if (error)
 		return error;
-	range.anchor = &endpoint.anchor;
-	error = endpoint_open(&endpoint, rail, &queue, &shape);
+	range.bound_regions = &endpoint.bound_regions;
+	error = endpoint_open(&endpoint, rail, &queue, &attributes);
 	if (!error)
 		error = open_and_close(rail, &range);
 	endpoint_close(&endpoint, rail);

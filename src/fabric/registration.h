@@ -4,13 +4,13 @@
 
 #include "fabric/rail.h"
 
-struct anchor;
+struct bound_regions;
 
 enum access {
-	ACCESS_SOURCE,  /* messages leave from it */
-	ACCESS_TARGET,  /* messages arrive in it, and a flush reads it */
-	ACCESS_STAGING, /* weft's own buffers, which no peer may write */
-	ACCESS_PROBED,  /* peers write their probes to it */
+	ACCESS_SOURCE,    /* messages leave from it */
+	ACCESS_TARGET,    /* messages arrive in it, and a flush reads it */
+	ACCESS_STAGING,   /* weft's own buffers, which no peer may write */
+	ACCESS_KEEPALIVE, /* peers write their probes to it */
 };
 
 enum { HOST_MEMORY = -1, NO_DMABUF = -1 };
@@ -22,7 +22,8 @@ struct memory_range {
 	int gpu; /* its ordinal, or HOST_MEMORY */
 	int dmabuf;
 	uint64_t dmabuf_offset; /* of start */
-	struct anchor *anchor; /* of the endpoint that will use it, if the provider binds regions */
+	struct bound_regions *
+		bound_regions; /* of the endpoint that will use it, if the provider binds regions */
 };
 
 struct registration {

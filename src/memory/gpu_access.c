@@ -32,7 +32,7 @@ static bool registers_by_dmabuf(struct rail *rail, struct memory_range range)
 	return works;
 }
 
-static const char *obstacle_in(const struct provider *provider)
+static const char *reason_in(const struct provider *provider)
 {
 	if (provider->is_software)
 		return "tcp has no GPUDirect";
@@ -48,11 +48,11 @@ struct gpu_access gpu_access_probe(struct rail *rail, const struct gpu_scope *sc
 	void *allocation;
 
 	if (!rail->provider->reaches_gpu) {
-		access.obstacle = obstacle_in(rail->provider);
+		access.reason = reason_in(rail->provider);
 		return access;
 	}
-	access.obstacle = gpu_allocate(PROBE_SIZE, &allocation);
-	if (access.obstacle)
+	access.reason = gpu_allocate(PROBE_SIZE, &allocation);
+	if (access.reason)
 		return access;
 
 	struct memory_range range = {
@@ -68,6 +68,6 @@ struct gpu_access gpu_access_probe(struct rail *rail, const struct gpu_scope *sc
 	access.by_pointer = !registration_try(rail, range);
 	gpu_free(allocation);
 	if (!gpu_access_works(access))
-		access.obstacle = "the NIC takes GPU memory neither by dma-buf nor as peer memory";
+		access.reason = "the NIC takes GPU memory neither by dma-buf nor as peer memory";
 	return access;
 }

@@ -7,8 +7,8 @@
 
 struct gpu_access {
 	bool by_dmabuf;
-	bool by_pointer;      /* through a peer-memory module, or the provider's own export */
-	const char *obstacle; /* if neither works */
+	bool by_pointer;    /* through a peer-memory module, or the provider's own export */
+	const char *reason; /* if neither works */
 };
 
 static inline bool gpu_access_works(struct gpu_access access)

@@ -46,8 +46,8 @@ static struct region *share(struct region_cache *cache, const struct region_requ
 
 		if (region->start != request->start || region->length != request->length ||
 		    region->access != request->access || region->on_gpu != request->on_gpu ||
-		    region->anchor != request->anchor || region->buffer_id != buffer_id ||
-		    region->owner != owner ||
+		    region->bound_regions != request->bound_regions ||
+		    region->buffer_id != buffer_id || region->owner != owner ||
 		    (region->is_watched && !watch_is_intact(&region->watch)))
 			continue;
 		region->references++;
@@ -83,7 +83,7 @@ static enum status create(struct region_cache *cache, const struct region_reques
 		.on_gpu = request->on_gpu,
 		.cache = cache,
 		.access = request->access,
-		.anchor = request->anchor,
+		.bound_regions = request->bound_regions,
 		.buffer_id = memory->buffer_id,
 		.owner = owner,
 		.references = 1,
@@ -119,7 +119,7 @@ static enum status identify(const struct region_cache *cache, const struct regio
 {
 	if (!gpu_access_works(cache->gpu_access)) {
 		log_warn("cannot register GPU memory on %s, which offers only host memory: %s.",
-			 cache->rails[0]->name, cache->gpu_access.obstacle);
+			 cache->rails[0]->name, cache->gpu_access.reason);
 		return STATUS_ARGUMENT;
 	}
 

@@ -1,5 +1,5 @@
 /*
- * A range registered on every rail of a device, and the cache that shares it between handles.
+ * A range registered on every rail of a device, and the cache that shares it between registrations.
  *
  * Only a request for the very same range and access shares a region. NCCL repeats whole ranges,
  * and a hit on part of one would keep the rest registered after NCCL has freed it. A region that is
@@ -40,7 +40,7 @@ struct region {
 	struct region_cache *cache;
 	struct watch watch; /* of host memory */
 	struct hash_node node;
-	const struct anchor *anchor;
+	const struct bound_regions *bound_regions;
 	uint64_t buffer_id; /* of GPU memory: of its first byte, mixed with that of its last */
 	uint64_t owner;     /* the communicator that holds it */
 	enum access access;
@@ -63,8 +63,8 @@ struct region_request {
 	bool on_gpu;
 	int dmabuf; /* NO_DMABUF, or a descriptor that stays the caller's */
 	uint64_t dmabuf_offset;
-	struct anchor
-		*anchor; /* if the provider binds regions, and so there is one rail; else NULL */
+	/* if the provider binds regions, and so there is one rail; else NULL */
+	struct bound_regions *bound_regions;
 };
 
 void region_cache_init(struct region_cache *cache, struct rail *const *rails, int rail_count,
@@ -80,7 +80,8 @@ enum status region_acquire(struct region_cache *cache, const struct region_reque
  */
 bool region_release(struct region *region);
 
-/* A peer may still write to it, so it is not shared again, and its keys are guarded once it closes.
+/*
+ * A peer may still write to it, so it is not shared again, and its keys are guarded once it closes.
  */
 void region_mark_exposed(struct region *region);
 

@@ -11,7 +11,7 @@
 #include "fabric/errors.h"
 
 /* The first thing that went wrong, which is the most telling. */
-struct obstacle {
+struct reason {
 	const struct rail *rail;
 	const char *text;
 };
@@ -52,7 +52,7 @@ static bool close_on_all_rails(struct region *region)
 	bool is_safe = true;
 
 	for (int i = 0; i < cache->rail_count; i++) {
-		/* A rail that it is not on may have no domain, in which to plug a key. */
+		/* A rail that it is not on may have no domain, in which to reserve a key. */
 		if (region->exposed && region_is_on_rail(region, i))
 			is_safe &= !stale_keys_close(&cache->stale_keys, &region->on_rail[i],
 						     cache->rails[i]);
@@ -83,7 +83,7 @@ static void note_dead_rails(const struct region *region)
 }
 
 static int on_all_rails(struct region *region, const struct memory_range *range,
-			struct obstacle *obstacle)
+			struct reason *reason)
 {
 	struct region_cache *cache = region->cache;
 	int error = 0, working = 0;
@@ -97,8 +97,8 @@ static int on_all_rails(struct region *region, const struct memory_range *range,
 		working += !error;
 		if (!error)
 			continue;
-		if (!obstacle->text)
-			*obstacle = (struct obstacle){ rail, fabric_error_text(error) };
+		if (!reason->text)
+			*reason = (struct reason){ rail, fabric_error_text(error) };
 		if (!cache->tolerates_dead_rails || !fabric_error_is_of_dead_nic(error)) {
 			close_on_all_rails(region);
 			return error;
@@ -113,18 +113,17 @@ static int on_all_rails(struct region *region, const struct memory_range *range,
 	return 0;
 }
 
-static bool by_own_dmabuf(struct region *region, struct memory_range range,
-			  struct obstacle *obstacle)
+static bool by_own_dmabuf(struct region *region, struct memory_range range, struct reason *reason)
 {
 	const char *problem = gpu_access_export(&range);
 
 	if (problem) {
-		if (!obstacle->text)
-			obstacle->text = problem;
+		if (!reason->text)
+			reason->text = problem;
 		return false;
 	}
 
-	int error = on_all_rails(region, &range, obstacle);
+	int error = on_all_rails(region, &range, reason);
 
 	close(range.dmabuf); /* It pins the memory. The kernel has its own reference by now. */
 	return !error;
@@ -134,21 +133,21 @@ static bool by_own_dmabuf(struct region *region, struct memory_range range,
 static enum status register_gpu(struct region *region, struct memory_range range)
 {
 	struct region_cache *cache = region->cache;
-	struct obstacle obstacle = { .rail = cache->rails[0] };
+	struct reason reason = { .rail = cache->rails[0] };
 	bool dmabuf = cache->gpu_access.by_dmabuf;
 
-	if (dmabuf && range.dmabuf != NO_DMABUF && !on_all_rails(region, &range, &obstacle))
+	if (dmabuf && range.dmabuf != NO_DMABUF && !on_all_rails(region, &range, &reason))
 		return STATUS_OK;
-	if (dmabuf && by_own_dmabuf(region, range, &obstacle))
+	if (dmabuf && by_own_dmabuf(region, range, &reason))
 		return STATUS_OK;
 	range.dmabuf = NO_DMABUF;
-	if (!on_all_rails(region, &range, &obstacle))
+	if (!on_all_rails(region, &range, &reason))
 		return STATUS_OK;
 	log_warn("cannot register %s of GPU memory at %p on %s, %s: %s. %s The NIC may be out of "
 		 "regions, or the GPU out of BAR space: see dmesg and nvidia-smi -q.",
-		 text_of_size(range.length).text, range.start, obstacle.rail->name,
-		 dmabuf ? "by dma-buf or as peer memory" : "as peer memory", obstacle.text,
-		 describe_circumstances(obstacle.rail).text);
+		 text_of_size(range.length).text, range.start, reason.rail->name,
+		 dmabuf ? "by dma-buf or as peer memory" : "as peer memory", reason.text,
+		 describe_circumstances(reason.rail).text);
 	return STATUS_SYSTEM;
 }
 
@@ -179,16 +178,16 @@ enum status register_region(struct region *region, const struct region_request *
 		.gpu = gpu,
 		.dmabuf = request->on_gpu ? request->dmabuf : NO_DMABUF,
 		.dmabuf_offset = request->dmabuf_offset,
-		.anchor = request->anchor,
+		.bound_regions = request->bound_regions,
 	};
-	struct obstacle obstacle = { .rail = region->cache->rails[0] };
+	struct reason reason = { .rail = region->cache->rails[0] };
 
 	if (request->on_gpu)
 		return register_gpu(region, range);
 
-	int error = on_all_rails(region, &range, &obstacle);
+	int error = on_all_rails(region, &range, &reason);
 
 	if (error)
-		register_explain_failure(obstacle.rail, range.length, error);
+		register_explain_failure(reason.rail, range.length, error);
 	return error ? STATUS_SYSTEM : STATUS_OK;
 }

@@ -5,13 +5,13 @@
 
 #include "base/macros.h"
 
-/* For the times that a plug is given another key than the one just closed. */
+/* For the times that a reservation is given another key than the one just closed. */
 enum { SPARE_TRIES = 64 };
 
 struct stale_key {
 	struct hash_node node;
 	struct rail *rail;
-	struct registration plug; /* closed while the NIC has not handed the key out again */
+	struct registration reservation; /* closed while the NIC has not handed the key out again */
 };
 
 void stale_keys_init(struct stale_keys *stale)
@@ -28,7 +28,7 @@ static struct stale_key *find(struct stale_keys *stale, const struct rail *rail,
 }
 
 /* Takes the key that the NIC would hand out next, and keeps it if it is a stale one. */
-static void plug_next_key(struct stale_keys *stale, struct rail *rail)
+static void reserve_next_key(struct stale_keys *stale, struct rail *rail)
 {
 	static _Alignas(4096) char filler[4096]; /* A forked child may lack a registered page. */
 	const struct memory_range range = {
@@ -38,19 +38,19 @@ static void plug_next_key(struct stale_keys *stale, struct rail *rail)
 		.gpu = HOST_MEMORY,
 		.dmabuf = NO_DMABUF,
 	};
-	struct registration plug;
+	struct registration reservation;
 
-	if (registration_open(&plug, rail, &range))
+	if (registration_open(&reservation, rail, &range))
 		return;
 	pthread_mutex_lock(&stale->lock);
 
-	struct stale_key *entry = find(stale, rail, plug.key);
+	struct stale_key *entry = find(stale, rail, reservation.key);
 
 	if (entry)
-		entry->plug = plug;
+		entry->reservation = reservation;
 	pthread_mutex_unlock(&stale->lock);
 	if (!entry)
-		registration_close(&plug, rail);
+		registration_close(&reservation, rail);
 }
 
 static void add(struct stale_keys *stale, struct rail *rail, uint64_t key)
@@ -76,7 +76,7 @@ int stale_keys_close(struct stale_keys *stale, struct registration *registration
 
 	int error = registration_close(registration, rail);
 
-	plug_next_key(stale, rail);
+	reserve_next_key(stale, rail);
 	return error;
 }
 
@@ -114,7 +114,7 @@ int stale_keys_register(struct stale_keys *stale, struct registration *registrat
 			registration_close(registration, rail);
 		if (error != -EEXIST || tries > count_of(stale) + SPARE_TRIES)
 			return error;
-		plug_next_key(stale, rail);
+		reserve_next_key(stale, rail);
 	}
 }
 
@@ -129,7 +129,7 @@ static void forget(struct hash_node *node, void *unused)
 {
 	struct stale_key *entry = owner_of(node, struct stale_key, node);
 
-	registration_close(&entry->plug, entry->rail);
+	registration_close(&entry->reservation, entry->rail);
 	free(entry);
 }
 

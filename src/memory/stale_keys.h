@@ -1,9 +1,9 @@
 /*
  * Keys of closed regions that a peer may still use.
  *
- * A NIC gives a closed region's key to a later one, where a late write would then land. Closing
- * the lane's endpoints rules that out, but a lane that other communicators share stays open. Until
- * it closes, the key is plugged: held by a region of one byte that nobody uses.
+ * A NIC gives a closed region's key to a later one, where a late write would then land. Closing the
+ * lane's endpoints rules that out, but a lane that other communicators share stays open. Until it
+ * closes, the key is reserved: held by a region of one byte that nobody uses.
  */
 #ifndef WEFT_MEMORY_STALE_KEYS_H
 #define WEFT_MEMORY_STALE_KEYS_H

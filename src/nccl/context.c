@@ -9,14 +9,14 @@
 
 static atomic_uint_fast64_t last_communicator;
 static atomic_bool has_dropped_tuner;
-static struct terms first_terms; /* constant once the first init has returned */
+static struct job_settings first_job_settings; /* constant once the first init has returned */
 
 /* A context's salt is its communicator's id over its traffic class. */
 enum { CLASS_BITS = 2, SALT_BITS = 63 - SLOTS_INDEX_BITS };
 
 static struct {
 	pthread_mutex_t lock;
-	struct slots terms; /* of those that are not finalized */
+	struct slots job_settings; /* of those that are not finalized */
 } contexts = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static pthread_key_t exit_hook;
@@ -28,9 +28,9 @@ uint64_t context_new_id(void)
 	return atomic_fetch_add(&last_communicator, 1) + 1;
 }
 
-void context_read_terms(const struct host *host)
+void context_read_job_settings(const struct host *host)
 {
-	terms_read(&first_terms, (unsigned int)host->latency_us, tuning_hash());
+	job_settings_read(&first_job_settings, (unsigned int)host->latency_us, tuning_hash());
 }
 
 void context_drop_tuner(void)
@@ -84,34 +84,34 @@ struct communicator context_of_thread(int version, const struct nccl_comm_config
 		.traffic_class = traffic_class_of(config),
 		.drops_errors = version == 6 || version == 10,
 		.exact_sizes = version < 9,
-		.terms = first_terms,
+		.job_settings = first_job_settings,
 	};
 
 	if (atomic_load(&has_dropped_tuner))
-		terms_drop_tuner(&communicator.terms);
+		job_settings_drop_tuner(&communicator.job_settings);
 	return communicator;
 }
 
 enum nccl_result context_open(void **context, const struct nccl_comm_config *config)
 {
 	uint64_t salt = context_new_id() << CLASS_BITS | traffic_class_of(config);
-	struct terms *terms = malloc(sizeof(*terms));
+	struct job_settings *job_settings = malloc(sizeof(*job_settings));
 
-	if (terms) {
-		*terms = first_terms;
-		terms_refresh(terms);
+	if (job_settings) {
+		*job_settings = first_job_settings;
+		job_settings_refresh(job_settings);
 		pthread_mutex_lock(&contexts.lock);
-		*context = (void *)(uintptr_t)slots_add(&contexts.terms, terms, salt);
+		*context = (void *)(uintptr_t)slots_add(&contexts.job_settings, job_settings, salt);
 		pthread_mutex_unlock(&contexts.lock);
 	}
 	if (*context)
 		return NCCL_SUCCESS;
-	free(terms);
+	free(job_settings);
 	log_warn("cannot start a communicator: out of memory.");
 	return NCCL_SYSTEM_ERROR;
 }
 
-/* One that is finalized has empty terms, which agree with any. */
+/* One that is finalized has empty job settings, which agree with any. */
 struct communicator context_communicator(void *context)
 {
 	uint64_t salt = (uintptr_t)context >> SLOTS_INDEX_BITS & ((UINT64_C(1) << SALT_BITS) - 1);
@@ -124,11 +124,12 @@ struct communicator context_communicator(void *context)
 
 	pthread_mutex_lock(&contexts.lock);
 
-	const struct terms *terms = slots_find(&contexts.terms, (uintptr_t)context);
+	const struct job_settings *job_settings =
+		slots_find(&contexts.job_settings, (uintptr_t)context);
 
-	if (terms)
-		communicator.terms = *terms;
-	communicator.has_ended = !terms;
+	if (job_settings)
+		communicator.job_settings = *job_settings;
+	communicator.has_ended = !job_settings;
 	pthread_mutex_unlock(&contexts.lock);
 	return communicator;
 }
@@ -140,16 +141,16 @@ enum nccl_result context_close(void *context)
 
 	pthread_mutex_lock(&contexts.lock);
 
-	struct terms *terms = slots_find(&contexts.terms, (uintptr_t)context);
+	struct job_settings *job_settings = slots_find(&contexts.job_settings, (uintptr_t)context);
 
-	if (terms)
-		slots_remove(&contexts.terms, (uintptr_t)context);
-	if (!contexts.terms.used)
-		slots_destroy(&contexts.terms);
+	if (job_settings)
+		slots_remove(&contexts.job_settings, (uintptr_t)context);
+	if (!contexts.job_settings.used)
+		slots_destroy(&contexts.job_settings);
 	pthread_mutex_unlock(&contexts.lock);
 	/* Some releases finalize after a failed init. */
-	for (int i = 0; terms && host && i < host->device_count; i++)
+	for (int i = 0; job_settings && host && i < host->device_count; i++)
 		communicator_end(&communicator, &host->devices[i]);
-	free(terms);
+	free(job_settings);
 	return NCCL_SUCCESS;
 }

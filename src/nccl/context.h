@@ -2,15 +2,15 @@
 #ifndef WEFT_NCCL_CONTEXT_H
 #define WEFT_NCCL_CONTEXT_H
 
+#include "host/host.h"
 #include "nccl/net.h"
-#include "transport/host.h"
-#include "transport/transport.h"
+#include "transport/api/transport.h"
 
 /* Never 0, and never the same twice. */
 uint64_t context_new_id(void);
 
 /* Notes the settings that peers compare. Called once, when NCCL's variables are final. */
-void context_read_terms(const struct host *host);
+void context_read_job_settings(const struct host *host);
 /* From now on, peers that still have their tuner are refused: they would choose otherwise. */
 void context_drop_tuner(void);
 

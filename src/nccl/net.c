@@ -1,10 +1,10 @@
 /* The exported tables. Each entry only reshapes its version's arguments. */
+#include "host/host.h"
 #include "nccl/context.h"
 #include "nccl/names.h"
 #include "nccl/plugin.h"
 #include "nccl/profiler.h"
 #include "nccl/properties.h"
-#include "transport/host.h"
 
 static void adapt_tables(nccl_profiler profiler);
 

@@ -6,7 +6,7 @@
 #ifndef WEFT_NCCL_PLACEHOLDER_H
 #define WEFT_NCCL_PLACEHOLDER_H
 
-#include "transport/device.h"
+#include "host/device.h"
 
 /* For good. The cause is the calling thread's last warning. Calls must not overlap. */
 void placeholder_install(enum status status);

@@ -5,14 +5,14 @@
 
 #include "base/fatal.h"
 #include "base/log.h"
+#include "host/host.h"
+#include "host/stats_file.h"
 #include "nccl/alias.h"
 #include "nccl/context.h"
 #include "nccl/logger.h"
 #include "nccl/names.h"
 #include "nccl/placeholder.h"
 #include "nccl/variables.h"
-#include "transport/host.h"
-#include "transport/segment.h"
 
 static_assert((int)STATUS_SYSTEM == NCCL_SYSTEM_ERROR &&
 		      (int)STATUS_ARGUMENT == NCCL_INVALID_ARGUMENT &&
@@ -49,8 +49,7 @@ static void check_gpudirect(const struct host *host)
 	if (is_expected == SETTING_AUTO)
 		is_expected = host->provider.is_efa && host->instance->needs_gpudirect;
 	if (is_expected && !gpu_access_works(host->gpu_access))
-		finding_warn(host_gpudirect_finding(host), GPUDIRECT_LOST,
-			     host->gpu_access.obstacle);
+		finding_warn(host_gpudirect_finding(host), GPUDIRECT_LOST, host->gpu_access.reason);
 }
 
 /* AWS's image and cluster tests look for the start of this line, with aws-ofi-nccl's prefix. */
@@ -70,13 +69,13 @@ static enum status serve(const struct host *host)
 
 	if (status)
 		return status;
-	segment_open(host); /* Each time, since a forked child needs one of its own. */
+	stats_file_open(host); /* Each time, since a forked child needs one of its own. */
 	if (has_served)
 		return STATUS_OK;
 	has_served = true;
 	check_gpudirect(host);
 	if (host->settings.compare)
-		context_read_terms(host);
+		context_read_job_settings(host);
 	if (names_are_borrowed())
 		announce_as_ofi(&host->provider);
 	return STATUS_OK;
@@ -148,7 +147,7 @@ enum nccl_result plugin_refuse_ll(void)
 		log_warn("NCCL has chosen LL or LL128, which could give wrong results here, as %s. "
 			 "Fix: set NCCL_PROTO=simple and NCCL_P2P_LL_THRESHOLD=0 before the first "
 			 "communicator, and in NCCL's environment plugin if there is one.%s",
-			 host_get()->disorder.reason,
+			 host_get()->unsafe_protocols.reason,
 			 caller.likely_version < 22800 ? fatal_countdown_notice() : "");
 	fatal_error();
 	if (caller.likely_version < 22800)
@@ -242,7 +241,7 @@ enum nccl_result plugin_connect(const struct communicator *communicator, int ind
 	enum status status = find_usable(index, &device);
 
 	if (!status)
-		status = dial(communicator, device, handle, &connection);
+		status = transport_connect(communicator, device, handle, &connection);
 	*send_comm = connection;
 	return fatal_result_of(status);
 }
@@ -277,7 +276,7 @@ enum nccl_result plugin_deregister(void *comm, void *mhandle)
 {
 	if (!mhandle)
 		return NCCL_SUCCESS;
-	return comm ? result_of(handle_close(comm, (uintptr_t)mhandle))
+	return comm ? result_of(transport_deregister(comm, (uintptr_t)mhandle))
 		    : plugin_refuse("deregMr", "a connection");
 }
 
@@ -297,7 +296,7 @@ enum nccl_result plugin_register(void *comm, void *data, size_t size, int type, 
 	if (!comm || (type != NCCL_PTR_HOST && type != NCCL_PTR_CUDA))
 		return plugin_refuse("regMr", comm ? "a valid memory type" : "a connection");
 
-	enum status status = handle_open(comm, &request, &id);
+	enum status status = transport_register(comm, &request, &id);
 
 	*mhandle = (void *)(uintptr_t)id;
 	return result_of(status);

@@ -4,7 +4,7 @@
 
 #include <nccl/net.h>
 
-#include "transport/transport.h"
+#include "transport/api/transport.h"
 
 enum nccl_result plugin_init(nccl_logger logger, int interface);
 

@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 #include "nccl/plugin.h"
-#include "transport/connection.h"
+#include "transport/conn/connection.h"
 
 /* Set in the address of a record, which tells it from a request. Flushes have no record. */
 enum { IS_FOLLOWED = 1 };

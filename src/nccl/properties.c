@@ -1,7 +1,7 @@
 #include "nccl/properties.h"
 
+#include "host/host.h"
 #include "nccl/plugin.h"
-#include "transport/host.h"
 
 /* The placeholder has no provider, and there may be no host either. */
 static int ptr_support(const struct device *device)

@@ -2,7 +2,7 @@
 #ifndef WEFT_NCCL_TOPOLOGY_FILE_H
 #define WEFT_NCCL_TOPOLOGY_FILE_H
 
-#include "transport/host.h"
+#include "host/host.h"
 
 /*
  * "NCCL_TOPO_FILE=...", which lasts for the process, or NULL if the variable is to be left alone.

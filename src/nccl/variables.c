@@ -54,7 +54,7 @@ static enum status publish(const struct host *host, const char **assignments, si
 	for (size_t i = 0; i < defaults; i++)
 		log_note("set %s.", assignments[i]);
 	for (size_t i = defaults; i < count; i++)
-		log_note("set %s, since %s.", assignments[i], host->disorder.reason);
+		log_note("set %s, since %s.", assignments[i], host->unsafe_protocols.reason);
 	return STATUS_OK;
 }
 
@@ -63,8 +63,8 @@ enum status variables_publish(const struct host *host, struct caller caller)
 	static bool has_published;
 	const char *assignments[MAX_ASSIGNMENTS];
 	size_t count = has_published ? 0 : list_for_process(host, caller, assignments);
-	size_t more =
-		protocols_restrict(host->disorder, caller.likely_version, assignments + count);
+	size_t more = protocols_restrict(host->unsafe_protocols, caller.likely_version,
+					 assignments + count);
 	enum status status = publish(host, assignments, count, count + more);
 
 	has_published |= !status;
@@ -79,8 +79,9 @@ enum status variables_publish_ahead(const struct host *host, struct caller calle
 	const char *assignments[MAX_ASSIGNMENTS];
 	size_t count = list_defaults(host, caller, assignments);
 
-	return publish(host, assignments, count,
-		       count + protocols_restrict_ahead(host->disorder, assignments + count));
+	return publish(
+		host, assignments, count,
+		count + protocols_restrict_ahead(host->unsafe_protocols, assignments + count));
 }
 
 /* From 2.28.7 on, such a plugin answers NCCL's look-ups in place of the environment. */
@@ -96,6 +97,6 @@ static bool has_environment_plugin(void)
 /* NCCL reads NCCL_P2P_LL_THRESHOLD once, perhaps for an earlier communicator over sockets. */
 bool variables_may_not_stop_ll(const struct host *host)
 {
-	return host->disorder.unsafe & ALLOWS_LL &&
+	return host->unsafe_protocols.unsafe & ALLOWS_LL &&
 	       (protocols_p2p_may_use_ll() || has_environment_plugin());
 }

@@ -2,8 +2,8 @@
 #ifndef WEFT_NCCL_VARIABLES_H
 #define WEFT_NCCL_VARIABLES_H
 
+#include "host/host.h"
 #include "nccl/caller.h"
-#include "transport/host.h"
 
 /*
  * Publishes them in one store. A later call only restricts the protocols again, since NCCL reads

@@ -66,7 +66,8 @@ static const char *restrict_protocols(unsigned int unsafe, int nccl_version)
 	return is_safe ? NULL : assignment_of(CHOICE_OF_PROTOCOLS, &choices);
 }
 
-/* NCCL 2.19 to 2.21 run a collective that NCCL_ALGO leaves no algorithm as a ring, in any protocol.
+/*
+ * NCCL 2.19 to 2.21 run a collective that NCCL_ALGO leaves no algorithm as a ring, in any protocol.
  */
 static const char *restrict_algorithms(int nccl_version)
 {
@@ -112,36 +113,37 @@ static void warn_of_override(const char *assignment, const char *reason, bool *h
 		     name, value, reason, assignment);
 }
 
-size_t protocols_restrict(struct disorder disorder, int nccl_version,
+size_t protocols_restrict(struct unsafe_protocols unsafe_protocols, int nccl_version,
 			  const char *assignments[MAX_RESTRICTIONS])
 {
 	static bool has_warned[MAX_RESTRICTIONS];
 	size_t count = 0;
 
-	if (!disorder.unsafe)
+	if (!unsafe_protocols.unsafe)
 		return 0;
 
 	const char *needed[MAX_RESTRICTIONS] = {
-		restrict_protocols(disorder.unsafe, nccl_version),
+		restrict_protocols(unsafe_protocols.unsafe, nccl_version),
 		restrict_algorithms(nccl_version),
-		restrict_p2p(disorder.unsafe),
+		restrict_p2p(unsafe_protocols.unsafe),
 	};
 
 	for (size_t i = 0; i < MAX_RESTRICTIONS; i++)
 		if (needed[i]) {
-			warn_of_override(needed[i], disorder.reason, &has_warned[i]);
+			warn_of_override(needed[i], unsafe_protocols.reason, &has_warned[i]);
 			assignments[count++] = needed[i];
 		}
 	return count;
 }
 
-size_t protocols_restrict_ahead(struct disorder disorder, const char *assignments[MAX_RESTRICTIONS])
+size_t protocols_restrict_ahead(struct unsafe_protocols unsafe_protocols,
+				const char *assignments[MAX_RESTRICTIONS])
 {
-	const char *p2p = restrict_p2p(disorder.unsafe);
+	const char *p2p = restrict_p2p(unsafe_protocols.unsafe);
 	size_t count = 0;
 
-	if (disorder.unsafe && !environment_get("NCCL_PROTO"))
-		assignments[count++] = restrict_protocols(disorder.unsafe, 0);
+	if (unsafe_protocols.unsafe && !environment_get("NCCL_PROTO"))
+		assignments[count++] = restrict_protocols(unsafe_protocols.unsafe, 0);
 	if (p2p)
 		assignments[count++] = p2p;
 	return count;

@@ -10,7 +10,7 @@
 
 enum { MAX_RESTRICTIONS = 3 };
 
-struct disorder {
+struct unsafe_protocols {
 	unsigned int unsafe; /* ALLOWS_LL128, with or without ALLOWS_LL; 0 if all is safe */
 	const char *reason;
 };
@@ -20,12 +20,14 @@ struct disorder {
  * their number. Overriding a choice of the user's gets one warning. The version is as
  * ncclGetVersion gives it, or 0 for the newest. Calls must not overlap.
  */
-size_t protocols_restrict(struct disorder disorder, int nccl_version,
+size_t protocols_restrict(struct unsafe_protocols unsafe_protocols, int nccl_version,
 			  const char *assignments[MAX_RESTRICTIONS]);
 
-/* The part of that which cannot wait for a communicator that needs it. NCCL_PROTO is only filled
- * in. */
-size_t protocols_restrict_ahead(struct disorder disorder,
+/*
+ * The part of that which cannot wait for a communicator that needs it. NCCL_PROTO is only filled
+ * in.
+ */
+size_t protocols_restrict_ahead(struct unsafe_protocols unsafe_protocols,
 				const char *assignments[MAX_RESTRICTIONS]);
 
 /* Whether send and receive have LL's buffers over the network, which by default they lack. */

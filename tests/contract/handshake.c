@@ -100,11 +100,11 @@ static void race_for_one_slot(const struct net *sender, const struct net *receiv
 	for (int i = 0; i < LENGTH(rivals); i++)
 		rivals[i] = handshake_begin(sender, receiver);
 	while (!link.tx.comm || !link.rx.comm) {
-		struct handshake *dialled = &rivals[random_below(&seed, LENGTH(rivals))];
+		struct handshake *tried = &rivals[random_below(&seed, LENGTH(rivals))];
 		struct handshake *answered = &rivals[random_below(&seed, LENGTH(rivals))];
 
-		if (!link.tx.comm && handshake_connect(dialled))
-			link.tx = dialled->link.tx;
+		if (!link.tx.comm && handshake_connect(tried))
+			link.tx = tried->link.tx;
 		if (!link.rx.comm && handshake_accept(answered))
 			link.rx = answered->link.rx;
 		sched_yield();

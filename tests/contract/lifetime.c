@@ -162,7 +162,7 @@ static void run_proxy(void *(*work)(void *unused), void (*meanwhile)(void))
 	CHECK_OK(pthread_join(thread, NULL));
 }
 
-/* Leaves a listener that nobody has dialled, and a handshake at each of its stages. */
+/* Leaves a listener that nobody has connected to, and a handshake at each of its stages. */
 static void *abort_in_mid_connect(void *unused)
 {
 	for (int calls = 0; calls <= 2; calls++) {

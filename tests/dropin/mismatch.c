@@ -11,7 +11,7 @@
 #include "nccl/tuner.h"
 #include "support/suite.h"
 
-enum side { DIALS, LISTENS };
+enum side { CONNECTS, LISTENS };
 
 static const char *const hosts[] = { "host-a", "host-b" };
 
@@ -69,10 +69,10 @@ static void listen_once(const struct peer *parent)
 	case_end_with_leftovers();
 }
 
-static void dial_once(int unused)
+static void connect_once(int unused)
 {
 	struct peer peer = peer_start(listen_once);
-	struct net net = open_as(DIALS);
+	struct net net = open_as(CONNECTS);
 	char handle[HANDLE_BYTES];
 	void *comm;
 	int result;
@@ -80,7 +80,7 @@ static void dial_once(int unused)
 	peer_read(&peer, handle, sizeof(handle));
 	while (!(result = net_connect(&net, 0, handle, &comm)) && !comm)
 		sched_yield();
-	check_outcome(DIALS, result);
+	check_outcome(CONNECTS, result);
 	peer_meet(&peer);
 	peer_join(&peer);
 }
@@ -88,7 +88,7 @@ static void dial_once(int unused)
 static void check(struct difference difference)
 {
 	given = difference;
-	in_fresh_process(dial_once, 0);
+	in_fresh_process(connect_once, 0);
 }
 
 #define CHECK_PAIR(...) check((struct difference){ .name = __VA_ARGS__ })
@@ -156,7 +156,7 @@ static void destroy_of_two_communicators(int count)
 
 static void destroy_all_on_one_side(enum side side)
 {
-	destroy_of_two_communicators(side == DIALS ? 2 : 1);
+	destroy_of_two_communicators(side == CONNECTS ? 2 : 1);
 }
 
 static void destroy_all(enum side side)

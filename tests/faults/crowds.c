@@ -1,4 +1,4 @@
-/* Many more connections than a lane has packets or posted receives. */
+/* Many more connections than a lane has tx buffers or posted receives. */
 #include <sched.h>
 #include <stdlib.h>
 
@@ -72,7 +72,7 @@ TEST_CASE(receives_that_are_never_served_starve_no_live_connection, ON_EFA_DIREC
 	buffer_free(&idle);
 }
 
-/* A rail has at most 128 posted receives, and 256 packets. */
+/* A rail has at most 128 posted receives, and 256 tx buffers. */
 enum { CONNECTIONS_PER_RAIL = 150 };
 
 struct crowd {

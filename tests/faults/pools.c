@@ -1,6 +1,6 @@
 #include "faults/pools.h"
 
-#include "transport/connection.h"
+#include "transport/conn/connection.h"
 
 #undef LENGTH /* The harness has its own. */
 #include "support/check.h"
@@ -25,15 +25,15 @@ static uint64_t count_posts(const struct connection *connection, unsigned int op
 	uint64_t posts = 0;
 
 	lane_lock(lane);
-	check_free_list(&lane->requests);
+	check_free_list(&lane->conn.requests);
 	check_free_list(&lane->operations);
 	posts += lane->operations.used - MIN(lane->operations.used, open_receives);
-	for (int i = 0; i < lane->port_count; i++) {
-		const struct port *port = &lane->ports[i];
+	for (int i = 0; i < lane->iface_count; i++) {
+		const struct iface *iface = &lane->ifaces[i];
 
-		check_free_list(&port->packets);
-		posts += (uint64_t)port->packets.used + port->control.sends + port->bulk.sends +
-			 port->self.operations;
+		check_free_list(&iface->tx_buffers);
+		posts += (uint64_t)iface->tx_buffers.used + iface->control.sends +
+			 iface->bulk.sends + iface->self.operations;
 	}
 	for (unsigned int path = 0; path < peer->paths; path++)
 		posts += (uint64_t)peer->control[path].operations + peer->data[path].operations;
@@ -41,7 +41,7 @@ static uint64_t count_posts(const struct connection *connection, unsigned int op
 	return posts;
 }
 
-/* The keeper does the polling. */
+/* The progress thread does the polling. */
 void pools_check_posts(const void *comm, unsigned int open_receives)
 {
 	for (struct period limit = period_of(SETTLE_LIMIT_MS); count_posts(comm, open_receives);)
@@ -55,7 +55,7 @@ void pools_check_full(const void *comm)
 
 	pools_check_posts(comm, 0);
 	lane_lock(lane);
-	CHECK_INT(lane->requests.used, ==, 0);
+	CHECK_INT(lane->conn.requests.used, ==, 0);
 	CHECK_INT(lane->credit, ==, lane->max_credit);
 	lane_unlock(lane);
 }

@@ -3,7 +3,7 @@
 #define FAULTS_POOLS_H
 
 /*
- * Waits until the provider has given back all operations and packets but for so many receives.
+ * Waits until the provider has given back all operations and tx buffers but for so many receives.
  * Fails the case if it does not, or if an entry is in its pool twice.
  */
 void pools_check_posts(const void *comm, unsigned int open_receives);

@@ -9,7 +9,7 @@
 #include "support/process.h"
 #include "support/suite.h"
 
-/* Longer than the keeper ever sleeps. */
+/* Longer than the progress thread ever sleeps. */
 enum { WATCH_US = 150000 };
 
 static const struct traffic traffic = {
@@ -58,7 +58,7 @@ static void exit_in_mid_transfer(const struct peer *parent)
 	exit(EXIT_FAILURE); /* unless check_silence() runs, and is content */
 }
 
-TEST_CASE(exit_with_requests_open_is_clean_and_stops_the_keeper, ANYWHERE)
+TEST_CASE(exit_with_requests_open_is_clean_and_stops_the_progress_thread, ANYWHERE)
 {
 	struct peer peer = peer_start(exit_in_mid_transfer);
 

@@ -138,12 +138,12 @@ TEST_CASE(regions_get_only_the_access_that_they_need, ANYWHERE)
 	spy_intercept(note_registration);
 
 	struct link link = link_connect(&sender, &receiver);
-	bool writes_probes = setup_has(ON_EFA_FULL);
+	bool writes_keepalives = setup_has(ON_EFA_FULL);
 
 	CHECK_INT(all_access, ==,
 		  FI_SEND | FI_RECV | FI_READ | FI_REMOTE_READ |
-			  (writes_probes ? FI_WRITE | FI_REMOTE_WRITE : 0));
-	CHECK_INT(writable_bytes, ==, writes_probes ? 2 * 64 * setup.rails : 0);
+			  (writes_keepalives ? FI_WRITE | FI_REMOTE_WRITE : 0));
+	CHECK_INT(writable_bytes, ==, writes_keepalives ? 2 * 64 * setup.rails : 0);
 	for (int i = 0; i < LENGTH(memories); i++) {
 		register_once(&link.tx, memories[i]);
 		CHECK_INT(latest_access, ==, FI_SEND | (writes ? FI_WRITE : 0));

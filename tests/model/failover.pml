@@ -20,8 +20,8 @@
 #define NONE			0
 #define NO_FENCE		1
 #define NO_QUERY		2
-#define EARLY_VERDICT		3
-#define STALE_VERDICT		4
+#define EARLY_REPLY		3
+#define STALE_REPLY		4
 #define DONE_AT_ACK		5
 #define TRUST_ACK		6
 #define ASK_ONCE		7
@@ -44,7 +44,7 @@ typedef Stripe {
 	bool is_doubted;
 
 	/* In the network. A message stays there, so it may come at any time, and again. */
-	bool is_asked, is_lacked;	/* a QUERY and a verdict that name that target */
+	bool is_asked, is_lacked;	/* a QUERY and a reply that name that target */
 	bool has_history;		/* the same two, naming the target before it */
 	byte former_target;
 	byte abandoned[RAILS];		/* earlier writes that may yet land */
@@ -107,7 +107,7 @@ inline write_again() {
 	S.addresses = addresses[receiver(s)]
 }
 
-/* An error, or a silent probe. Either way the write may have landed, or may do so later. */
+/* An error, or a silent keepalive. Either way the write may have landed, or may do so later. */
 #define notices(r) \
 	d_step { has(S.down, r) && !has(S.avoided, r) && is_out && rail_of(S.target) == r -> \
 		S.avoided = S.avoided | bit_of(r) }
@@ -129,9 +129,9 @@ inline doubt() {
 
 #define hears_lack \
 	(is_out && (S.is_lacked || \
-		       S.has_history && (S.former_target == S.target || mutated(STALE_VERDICT))))
+		       S.has_history && (S.former_target == S.target || mutated(STALE_REPLY))))
 
-/* DONE, or the verdict "have". The source goes back to its owner. */
+/* DONE, or the reply "have". The source goes back to its owner. */
 inline finish() {
 	abandon();
 	S.write = finished;
@@ -191,7 +191,7 @@ inline surface(r) {
 #define is_fencing(t)	has(fencing[receiver(s)], rail_of(t))
 
 #define may_say_lack \
-	(!is_open(S.target) || mutated(NO_FENCE) || mutated(EARLY_VERDICT) && is_fencing(S.target))
+	(!is_open(S.target) || mutated(NO_FENCE) || mutated(EARLY_REPLY) && is_fencing(S.target))
 #define must_fence(t) \
 	(!is_fencing(t) && !mutated(NO_FENCE) && (is_open(t) || mutated(FENCE_SUCCESSOR)))
 

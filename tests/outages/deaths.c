@@ -167,7 +167,7 @@ TEST_CASE(connect_hears_of_a_listener_killed_in_mid_handshake, ANYWHERE)
 
 	int flow = flow_listen(0, 1, mixed);
 	peer_pause(rank_process(1));
-	flow_dial(flow);
+	flow_give_handle(flow);
 	flow_order(flow, SENDER, ORDER_THAW, 0);
 	job_linger(300);
 	flow_write_off(flow);
@@ -177,12 +177,12 @@ TEST_CASE(connect_hears_of_a_listener_killed_in_mid_handshake, ANYWHERE)
 	job_finish();
 }
 
-TEST_CASE(accept_hears_of_a_dialler_killed_in_mid_handshake, ANYWHERE)
+TEST_CASE(accept_hears_of_a_connector_killed_in_mid_handshake, ANYWHERE)
 {
 	job_start((struct job_plan){ 0 });
 
 	int flow = flow_listen(1, 0, mixed);
-	flow_dial(flow);
+	flow_give_handle(flow);
 	flow_order(flow, RECEIVER, ORDER_THAW, 0);
 	AWAIT(job->ranks[0].sent[WELCOME]);
 	job_linger(300);

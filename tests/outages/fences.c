@@ -7,7 +7,7 @@ enum { RAIL = 1 };
 
 /*
  * Returns a flow whose receives are advertised, and whose sender has not begun to fill them. That
- * sender waits for nothing, so it is a write that finds the next fault, and not a probe.
+ * sender waits for nothing, so it is a write that finds the next fault, and not a keepalive.
  */
 static int advertise(int from, int to)
 {

@@ -9,7 +9,7 @@ TEST_CASE(unreachable_first_contact_names_the_security_group, ON_RIG)
 	int flow = flow_listen(0, 1, mixed);
 	rig_inject("down:host=1");
 	flow_write_off(flow);
-	flow_dial(flow);
+	flow_give_handle(flow);
 	flow_order(flow, SENDER, ORDER_THAW, 0);
 	check_fails_with(flow, SENDER, "*security group*");
 	job_finish();
@@ -58,7 +58,7 @@ TEST_CASE(first_contact_with_every_rail_down_names_the_security_group, FAILS_OVE
 	int flow = flow_listen(0, 1, mixed);
 	rig_inject("down:host=1");
 	flow_write_off(flow);
-	flow_dial(flow);
+	flow_give_handle(flow);
 	flow_order(flow, SENDER, ORDER_THAW, 0);
 	rank_await_line(0, NO_ANSWER "security group*");
 	check_fails_with(flow, SENDER, NO_PATH "security group*");

@@ -8,7 +8,7 @@
 
 enum { FAILS_OVER = ON_EFA_DIRECT | WITH_RAILS };
 
-/* Longer than the plugin waits before it probes, and then before it doubts a silent path. */
+/* Longer than the plugin waits before it keepalives, and then before it doubts a silent path. */
 enum { SUSPICION_MS = 4000 };
 
 /* The events in the log. */
@@ -36,7 +36,7 @@ void check_lost(int flow, enum side side);
 /* The same, for an error of any kind whose one warning matches. */
 void check_fails_with(int flow, enum side side, const char *pattern);
 
-/* Awaits more than probes and control messages could explain. */
+/* Awaits more than keepalives and control messages could explain. */
 void await_data_on(int receiver, int rail);
 
 #endif

@@ -290,7 +290,7 @@ TEST_CASE(ranks_that_disagree_on_failover_say_so, FAILS_OVER)
 
 	int flow = flow_listen(0, 1, mixed);
 	flow_write_off(flow);
-	flow_dial(flow);
+	flow_give_handle(flow);
 	flow_order(flow, SENDER, ORDER_THAW, 0);
 	flow_order(flow, RECEIVER, ORDER_THAW, 0);
 	check_fails_with(flow, SENDER, "*WEFT_FAILOVER*");

@@ -33,7 +33,7 @@ static void check_rejoins(const char *rule, int milliseconds)
 	rank_await_line(0, PATH_DOWN);
 	flows_advance(4);
 
-	/* The probes of a path that is down slow down, and it gets nothing else. */
+	/* The keepalives of a path that is down slow down, and it gets nothing else. */
 	int64_t writes = rank_count(0, RAIL, "writes"), sends = rank_count(0, RAIL, "sends");
 	job_linger(milliseconds);
 	CHECK_INT(rank_count(0, RAIL, "writes"), ==, writes);

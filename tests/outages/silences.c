@@ -1,4 +1,6 @@
-/* A job that only waits has nothing in flight but weft's own probes, and outlasts their loss. */
+/*
+ * A job that only waits has nothing in flight but weft's own keepalives, and outlasts their loss.
+ */
 #include "outages/outages.h"
 
 /* Too large to leave before the receiver is ready, in any protocol. */
@@ -12,7 +14,7 @@ static void outlast(enum side waiting, const char *fault, const char *repair)
 	int flow = flow_start(waiting != SENDER, waiting == SENDER, bulky);
 	flow_drain(flow);
 	flow_order(flow, waiting, ORDER_LIMIT, UNLIMITED);
-	AWAIT(job->ranks[0].sent[PROBE]);
+	AWAIT(job->ranks[0].sent[KEEPALIVE]);
 	job_linger(300);
 	rig_inject("%s", fault);
 	CHECK(rank_await_line(0, NO_ANSWER)->is_warning);
@@ -37,26 +39,26 @@ TEST_CASE(waiting_sender_outlasts_an_outage_of_its_own_link, ON_RIG)
 	outlast(SENDER, "down:host=0", "up:host=0");
 }
 
-TEST_CASE(probe_whose_completion_fails_ends_no_wait, ON_RIG)
+TEST_CASE(keepalive_whose_completion_fails_ends_no_wait, ON_RIG)
 {
 	outlast(RECEIVER, "completion:host=0:count=1", "clear:host=0");
 }
 
-TEST_CASE(probe_that_fails_for_an_odd_reason_ends_no_wait, ON_EFA_DIRECT)
+TEST_CASE(keepalive_that_fails_for_an_odd_reason_ends_no_wait, ON_EFA_DIRECT)
 {
 	outlast(RECEIVER, "completion:host=0:status=12:count=1", "clear:host=0");
 }
 
 /* NCCL calls accept only once it has heard from every peer, and one of them may be late. */
-TEST_CASE(dialler_outlasts_an_outage_while_the_listener_is_late, ON_RIG)
+TEST_CASE(connector_outlasts_an_outage_while_the_listener_is_late, ON_RIG)
 {
 	setting("SOFTEFA_TIMEOUT_MS", "100");
 	job_start((struct job_plan){ .expected_warnings = NO_ANSWER });
 
 	int flow = flow_listen(0, 1, mixed);
-	flow_dial(flow);
+	flow_give_handle(flow);
 	flow_order(flow, SENDER, ORDER_THAW, 0);
-	AWAIT(setup_has(ON_EFA_DIRECT) ? job->ranks[0].sent[PROBE]
+	AWAIT(setup_has(ON_EFA_DIRECT) ? job->ranks[0].sent[KEEPALIVE]
 				       : flow_end(flow, SENDER)->connected);
 	job_linger(300);
 	rig_inject("down:host=1");

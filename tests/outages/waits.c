@@ -16,7 +16,7 @@ static void resume_rank(int rank)
 	}
 }
 
-/* Few receives, so that probes and advertisements use them all up. */
+/* Few receives, so that keepalives and advertisements use them all up. */
 static void stop_for(int milliseconds)
 {
 	setting("SOFTEFA_TIMEOUT_MS", "100");
@@ -106,7 +106,7 @@ static void check_handshake_notice(enum side side)
 	int flow = flow_listen(side != SENDER, side == SENDER, light);
 	if (side == SENDER)
 		peer_pause(rank_process(1));
-	flow_dial(flow);
+	flow_give_handle(flow);
 	flow_order(flow, side, ORDER_THAW, 0);
 	CHECK(rank_await_line(0, NOTICE)->is_warning);
 	job_linger(2500);
@@ -130,7 +130,7 @@ TEST_CASE(long_wait_in_accept_is_noticed_once, ANYWHERE)
 }
 
 /* NCCL waits for a handle from those peers, and never gets as far as accept. */
-TEST_CASE(listeners_that_nobody_dials_are_noticed_once_without_a_call, ANYWHERE)
+TEST_CASE(listeners_that_nobody_connects_to_are_noticed_once_without_a_call, ANYWHERE)
 {
 	setting("WEFT_PATIENCE", "2");
 	job_start((struct job_plan){ 0 });
@@ -161,7 +161,7 @@ TEST_CASE(difference_in_settings_is_named_once_a_wait_grows_long, ON_TCP | IN_WR
 	job_finish();
 }
 
-/* Longer than a probe may be out before the notice calls that silence. */
+/* Longer than a keepalive may be out before the notice calls that silence. */
 static void start_patient_job(void)
 {
 	setting("WEFT_PATIENCE", "13");
@@ -179,8 +179,8 @@ TEST_CASE(notice_tells_a_silent_path_from_a_slow_peer, ON_RIG)
 	/* Fabric efa repeats what a stopped peer does not take, so there it cannot be sure. */
 	if (setup_has(ON_EFA_DIRECT))
 		rank_await_line(0, NO_ANSWER "neither arrive nor fail*");
-	rank_await_line(0, setup_has(ON_EFA_DIRECT) ? NOTICE "does not answer probes*"
-						    : NOTICE "Probes neither arrive nor fail*");
+	rank_await_line(0, setup_has(ON_EFA_DIRECT) ? NOTICE "does not answer keepalives*"
+						    : NOTICE "Keepalives neither arrive nor fail*");
 	rig_inject("up:host=1");
 	flow_release(flow);
 	flows_advance(4);
@@ -193,7 +193,7 @@ TEST_CASE(notice_of_a_peer_that_never_answered_names_what_may_block_it, ON_RIG)
 
 	int flow = flow_listen(0, 1, light);
 	rig_inject("down:host=1");
-	flow_dial(flow);
+	flow_give_handle(flow);
 	flow_order(flow, SENDER, ORDER_THAW, 0);
 	rank_await_line(0, "*never answered*security group*");
 	if (setup_has(ON_EFA_DIRECT))
@@ -216,47 +216,47 @@ TEST_CASE(wait_is_noticed_after_a_minute_by_default, WITH_TIME)
 	job_finish();
 }
 
-static int probes_of(int rank)
+static int keepalives_of(int rank)
 {
-	return job->ranks[rank].sent[PROBE];
+	return job->ranks[rank].sent[KEEPALIVE];
 }
 
-TEST_CASE(probes_are_for_each_peer_and_only_while_waiting, ANYWHERE)
+TEST_CASE(keepalives_are_for_each_peer_and_only_while_waiting, ANYWHERE)
 {
 	job_start((struct job_plan){ 0 });
 	for (int i = 0; i < CONNECTIONS; i++)
 		flow_connect(1, 0, light);
 
-	int idle = probes_of(1);
+	int idle = keepalives_of(1);
 	int64_t start = now_ms();
-	int before = probes_of(0);
+	int before = keepalives_of(0);
 	for (int flow = 0; flow < CONNECTIONS; flow++)
 		flow_order(flow, RECEIVER, ORDER_LIMIT, 1);
-	AWAIT(probes_of(0) > before);
+	AWAIT(keepalives_of(0) > before);
 	job_linger(2000);
 
-	/* At most one a second on each rail, which a probe for each connection would exceed. */
-	int probes = probes_of(0) - before;
-	CHECK_INT(probes, <=, ((now_ms() - start) / 1000 + 1) * setup.rails);
-	CHECK_INT(probes_of(1), ==, idle);
+	/* At most one a second on each rail, which a keepalive for each connection would exceed. */
+	int keepalives = keepalives_of(0) - before;
+	CHECK_INT(keepalives, <=, ((now_ms() - start) / 1000 + 1) * setup.rails);
+	CHECK_INT(keepalives_of(1), ==, idle);
 
 	for (int flow = 0; flow < CONNECTIONS; flow++)
 		flow_drain(flow);
 	job_linger(300);
-	before = probes_of(0);
+	before = keepalives_of(0);
 	job_linger(2000);
-	CHECK_INT(probes_of(0), ==, before);
+	CHECK_INT(keepalives_of(0), ==, before);
 	job_finish();
 }
 
-TEST_CASE(probes_can_be_switched_off_and_the_notice_then_vouches_for_nothing, ANYWHERE)
+TEST_CASE(keepalives_can_be_switched_off_and_the_notice_then_vouches_for_nothing, ANYWHERE)
 {
 	setting("WEFT_PROBE_INTERVAL", "0");
 	setting("WEFT_PATIENCE", "2");
 	job_start((struct job_plan){ 0 });
 	flow_order(flow_connect(1, 0, light), RECEIVER, ORDER_LIMIT, 1);
 	rank_await_line(0, NOTICE "a message from*may be as it should be*");
-	CHECK_INT(probes_of(0), ==, 0);
+	CHECK_INT(keepalives_of(0), ==, 0);
 	job_finish();
 }
 
@@ -265,7 +265,7 @@ TEST_CASE(notices_can_be_switched_off, ANYWHERE)
 	setting("WEFT_PATIENCE", "0");
 	job_start((struct job_plan){ 0 });
 	flow_order(flow_connect(1, 0, light), RECEIVER, ORDER_LIMIT, 1);
-	AWAIT(probes_of(0) >= 2);
+	AWAIT(keepalives_of(0) >= 2);
 	CHECK_INT(rank_lines(0, NOTICE), ==, 0);
 	job_finish();
 }

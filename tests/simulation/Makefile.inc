@@ -51,7 +51,7 @@ tests_simulation_simulation_SOURCES = \
 	tests/simulation/run.h \
 	tests/simulation/seeds.c \
 	tests/simulation/seeds.h \
-	tests/simulation/shortcuts.c \
+	tests/simulation/fast_paths.c \
 	tests/simulation/troubles.c \
 	tests/simulation/wire.h \
 	tests/simulation/world.c

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "transport/addresses.h"
-#include "transport/host.h"
-#include "transport/progress.h"
-#include "transport/request.h"
+#include "host/host.h"
+#include "transport/conn/request.h"
+#include "transport/progress/progress.h"
+#include "wire/addresses.h"
 
 bool audit_protocol_is_write(void)
 {
@@ -28,29 +28,30 @@ long audit_lasting_blocks(void)
 	long count = 0;
 
 	for (int i = 0; i < host->device_count; i++)
-		count += host->devices[i].dials.entries && !host->devices[i].dials.used;
+		count += host->devices[i].attempts.entries && !host->devices[i].attempts.used;
 	return count;
 }
 
 static void add_lane(struct audit *audit, struct lane *lane)
 {
 	audit->contexts += lane->operations.used;
-	for (const struct port *port = lane->ports; port < lane->ports + lane->port_count; port++)
-		audit->contexts +=
-			port->packets.used + port->inboxes.used + port->spare_receives.used;
+	for (const struct iface *iface = lane->ifaces; iface < lane->ifaces + lane->iface_count;
+	     iface++)
+		audit->contexts += iface->tx_buffers.used + iface->rx_buffers.used +
+				   iface->immediate_receives.used;
 	list_for_each(node, &lane->retries)
 		audit->contexts--;
-	list_for_each(node, &lane->strays)
+	list_for_each(node, &lane->conn.unmatched_hellos)
 		audit->contexts--;
-	for (uint32_t i = 0; i < lane->requests.touched; i++) {
-		const struct request *request = pool_entry(&lane->requests, i);
+	for (uint32_t i = 0; i < lane->conn.requests.touched; i++) {
+		const struct request *request = pool_entry(&lane->conn.requests, i);
 
-		/* A copy into GPU memory keeps its inbox until it completes. */
-		audit->contexts -= request->inbox && request->operations;
+		/* A copy into GPU memory keeps its rx buffer until it completes. */
+		audit->contexts -= request->rx && request->operations;
 	}
 	/* A request that was cut off stays for as long as an operation of its own is out. */
-	if (!lane->operations.used && !lane_owes_messages(lane))
-		audit->requests += lane->requests.used - lane->quarantined;
+	if (!lane->operations.used && !lane_has_pending_control(lane))
+		audit->requests += lane->conn.requests.used - lane->conn.quarantined;
 	audit->credit_lent += lane->max_credit - lane->credit;
 }
 
@@ -60,7 +61,7 @@ struct audit audit_lanes(void)
 
 	for (int i = 0; i < host_get()->device_count; i++)
 		list_for_each(node, &host_get()->devices[i].lanes) {
-			struct lane *lane = owner_of(node, struct lane, in_device);
+			struct lane *lane = owner_of(node, struct lane, api.sharing.in_device);
 
 			if (!lane->closed)
 				add_lane(&audit, lane);
@@ -74,7 +75,8 @@ static int count_in_peers(void (*add)(struct hash_node *peer, void *count))
 
 	for (int i = 0; i < host_get()->device_count; i++)
 		list_for_each(node, &host_get()->devices[i].lanes)
-			hash_visit(&owner_of(node, struct lane, in_device)->peers, add, &count);
+			hash_visit(&owner_of(node, struct lane, api.sharing.in_device)->peers, add,
+				   &count);
 	return count;
 }
 
@@ -88,7 +90,8 @@ static void add_paths_down(struct hash_node *node, void *count)
 
 static void add_if_unprobed(struct hash_node *node, void *count)
 {
-	*(int *)count += owner_of(node, struct peer, node)->path[0].probe.state == PROBE_NONE;
+	*(int *)count +=
+		owner_of(node, struct peer, node)->path[0].keepalive.state == KEEPALIVE_NONE;
 }
 
 static void add_full_paths(struct hash_node *node, void *count)
@@ -99,7 +102,7 @@ static void add_full_paths(struct hash_node *node, void *count)
 		*(int *)count += peer->control[i].operations > peer->control[i].max_operations / 2;
 }
 
-int audit_paths_full_of_packets(void)
+int audit_paths_full_of_tx_buffers(void)
 {
 	return count_in_peers(add_full_paths);
 }
@@ -114,12 +117,12 @@ int audit_unprobed_peers(void)
 	return count_in_peers(add_if_unprobed);
 }
 
-uint32_t audit_first_endpoint(const void *handle)
+uint32_t audit_first_endpoint(const void *mr)
 {
 	struct addresses addresses;
 	uint32_t words[2];
 
-	addresses_unpack(handle, &addresses);
+	addresses_unpack(mr, &addresses);
 	memcpy(words, addresses.of_rail[0], sizeof(words));
 	return words[1];
 }

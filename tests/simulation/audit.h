@@ -9,7 +9,9 @@ bool audit_protocol_is_write(void);
 bool audit_gpu_is_offered(void);
 int audit_rails(void);
 
-/* Allocations that rightly last for the process: each device's table of dials, while it is empty.
+/*
+ * Allocations that rightly last for the process: each device's table of attempts, while it is
+ * empty.
  */
 long audit_lasting_blocks(void);
 
@@ -25,7 +27,7 @@ struct audit audit_lanes(void);
 /* Over all lanes. */
 int audit_paths_down(void);
 int audit_unprobed_peers(void);
-int audit_paths_full_of_packets(void);
+int audit_paths_full_of_tx_buffers(void);
 
 /* The control endpoint of the first rail that a handle names. */
 uint32_t audit_first_endpoint(const void *handle);

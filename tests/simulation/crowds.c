@@ -311,8 +311,8 @@ TEST_CASE(lane_at_its_limit_of_requests_says_try_again_and_then_refuses_a_flush,
 	CHECK_INT(other.receiver.finished, ==, 1);
 }
 
-/* The keeper visits only a few idle lanes in a round. */
-TEST_CASE(every_idle_lane_gets_its_turn_with_the_keeper, 0)
+/* The progress thread visits only a few idle lanes in a round. */
+TEST_CASE(every_idle_lane_gets_its_turn_with_the_progress_thread, 0)
 {
 	unsigned char handles[LANES][HANDLE_BYTES];
 	struct rank ranks[LANES];
@@ -335,11 +335,11 @@ TEST_CASE(every_idle_lane_gets_its_turn_with_the_keeper, 0)
 	pair_end();
 }
 
-/* Each of its dials owes a HELLO, so more wait than one poll retries. */
+/* Each of its connect attempts has a HELLO pending, so more wait than one poll retries. */
 TEST_CASE(many_stalled_handshakes_all_end, 0)
 {
-	enum { DIALS = 48 };
-	unsigned char handles[DIALS][HANDLE_BYTES];
+	enum { ATTEMPTS = 48 };
+	unsigned char handles[ATTEMPTS][HANDLE_BYTES];
 	const struct net *net = &pair.ranks[SENDER].net;
 	void *comm;
 
@@ -348,17 +348,17 @@ TEST_CASE(many_stalled_handshakes_all_end, 0)
 	run_discover();
 	pair_begin(1, NEWEST_VERSION, 1);
 	weather.errors[CALL_SEND] = -FI_EAGAIN;
-	for (int i = 0; i < DIALS; i++) {
+	for (int i = 0; i < ATTEMPTS; i++) {
 		memcpy(handles[i], pair.flow.handle, HANDLE_BYTES);
 		CHECK_OK(net_connect(net, 0, handles[i], &comm));
 	}
 	CHECK_OK(net_connect(net, 0, handles[0], &comm));
 	weather.errors[CALL_SEND] = 0;
 	side_close(&pair.flow.receiver, true);
-	for (int i = 0; i < DIALS; i++)
+	for (int i = 0; i < ATTEMPTS; i++)
 		while (!net_connect(net, 0, handles[i], &comm))
 			run_tick();
-	CHECK_INT(log_take_warnings("no longer listens"), ==, DIALS);
+	CHECK_INT(log_take_warnings("no longer listens"), ==, ATTEMPTS);
 	pair_end();
 }
 

@@ -101,7 +101,7 @@ TEST_CASE(loss_of_every_path_is_named_at_both_ends, 0)
 }
 
 /* As when operations that are stuck on the way to other peers fill the last rail's send queue. */
-TEST_CASE(probe_that_cannot_leave_is_no_evidence_for_a_long_time, 0)
+TEST_CASE(keepalive_that_cannot_leave_is_no_evidence_for_a_long_time, 0)
 {
 	host_fails_over(EFA_DIRECT);
 	for (int clears = 0; clears <= 1; clears++) {
@@ -195,7 +195,7 @@ static void wedge_writes(struct flight *flight)
 }
 
 /* One of the message's two stripes, and then both, which could be congestion for much longer. */
-TEST_CASE(write_that_hangs_while_probes_are_answered_is_sent_again, 0)
+TEST_CASE(write_that_hangs_while_keepalives_are_answered_is_sent_again, 0)
 {
 	host_fails_over(EFA_DIRECT);
 	for (int stripes = 1; stripes <= 2; stripes++) {
@@ -332,7 +332,7 @@ static void lose_a_close_on_each_path(struct flight *flight)
 	flight->status = NIC_TIMEOUT;
 }
 
-/* A lane that lives on answers probes, so nothing else would tell the sender. */
+/* A lane that lives on answers keepalives, so nothing else would tell the sender. */
 TEST_CASE(close_outlasts_a_moment_in_which_every_path_is_down, 0)
 {
 	host_fails_over(EFA_DIRECT);

@@ -1,4 +1,4 @@
-/* Dials damaged or arbitrary handles, as they are or with the checksum repaired. */
+/* Connects with damaged or arbitrary handles, as they are or with the checksum repaired. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,7 +17,7 @@ void fuzz_attack(struct input *input)
 	struct wire_handle *handle = (struct wire_handle *)bytes;
 
 	/* The rest is the place of the pair's own connect, which no peer could know. */
-	memcpy(bytes, pair.flow.handle, offsetof(struct wire_handle, dial));
+	memcpy(bytes, pair.flow.handle, offsetof(struct wire_handle, attempt));
 	for (int i = 0; i < HANDLE_BYTES && manner & REPLACES; i++)
 		bytes[i] = input_take(input, 1);
 	input_damage(input, bytes, HANDLE_BYTES);

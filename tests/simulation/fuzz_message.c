@@ -27,10 +27,10 @@ static void sample_for_failover(struct control_message *message)
 	message->length = wire_query_length(++message->header.count);
 	message->query.stripes[0] = (struct wire_stripe){
 		.number = number,
-		.target = hash_bytes(&welcome->addresses[size], size),
-		.verdict = VERDICT_LACK,
+		.endpoint_name = hash_bytes(&welcome->addresses[size], size),
+		.reply = REPLY_LOST,
 	};
-	for (size_t rail = 0; rail < welcome->header.count && message->header.type == WIRE_VERDICT;
+	for (size_t rail = 0; rail < welcome->header.count && message->header.type == WIRE_REPLY;
 	     rail++, message->length += size)
 		memcpy(&message->bytes[message->length], &welcome->addresses[(2 * rail + 1) * size],
 		       size);
@@ -55,7 +55,7 @@ static struct control_message sample(uint8_t type)
 /* Any type; but often the one that names memory for that side. */
 static uint8_t type_for(int side, uint8_t nibble)
 {
-	if (nibble <= (personality.fails_over ? WIRE_VERDICT : WIRE_PROBE))
+	if (nibble <= (personality.fails_over ? WIRE_REPLY : WIRE_KEEPALIVE))
 		return nibble;
 	return side == SENDER ? WIRE_ADVERT : WIRE_EAGER;
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fabric/knock.h"
+#include "fabric/tcp_check.h"
 #include "gpu/gpu.h"
 #include "simulation/machine.h"
 #include "simulation/personality.h"
@@ -114,7 +114,7 @@ void gpu_memcpy(void *to, const void *from, size_t size)
 }
 
 /* No simulated address has a socket behind it. */
-int knock(const uint8_t *address, size_t size)
+int tcp_check(const uint8_t *address, size_t size)
 {
-	return KNOCK_UNANSWERED;
+	return TCP_CHECK_UNANSWERED;
 }

@@ -1,11 +1,13 @@
-/* Peers that die without a word, peers that are only stopped, and the probes that tell which. */
+/*
+ * Peers that die without a word, peers that are only stopped, and the keepalives that tell which.
+ */
 #include <string.h>
 
 #include "base/hash.h"
 #include "simulation/directed.h"
 #include "simulation/outages.h"
 
-enum { MESSAGES = 4, CROWD = 16000, PROBES_PER_SECOND = 2560 };
+enum { MESSAGES = 4, CROWD = 16000, KEEPALIVES_PER_SECOND = 2560 };
 
 /* Returns false if the victim had closed by that step. */
 static bool kill_at(int victim, int step, uint64_t deadline)
@@ -13,7 +15,7 @@ static bool kill_at(int victim, int step, uint64_t deadline)
 	struct side *survivor = side_named(!victim);
 
 	pair_begin((uint64_t)step % 4, NEWEST_VERSION, MESSAGES);
-	/* Until it has a HELLO, a listener knows of nobody to probe. */
+	/* Until it has a HELLO, a listener knows of nobody to keepalive. */
 	while (victim == SENDER && !pair.latest[WIRE_WELCOME].length)
 		pair_step();
 	for (int i = 0; i < step; i++)
@@ -74,7 +76,7 @@ TEST_CASE(dead_peer_is_an_error_where_posts_are_only_refused, 0)
 	kill_at_each_step(SECONDS(35));
 }
 
-/* Nor does the keeper run, so only the NIC answers for the other side. */
+/* Nor does the progress thread run, so only the NIC answers for the other side. */
 static void wait_for_stopped_peer(void)
 {
 	for (int side = 0; side < SIDES; side++) {
@@ -104,7 +106,7 @@ TEST_CASE(stopped_peer_is_not_dead_with_failover, 0)
 	wait_for_stopped_peer();
 }
 
-/* The sender keeps asking after its write. Other peers need the packets of the other rails. */
+/* The sender keeps asking after its write. Other peers need the tx buffers of the other rails. */
 TEST_CASE(questions_to_a_stopped_peer_pile_up_on_one_rail_only, 0)
 {
 	personality_set(EFA_DIRECT);
@@ -122,9 +124,9 @@ TEST_CASE(questions_to_a_stopped_peer_pile_up_on_one_rail_only, 0)
 		side_step(side_named(SENDER));
 		network_run(8);
 		machine.now += MILLISECONDS(5);
-		CHECK_INT(audit_paths_full_of_packets(), <=, 1);
+		CHECK_INT(audit_paths_full_of_tx_buffers(), <=, 1);
 	}
-	CHECK_INT(audit_paths_full_of_packets(), ==, 1);
+	CHECK_INT(audit_paths_full_of_tx_buffers(), ==, 1);
 	weather.not_ready_odds = 0;
 	expect_success();
 	CHECK_INT(log_take_warnings("may only be slow, stopped"), ==, 1);
@@ -139,7 +141,7 @@ static void cut_off(enum outage_kind kind, uint64_t length)
 						    machine.now + length }));
 }
 
-/* Only the receiver calls, and the keeper serves both. */
+/* Only the receiver calls, and the progress thread serves both. */
 static void wait_alone(uint64_t length)
 {
 	uint64_t period = 0; /* A long wait is no hang here. */
@@ -195,8 +197,8 @@ TEST_CASE(silent_peer_is_given_up_at_the_stated_time_and_no_sooner, 0)
 		wait_alone(SECONDS(39));
 		CHECK_INT(pair.flow.receiver.state, ==, SIDE_OPEN);
 		expect_failure(&pair.flow.receiver, RESULT_REMOTE,
-			       hangs ? "for 40 s (WEFT_PEER_TIMEOUT); probes neither arrive"
-				     : "for 40 s (WEFT_PEER_TIMEOUT); a probe on");
+			       hangs ? "for 40 s (WEFT_PEER_TIMEOUT); keepalives neither arrive"
+				     : "for 40 s (WEFT_PEER_TIMEOUT); a keepalive on");
 		CHECK_INT(machine.now, <=, SECONDS(hangs ? 54 : 45));
 		pair_end();
 	}
@@ -288,7 +290,7 @@ TEST_CASE(eager_message_that_times_out_arrives_exactly_once, 0)
 	CHECK_INT(repeated, >=, 10);
 }
 
-static void hold_up_one_probe(struct flight *flight)
+static void hold_up_one_keepalive(struct flight *flight)
 {
 	static const bool for_ever = true;
 
@@ -296,13 +298,13 @@ static void hold_up_one_probe(struct flight *flight)
 	weather.tap = NULL;
 }
 
-TEST_CASE(probe_that_never_completes_is_followed_by_another, 0)
+TEST_CASE(keepalive_that_never_completes_is_followed_by_another, 0)
 {
 	host_is(EFA_DIRECT);
 	connect_pair();
 	pair.flow.may_fail = false;
 	wait_alone(SECONDS(2));
-	weather.tap = hold_up_one_probe;
+	weather.tap = hold_up_one_keepalive;
 	wait_alone(SECONDS(personality.peer_timeout + 15));
 	CHECK(!weather.tap);
 	CHECK_INT(pair.flow.receiver.state, ==, SIDE_OPEN);
@@ -311,7 +313,7 @@ TEST_CASE(probe_that_never_completes_is_followed_by_another, 0)
 	pair_end();
 }
 
-/* The closer's lane lives on and answers probes, so only the CLOSE can tell the other end. */
+/* The closer's lane lives on and answers keepalives, so only the CLOSE can tell the other end. */
 TEST_CASE(close_is_repeated_through_an_outage_and_named_if_it_is_lost, 0)
 {
 	host_is(EFA_DIRECT);
@@ -349,37 +351,37 @@ TEST_CASE(lost_send_on_fabric_efa_fails_all_connections_to_that_peer, 0)
 	pair_end();
 }
 
-static unsigned int probes;
+static unsigned int keepalives;
 
 /* A HELLO arrives as a message for nobody, so its sender waits on. */
-static void count_probes(struct flight *flight)
+static void count_keepalives(struct flight *flight)
 {
 	struct wire_header *header = (struct wire_header *)flight->pieces[0].bytes;
 
-	probes += header->type == WIRE_PROBE;
+	keepalives += header->type == WIRE_KEEPALIVE;
 	if (header->type == WIRE_HELLO)
-		*header = (struct wire_header){ .type = WIRE_PROBE };
+		*header = (struct wire_header){ .type = WIRE_KEEPALIVE };
 }
 
-static unsigned int probes_in_a_second(void)
+static unsigned int keepalives_in_a_second(void)
 {
-	probes = 0;
+	keepalives = 0;
 	for (int i = 0; i < 200; i++) {
 		machine.now += MILLISECONDS(5);
-		machine_run_keeper();
+		machine_run_progress_thread();
 		network_run_all();
 		network_run_all();
 	}
-	return probes;
+	return keepalives;
 }
 
 /* Leaves that many connections waiting, for that many peers. They share an endpoint. */
-static void dial_crowd(int connections, int peers)
+static void connect_crowd(int connections, int peers)
 {
 	struct end *end = &pair.flow.sender.end;
 
 	pair_begin(1, NEWEST_VERSION, 1);
-	weather.tap = count_probes;
+	weather.tap = count_keepalives;
 	for (int i = 0; i < connections; i++) {
 		struct wire_handle handle;
 		void *comm = NULL;
@@ -390,47 +392,47 @@ static void dial_crowd(int connections, int peers)
 		CHECK_OK(net_connect(&end->net, 0, &handle, &comm));
 		network_run(4);
 		if (i % 16 == 0) {
-			machine_run_keeper();
-			machine_run_keeper();
+			machine_run_progress_thread();
+			machine_run_progress_thread();
 		}
 	}
 }
 
-static void probe_crowd(unsigned int rails, unsigned int probes_of_one_peer)
+static void keepalive_crowd(unsigned int rails, unsigned int keepalives_of_one_peer)
 {
 	connect_pair();
-	weather.tap = count_probes;
+	weather.tap = count_keepalives;
 	for (int second = 0; second < 3; second++)
-		CHECK_INT(probes_in_a_second(), ==, 0);
+		CHECK_INT(keepalives_in_a_second(), ==, 0);
 	pair_end();
 
-	dial_crowd(100, 1);
+	connect_crowd(100, 1);
 	for (int second = 0; second < 3; second++)
-		CHECK_INT(probes_in_a_second(), <=, probes_of_one_peer);
-	CHECK(probes);
+		CHECK_INT(keepalives_in_a_second(), <=, keepalives_of_one_peer);
+	CHECK(keepalives);
 	pair_end();
 
-	dial_crowd(CROWD, CROWD);
+	connect_crowd(CROWD, CROWD);
 	CHECK_INT(audit_unprobed_peers(), ==, CROWD);
 	for (int second = 0; second < 9; second++)
-		CHECK_INT(probes_in_a_second(), <=, rails * PROBES_PER_SECOND);
+		CHECK_INT(keepalives_in_a_second(), <=, rails * KEEPALIVES_PER_SECOND);
 	CHECK_INT(audit_unprobed_peers(), ==, 0);
 	pair_end();
 }
 
-TEST_CASE(probes_are_per_peer_and_bounded_and_reach_all, 0)
+TEST_CASE(keepalives_are_per_peer_and_bounded_and_reach_all, 0)
 {
 	personality_set(EFA_DIRECT);
 	personality.queue_depth = 256;
 	run_discover();
-	probe_crowd(1, 1);
+	keepalive_crowd(1, 1);
 }
 
-TEST_CASE(probes_are_bounded_with_failover, 0)
+TEST_CASE(keepalives_are_bounded_with_failover, 0)
 {
 	personality_set(EFA_DIRECT);
 	personality.queue_depth = 256;
 	personality.fails_over = true;
 	run_discover();
-	probe_crowd(2, 4);
+	keepalive_crowd(2, 4);
 }

@@ -38,7 +38,7 @@ static struct {
 	void *(*run)(void *unused);
 	jmp_buf round_is_over;
 	bool has_slept;
-} keeper;
+} progress_thread;
 
 /* Threads with an argument are fences. Each runs at some later time, and whole. */
 static struct fence {
@@ -96,7 +96,7 @@ int __wrap_nanosleep(const struct timespec *duration, struct timespec *left)
 	machine.now += MILLISECONDS(1);
 	network_run(roll(16));
 	machine_run_fences(machine.now);
-	machine_run_keeper();
+	machine_run_progress_thread();
 	return 0;
 }
 
@@ -107,7 +107,7 @@ long __wrap_syscall(long number, ...)
 	return -1;
 }
 
-/* Returns a thread's id. The keeper's is 0. */
+/* Returns a thread's id. The progress thread's is 0. */
 static pthread_t start_fence(void *(*run)(void *), void *argument)
 {
 	int index = 0;
@@ -153,9 +153,9 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
 	*thread = argument ? start_fence(run, argument) : 0;
 	if (argument)
 		return 0;
-	CHECK(!machine.has_keeper);
-	keeper.run = run;
-	machine.has_keeper = true;
+	CHECK(!machine.has_progress_thread);
+	progress_thread.run = run;
+	machine.has_progress_thread = true;
 	return 0;
 }
 
@@ -167,27 +167,27 @@ int __wrap_pthread_join(pthread_t thread, void **result)
 		fences[thread - 1].run = NULL;
 		return 0;
 	}
-	CHECK(machine.has_keeper);
-	machine.has_keeper = false;
+	CHECK(machine.has_progress_thread);
+	machine.has_progress_thread = false;
 	return 0;
 }
 
-/* The keeper holds no lock when it goes to sleep, so it can be left there. */
+/* The progress thread holds no lock when it goes to sleep, so it can be left there. */
 int __wrap_sem_clockwait(sem_t *bell, clockid_t clock, const struct timespec *until)
 {
-	if (keeper.has_slept)
-		longjmp(keeper.round_is_over, 1);
-	keeper.has_slept = true;
+	if (progress_thread.has_slept)
+		longjmp(progress_thread.round_is_over, 1);
+	progress_thread.has_slept = true;
 	return 0;
 }
 
-void machine_run_keeper(void)
+void machine_run_progress_thread(void)
 {
-	keeper.has_slept = false;
-	if (!machine.has_keeper)
+	progress_thread.has_slept = false;
+	if (!machine.has_progress_thread)
 		return;
-	if (!setjmp(keeper.round_is_over))
-		keeper.run(NULL);
+	if (!setjmp(progress_thread.round_is_over))
+		progress_thread.run(NULL);
 }
 
 static void *counted(void *block)

@@ -1,6 +1,6 @@
 /*
  * Time, chance, threads and the heap, as weft sees them through the linker's --wrap. All follows
- * from the seed. No thread starts: the keeper's rounds and the fences run on the caller's
+ * from the seed. No thread starts: the progress thread's rounds and the fences run on the caller's
  * stack.
  */
 #ifndef SIMULATION_MACHINE_H
@@ -20,7 +20,7 @@ struct machine {
 	long blocks;               /* allocations and mappings */
 	unsigned int fences;       /* begun in this run */
 	uint64_t pinned_buffer_id; /* what CUDA says of any host address */
-	bool has_keeper;
+	bool has_progress_thread;
 	bool blocks_fences; /* until they are joined */
 };
 
@@ -28,7 +28,7 @@ extern struct machine machine;
 
 void machine_reset(uint64_t seed);
 void machine_note(uint64_t event);
-void machine_run_keeper(void);
+void machine_run_progress_thread(void);
 
 /* Those that are due by then. */
 void machine_run_fences(uint64_t time);

@@ -21,7 +21,7 @@ TEST_CASE(malformed_message_fails_its_connection_and_is_named, 0)
 		const char *warning;
 	} forgeries[] = {
 		{ SENDER, HEADER, { .type = 0 }, 0, control },
-		{ RECEIVER, HEADER, { .type = WIRE_VERDICT + 1 }, 0, control },
+		{ RECEIVER, HEADER, { .type = WIRE_REPLY + 1 }, 0, control },
 		{ SENDER, sizeof(struct wire_done), { .type = WIRE_DONE }, 0, control },
 		{ RECEIVER, HEADER, { .type = WIRE_QUERY }, 0, control },
 		{ SENDER, HEADER, { .type = WIRE_READY }, 0, control },
@@ -34,11 +34,7 @@ TEST_CASE(malformed_message_fails_its_connection_and_is_named, 0)
 		{ SENDER, ADVERT, { 0, WIRE_ADVERT, 2, FIRST }, 0, advert },
 		{ SENDER, ADVERT, { 0, WIRE_ADVERT, 1, FIRST }, WIRE_KEY_SLOTS, advert },
 		{ SENDER, ADVERT, { 0, WIRE_ADVERT, 1, FIRST }, BUFFER_KEYS_FOLLOW, advert },
-		{ SENDER,
-		  ADVERT,
-		  { 0, WIRE_ADVERT, 1, (uint16_t)(FIRST + WIRE_WINDOW) },
-		  0,
-		  advert },
+		{ SENDER, ADVERT, { 0, WIRE_ADVERT, 1, (uint16_t)(FIRST + WIRE_RING) }, 0, advert },
 		{ SENDER, ADVERT, { .type = WIRE_EAGER }, 0, "malformed eager" },
 		{ RECEIVER, HEADER, { .type = WIRE_EAGER }, 0, "malformed eager" },
 		{ RECEIVER, HEADER + 4 + 101, { .type = WIRE_EAGER }, 0, "malformed eager" },
@@ -64,9 +60,9 @@ TEST_CASE(malformed_message_of_failover_is_named, 0)
 {
 	enum { WRITTEN = sizeof(struct wire_written), DONE = sizeof(struct wire_done) };
 	enum { QUERY = HEADER + sizeof(struct wire_stripe), TARGETS = 2 * 32 };
-	enum { TOO_MANY = WIRE_MAX_DOUBTS + 1, LONG_QUERY = HEADER + TOO_MANY * (QUERY - HEADER) };
+	enum { TOO_MANY = WIRE_MAX_QUERIED + 1, LONG_QUERY = HEADER + TOO_MANY * (QUERY - HEADER) };
 	static const char notice[] = "malformed notice", done[] = "malformed confirmation",
-			  query[] = "malformed query", verdict[] = "malformed verdict";
+			  query[] = "malformed query", reply[] = "malformed reply";
 	static const struct {
 		int to;
 		uint8_t type, count;
@@ -74,7 +70,7 @@ TEST_CASE(malformed_message_of_failover_is_named, 0)
 		struct wire_stripe stripe; /* its number is also that of a WRITTEN */
 		const char *warning;
 	} forgeries[] = {
-		{ RECEIVER, WIRE_VERDICT + 1, 0, HEADER, { 0 }, control },
+		{ RECEIVER, WIRE_REPLY + 1, 0, HEADER, { 0 }, control },
 		{ RECEIVER, WIRE_FILLED, 0, sizeof(struct wire_filled), { 0 }, notice },
 		{ RECEIVER, WIRE_EAGER, 0, sizeof(struct wire_eager), { 0 }, "malformed eager" },
 		{ SENDER, WIRE_ADVERT, ADVERT_HAS_WHOLE_NUMBER, HEADER + 7, { 0 }, advert },
@@ -90,9 +86,9 @@ TEST_CASE(malformed_message_of_failover_is_named, 0)
 		{ RECEIVER, WIRE_QUERY, 1, QUERY, { .number = UNPOSTED }, query },
 		{ RECEIVER, WIRE_QUERY, 1, QUERY, { .index = WIRE_MAX_RAILS }, query },
 		{ RECEIVER, WIRE_QUERY, 1, QUERY, { .rail = 2 }, query },
-		{ RECEIVER, WIRE_VERDICT, 1, QUERY + TARGETS, { 0 }, verdict },
-		{ SENDER, WIRE_VERDICT, 1, QUERY + TARGETS - 1, { 0 }, verdict },
-		{ SENDER, WIRE_VERDICT, TOO_MANY, LONG_QUERY + TARGETS, { 0 }, verdict },
+		{ RECEIVER, WIRE_REPLY, 1, QUERY + TARGETS, { 0 }, reply },
+		{ SENDER, WIRE_REPLY, 1, QUERY + TARGETS - 1, { 0 }, reply },
+		{ SENDER, WIRE_REPLY, TOO_MANY, LONG_QUERY + TARGETS, { 0 }, reply },
 	};
 
 	host_fails_over(EFA_DIRECT);
@@ -167,17 +163,17 @@ static void expect_misfit(void)
 TEST_CASE(write_that_does_not_fit_its_buffer_is_a_violation, 0)
 {
 	host_is(EFA_DIRECT);
-	forge_immediate((struct immediate){ post_receive(), 0, 1, 0, 513 });
+	forge_immediate((struct immediate){ post_receive(), 0, 1, 513 });
 	expect_misfit();
-	forge_immediate((struct immediate){ post_receive(), 2, 2, 0, 1 });
+	forge_immediate((struct immediate){ post_receive(), 2, 2, 1 });
 	expect_misfit();
 	forge_filled(RECEIVER, post_receive(), 513);
 	expect_misfit();
 
 	uint32_t cookie = post_receive();
 
-	forge_immediate((struct immediate){ cookie, 0, 2, 0, 1 });
-	forge_immediate((struct immediate){ cookie, 1, 3, 0, 1 });
+	forge_immediate((struct immediate){ cookie, 0, 2, 1 });
+	forge_immediate((struct immediate){ cookie, 1, 3, 1 });
 	expect_misfit();
 }
 
@@ -190,9 +186,11 @@ TEST_CASE(late_repeated_and_stray_input_changes_nothing, 0)
 
 	uint32_t cookie = post_receive();
 
-	forge_immediate((struct immediate){ cookie ^ 1, 0, 1, 0, 1 });
-	forge_immediate((struct immediate){ cookie | 0xff0000, 0, 1, 0, 1 });
-	forge_immediate((struct immediate){ cookie, 0, 1, 1, 1 });
+	forge_immediate((struct immediate){ cookie ^ 1, 0, 1, 1 });
+	forge_immediate((struct immediate){ cookie | 0xff0000, 0, 1, 1 });
+	CHECK(network_forge_immediate(
+		pair.endpoints[RECEIVER],
+		immediate_pack((struct immediate){ cookie, 0, 1, 1 }) | 1u << 30, 1));
 	forge_filled(RECEIVER, cookie ^ 1, 1);
 	forge_filled(SENDER, cookie, 1);
 	CHECK(pair_forge(RECEIVER, &runt) && pair_forge(RECEIVER, &giant));
@@ -268,7 +266,7 @@ TEST_CASE(each_field_of_a_greeting_is_checked, 0)
 		{ AT(eager_limit), 2, MAX_EAGER + 2, RESULT_REMOTE, control },
 		{ AT(path), 1, 2, RESULT_REMOTE, control },
 		{ AT(protocol), 1, 2, RESULT_INVALID_USAGE, "same WEFT_PROTOCOL" },
-		{ AT(terms.buffer), 1, '5', RESULT_INVALID_USAGE,
+		{ AT(job_settings.buffer), 1, '5', RESULT_INVALID_USAGE,
 		  "4194304 here and 5194304 there" },
 		{ AT(addresses) + 32, 4, 0, RESULT_SYSTEM, "cannot add a peer's address" },
 		{ AT(addresses) + 64, 4, 0, RESULT_SYSTEM, "cannot add a peer's address" },
@@ -354,7 +352,7 @@ TEST_CASE(each_field_of_a_handle_is_checked, 0)
 		{ IN_HANDLE(addresses) + 4, 1, RESULT_SYSTEM, "cannot add a peer's address" },
 		{ IN_HANDLE(listener) + 5, 1, RESULT_REMOTE, "no longer listens" },
 		{ IN_HANDLE(checksum), 1, RESULT_INVALID_ARGUMENT, "damaged" },
-		{ IN_HANDLE(dial), 1, RESULT_INVALID_ARGUMENT, "damaged" },
+		{ IN_HANDLE(attempt), 1, RESULT_INVALID_ARGUMENT, "damaged" },
 	};
 	struct wire_handle *handle = (struct wire_handle *)pair.flow.handle;
 

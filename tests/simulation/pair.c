@@ -17,7 +17,7 @@ static void overhear(struct flight *flight)
 
 	if (flight->kind != FLIGHT_SEND)
 		return;
-	CHECK(message->header.type >= WIRE_HELLO && message->header.type <= WIRE_VERDICT);
+	CHECK(message->header.type >= WIRE_HELLO && message->header.type <= WIRE_REPLY);
 	pair.latest[message->header.type].length = flight->length;
 	memcpy(pair.latest[message->header.type].bytes, message, piece->length);
 	if (message->header.type == WIRE_HELLO) {

@@ -30,8 +30,8 @@ struct pair {
 	struct rank ranks[SIDES];
 	struct flow flow;
 	uint64_t listener_token, tokens[SIDES];
-	uint32_t endpoints[SIDES];                       /* the first control endpoint of each */
-	struct control_message latest[WIRE_VERDICT + 1]; /* by type */
+	uint32_t endpoints[SIDES];                     /* the first control endpoint of each */
+	struct control_message latest[WIRE_REPLY + 1]; /* by type */
 };
 
 extern struct pair pair;

@@ -13,7 +13,7 @@ enum { QUIET = 100, VERY_QUIET = 600, HUNG = VERY_QUIET + 6000 };
 static struct {
 	long blocks;
 	uint64_t events;
-	unsigned int idle, pace, keeper_odds;
+	unsigned int idle, pace, progress_thread_odds;
 } run;
 
 void run_discover(void)
@@ -39,7 +39,7 @@ void run_begin(uint64_t seed, size_t largest_message)
 	run.blocks = machine.blocks - audit_lasting_blocks();
 	run.events = run.idle = 0;
 	run.pace = 4 << roll(5);
-	run.keeper_odds = one_in(2) ? 32 : 1024;
+	run.progress_thread_odds = one_in(2) ? 32 : 1024;
 }
 
 void run_tick(void)
@@ -60,8 +60,8 @@ void run_tick(void)
 	else
 		network_run(roll(run.pace));
 	machine_run_fences(machine.now);
-	if (one_in(run.idle < QUIET ? run.keeper_odds : 2))
-		machine_run_keeper();
+	if (one_in(run.idle < QUIET ? run.progress_thread_odds : 2))
+		machine_run_progress_thread();
 }
 
 void run_audit(void)
@@ -80,6 +80,6 @@ void run_end(void)
 	provider_reset();
 	arena_end();
 	tally.fences += machine.fences;
-	CHECK(!machine.has_keeper);
+	CHECK(!machine.has_progress_thread);
 	CHECK_INT(machine.blocks - audit_lasting_blocks(), ==, run.blocks);
 }

@@ -10,7 +10,10 @@ void run_discover(void);
 
 void run_begin(uint64_t seed, size_t largest_message);
 
-/* Lets the network, the keeper and the clock move. Fails if no flow has moved for a minute. */
+/*
+ * Lets the network, the progress thread and the clock move. Fails if no flow has moved for a
+ * minute.
+ */
 void run_tick(void);
 
 /* With all connections closed: fails unless each lane's pools are whole. */

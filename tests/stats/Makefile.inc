@@ -9,7 +9,7 @@ tests_stats_stats_DEPENDENCIES = tests/support/libsupport.a
 tests_stats_stats_SOURCES = \
 	tests/contract/main.c \
 	tests/stats/profiler.c \
-	tests/stats/segment.c
+	tests/stats/stats_file.c
 
 # For real NCCL to load, by its default name.
 check_PROGRAMS += tests/stats/libnccl-profiler.so

@@ -242,7 +242,7 @@ int flow_listen(int from, int to, struct traffic traffic)
 	return index;
 }
 
-void flow_dial(int flow)
+void flow_give_handle(int flow)
 {
 	flow_order(flow, SENDER, ORDER_BEGIN, 0);
 }
@@ -251,7 +251,7 @@ int flow_connect(int from, int to, struct traffic traffic)
 {
 	int flow = flow_listen(from, to, traffic);
 
-	flow_dial(flow);
+	flow_give_handle(flow);
 	for (enum side side = 0; side < SIDES; side++)
 		flow_order(flow, side, ORDER_THAW, 0);
 	AWAIT(flow_end(flow, SENDER)->connected && flow_end(flow, RECEIVER)->connected);

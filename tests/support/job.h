@@ -55,7 +55,7 @@ const struct line *rank_await_line(int rank, const char *pattern);
 int flow_listen(int from, int to, struct traffic traffic);
 
 /* One call of connect. */
-void flow_dial(int flow);
+void flow_give_handle(int flow);
 
 /* Both of those; it then lets the ends run until they are connected. */
 int flow_connect(int from, int to, struct traffic traffic);

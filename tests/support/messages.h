@@ -6,7 +6,7 @@
 
 #include "support/spy.h"
 
-enum message_type { NO_MESSAGE, HELLO, WELCOME, READY, ADVERT, EAGER, FILLED, CLOSE, PROBE };
+enum message_type { NO_MESSAGE, HELLO, WELCOME, READY, ADVERT, EAGER, FILLED, CLOSE, KEEPALIVE };
 
 static inline enum message_type message_type(struct spy_call call)
 {

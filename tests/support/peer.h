@@ -21,7 +21,9 @@ struct peer peer_start(void (*run)(const struct peer *parent));
 void peer_join(const struct peer *peer);
 void peer_kill(const struct peer *peer);
 
-/* Stops it, keeper and all. peer_resume() may have to be repeated: see the rig's manual. */
+/*
+ * Stops it, progress thread and all. peer_resume() may have to be repeated: see the rig's manual.
+ */
 void peer_pause(const struct peer *peer);
 void peer_resume(const struct peer *peer);
 

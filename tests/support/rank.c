@@ -49,7 +49,7 @@ static int count_message(struct spy_call call)
 		job->ranks[own_index].sent[message_type(call) % MESSAGE_TYPES]++;
 	else if (call.kind == CALL_WRITE &&
 		 setup_has(IN_TAGGED)) /* There nothing else is written. */
-		job->ranks[own_index].sent[PROBE]++;
+		job->ranks[own_index].sent[KEEPALIVE]++;
 	return 0;
 }
 

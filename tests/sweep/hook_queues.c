@@ -33,7 +33,7 @@ static ssize_t read_completion(struct fid_cq *queue, void *entries, size_t count
 
 	if (!acting || !count)
 		return ops->read(queue, entries, count);
-	if (lockstep_is_keeper())
+	if (lockstep_is_progress_thread())
 		act_as((enum side)(uintptr_t)queue->fid.context);
 
 	ssize_t result = BELOW(ops->read(queue, entries, 1));
@@ -76,7 +76,7 @@ static void patch_completions(void *table)
 	ops->readerr = read_failure;
 }
 
-/* The keeper works for the side that opened the queue it polled last. */
+/* The progress thread works for the side that opened the queue it polled last. */
 void hook_completions(struct fid_cq *queue)
 {
 	queue->fid.context = (void *)(uintptr_t)acting;

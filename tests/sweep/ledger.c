@@ -4,11 +4,11 @@
 
 #include "base/macros.h"
 #undef LENGTH /* The harness has its own. */
+#include "host/host.h"
+#include "host/stats_file.h"
 #include "support/check.h"
 #include "sweep/fault.h"
-#include "transport/host.h"
-#include "transport/request.h"
-#include "transport/segment.h"
+#include "transport/conn/request.h"
 
 enum { MAX_CONTEXTS = 4096, BLOCKS_OF_HOST = 2 /* its rails and its devices */ };
 
@@ -109,10 +109,10 @@ static bool is_listed(struct list *list, const struct operation *operation)
 	return false;
 }
 
-static bool is_being_copied(const struct lane *lane, const struct operation *inbox)
+static bool is_being_copied(const struct lane *lane, const struct operation *rx)
 {
-	for (uint32_t i = 0; i < lane->requests.touched; i++)
-		if (((const struct request *)pool_entry(&lane->requests, i))->inbox == inbox)
+	for (uint32_t i = 0; i < lane->conn.requests.touched; i++)
+		if (((const struct request *)pool_entry(&lane->conn.requests, i))->rx == rx)
 			return true;
 	return false;
 }
@@ -125,7 +125,8 @@ static void check_operations(struct lane *lane, const struct pool *pool, const c
 		const struct operation *operation = pool_entry(pool, i);
 
 		owners += is_in_flight(&operation->context) + is_listed(&lane->retries, operation) +
-			  is_listed(&lane->strays, operation) + is_being_copied(lane, operation);
+			  is_listed(&lane->conn.unmatched_hellos, operation) +
+			  is_being_copied(lane, operation);
 	}
 	if (owners != pool->used)
 		FAIL("%u %s are out of their pool, with %u owners", pool->used, name, owners);
@@ -135,10 +136,11 @@ static void check_requests(const struct lane *lane)
 {
 	uint32_t awaiting_completion = 0;
 
-	for (uint32_t i = 0; i < lane->requests.touched; i++)
+	for (uint32_t i = 0; i < lane->conn.requests.touched; i++)
 		awaiting_completion +=
-			((const struct request *)pool_entry(&lane->requests, i))->operations != 0;
-	CHECK_INT(lane->requests.used, ==, awaiting_completion + lane->quarantined);
+			((const struct request *)pool_entry(&lane->conn.requests, i))->operations !=
+			0;
+	CHECK_INT(lane->conn.requests.used, ==, awaiting_completion + lane->conn.quarantined);
 }
 
 static void check_lane(struct lane *lane, bool has_comms)
@@ -146,13 +148,13 @@ static void check_lane(struct lane *lane, bool has_comms)
 	check_operations(lane, &lane->operations, "operations");
 	if (!has_comms)
 		check_requests(lane);
-	for (int i = 0; i < lane->port_count; i++) {
-		check_operations(lane, &lane->ports[i].packets, "packets");
+	for (int i = 0; i < lane->iface_count; i++) {
+		check_operations(lane, &lane->ifaces[i].tx_buffers, "packets");
 		/* A lane that has failed posts no more receives. */
 		if (has_comms || lane->failure.cause)
 			continue;
-		check_operations(lane, &lane->ports[i].inboxes, "inboxes");
-		check_operations(lane, &lane->ports[i].spare_receives, "spare receives");
+		check_operations(lane, &lane->ifaces[i].rx_buffers, "inboxes");
+		check_operations(lane, &lane->ifaces[i].immediate_receives, "spare receives");
 	}
 }
 
@@ -162,7 +164,7 @@ void ledger_check_pools(bool has_comms)
 
 	if (host)
 		list_for_each(node, &host->devices[0].lanes)
-			check_lane(owner_of(node, struct lane, in_device), has_comms);
+			check_lane(owner_of(node, struct lane, api.sharing.in_device), has_comms);
 }
 
 void ledger_check_empty(void)
@@ -171,14 +173,14 @@ void ledger_check_empty(void)
 	long lasting[HOLDINGS] = { 0 };
 
 	if (host) {
-		CHECK_INT(host->devices[0].dials.used, ==, 0);
-		lasting[HELD_BLOCKS] = BLOCKS_OF_HOST + (host->devices[0].dials.entries != NULL);
+		CHECK_INT(host->devices[0].attempts.used, ==, 0);
+		lasting[HELD_BLOCKS] = BLOCKS_OF_HOST + (host->devices[0].attempts.entries != NULL);
 		/* One copy of the environment, however many variables were set. */
 		lasting[HELD_BLOCKS] +=
 			getenv("NCCL_PROTO") || getenv("NCCL_BUFFSIZE") || getenv("NCCL_TOPO_FILE");
 		lasting[HELD_BLOCKS] += host->nccl_topology != NULL;
 		lasting[HELD_INFO_LISTS] = 1;
-		if (segment_get())
+		if (stats_file_get())
 			lasting[HELD_MAPPED_BYTES] =
 				(long)(sizeof(struct weft_stats) +
 				       host->device_count * sizeof(struct weft_stats_device));

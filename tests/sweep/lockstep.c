@@ -20,13 +20,13 @@ WRAPPED(clock_gettime);
 WRAPPED(nanosleep);
 
 static uint64_t now = 1000 * MILLISECOND;
-static _Thread_local bool is_keeper;
+static _Thread_local bool is_progress_thread;
 
 static struct {
 	sem_t may_run, has_paused;
 	pthread_t thread;
 	bool exists;
-} keeper;
+} progress_thread;
 
 static struct {
 	void *(*run)(void *argument);
@@ -35,9 +35,9 @@ static struct {
 
 static sem_t errand_is_done;
 
-bool lockstep_is_keeper(void)
+bool lockstep_is_progress_thread(void)
 {
-	return is_keeper;
+	return is_progress_thread;
 }
 
 static void await(sem_t *semaphore)
@@ -49,12 +49,12 @@ static void await(sem_t *semaphore)
 void lockstep_turn(void)
 {
 	now += TIME_PER_TURN;
-	if (!keeper.exists) {
+	if (!progress_thread.exists) {
 		sched_yield();
 		return;
 	}
-	sem_post(&keeper.may_run);
-	await(&keeper.has_paused);
+	sem_post(&progress_thread.may_run);
+	await(&progress_thread.has_paused);
 }
 
 void lockstep_hurry(void)
@@ -64,15 +64,15 @@ void lockstep_hurry(void)
 
 int __wrap_sem_clockwait(sem_t *bell, clockid_t clock, const struct timespec *until)
 {
-	CHECK(is_keeper);
-	sem_post(&keeper.has_paused);
-	await(&keeper.may_run);
+	CHECK(is_progress_thread);
+	sem_post(&progress_thread.has_paused);
+	await(&progress_thread.may_run);
 	return 0;
 }
 
-static void *run_keeper(void *argument)
+static void *run_progress_thread(void *argument)
 {
-	is_keeper = true;
+	is_progress_thread = true;
 	act_as(newest.side);
 	return newest.run(argument);
 }
@@ -106,25 +106,28 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 		return EAGAIN;
 	if (acting && argument)
 		return complete_errand(thread, run, argument);
-	/* The keeper starts with the first lane. The release monitor needs one, and runs free. */
-	if (!acting || keeper.exists)
+	/*
+	 * The progress thread starts with the first lane. The release monitor needs one, and runs
+	 * free.
+	 */
+	if (!acting || progress_thread.exists)
 		return __real_pthread_create(thread, attributes, run, argument);
 	newest.run = run;
 	newest.side = acting;
-	CHECK_OK(sem_init(&keeper.may_run, 0, 0));
-	CHECK_OK(sem_init(&keeper.has_paused, 0, 0));
-	CHECK_OK(__real_pthread_create(thread, attributes, run_keeper, argument));
-	await(&keeper.has_paused);
-	keeper.thread = *thread;
-	keeper.exists = true;
+	CHECK_OK(sem_init(&progress_thread.may_run, 0, 0));
+	CHECK_OK(sem_init(&progress_thread.has_paused, 0, 0));
+	CHECK_OK(__real_pthread_create(thread, attributes, run_progress_thread, argument));
+	await(&progress_thread.has_paused);
+	progress_thread.thread = *thread;
+	progress_thread.exists = true;
 	return 0;
 }
 
 int __wrap_pthread_join(pthread_t thread, void **result)
 {
-	if (keeper.exists && pthread_equal(thread, keeper.thread)) {
-		keeper.exists = false;
-		sem_post(&keeper.may_run);
+	if (progress_thread.exists && pthread_equal(thread, progress_thread.thread)) {
+		progress_thread.exists = false;
+		sem_post(&progress_thread.may_run);
 	}
 	return __real_pthread_join(thread, result);
 }

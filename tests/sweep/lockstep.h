@@ -1,17 +1,17 @@
 /*
- * The keeper runs only while the main thread waits for it, and weft's clock moves only then. So the
- * Nth call is the same one in each run, and no wait takes real time.
+ * The progress thread runs only while the main thread waits for it, and weft's clock moves only
+ * then. So the Nth call is the same one in each run, and no wait takes real time.
  */
 #ifndef SWEEP_LOCKSTEP_H
 #define SWEEP_LOCKSTEP_H
 
 #include <stdbool.h>
 
-/* Lets the keeper make one round, if there is a keeper. */
+/* Lets the progress thread make one round, if there is a progress thread. */
 void lockstep_turn(void);
 
 /* Moves the clock on by much more than a turn does. */
 void lockstep_hurry(void);
-bool lockstep_is_keeper(void);
+bool lockstep_is_progress_thread(void);
 
 #endif

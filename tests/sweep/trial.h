@@ -48,7 +48,7 @@ void trial_poll(struct request *request, int times);
 void trial_finish(void);
 void trial_linger(void);
 
-/* Lets the keeper deliver what is under way. */
+/* Lets the progress thread deliver what is under way. */
 void trial_idle(void);
 
 /* Deregisters and closes, whatever is still open. The side's memory must stay as it is then. */

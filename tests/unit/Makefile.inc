@@ -10,7 +10,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/defaults.c \
 	tests/unit/echo.c \
 	tests/unit/groups.c \
-	tests/unit/knock.c \
+	tests/unit/tcp_check.c \
 	tests/unit/lock.c \
 	tests/unit/main.c \
 	tests/unit/monitor.c \
@@ -18,7 +18,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/protocols.c \
 	tests/unit/settings.c \
 	tests/unit/spans.c \
-	tests/unit/terms.c \
+	tests/unit/job_settings.c \
 	tests/unit/topology_file.c \
 	tests/unit/unit.h \
 	tests/unit/wire.c

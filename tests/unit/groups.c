@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "host/device.h"
 #include "support/random.h"
 #include "topo/cards.h"
-#include "transport/device.h"
 #include "unit/unit.h"
 
 enum { MAX_NICS = 128 };

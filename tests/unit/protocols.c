@@ -24,10 +24,12 @@ static bool needs(unsigned int unsafe, int nccl, const char *name, const char *v
 	setenv("NCCL_PROTO", "simple", true);
 	setenv(name, value, true);
 
-	size_t count = protocols_restrict((struct disorder){ unsafe, "told" }, nccl, assignments);
+	size_t count =
+		protocols_restrict((struct unsafe_protocols){ unsafe, "told" }, nccl, assignments);
 
 	EXPECT(environment_publish_all(assignments, count));
-	EXPECT(!protocols_restrict((struct disorder){ unsafe, "told" }, nccl, &assignments[count]));
+	EXPECT(!protocols_restrict((struct unsafe_protocols){ unsafe, "told" }, nccl,
+				   &assignments[count]));
 	unsetenv(name);
 	unsetenv("NCCL_P2P_LL_THRESHOLD");
 	unsetenv("NCCL_PROTO");

@@ -1,20 +1,20 @@
 /* Pins the released wire format. A change that fails here needs a new WIRE_VERSION. */
-#include "transport/wire.h"
+#include "wire/wire.h"
 
 #include <stddef.h>
 #include <string.h>
 
 #include "base/hash.h"
 #include "support/random.h"
-#include "transport/addresses.h"
 #include "unit/unit.h"
+#include "wire/addresses.h"
 
 UNIT_TEST(immediate_has_its_documented_bits)
 {
-	const struct immediate fields = { 0xabcdef, 5, 8, 2, 0x12345678 };
-	struct immediate back = immediate_unpack(UINT64_C(0x12345678bdabcdef));
+	const struct immediate fields = { 0xabcdef, 5, 8, 0x12345678 };
+	struct immediate back = immediate_unpack(UINT64_C(0x123456783dabcdef));
 
-	EXPECT(immediate_pack(fields) == UINT64_C(0x12345678bdabcdef));
+	EXPECT(immediate_pack(fields) == UINT64_C(0x123456783dabcdef));
 	EXPECT(!memcmp(&back, &fields, sizeof(fields)));
 }
 
@@ -33,7 +33,7 @@ UNIT_TEST(messages_have_their_documented_layout)
 	EXPECT(sizeof(struct wire_header) == 12 && sizeof(struct wire_eager) == 16);
 	EXPECT(sizeof(struct wire_filled) == 20 && sizeof(struct wire_close) == 20);
 	EXPECT(offsetof(struct wire_greeting, host) == 64);
-	EXPECT(offsetof(struct wire_greeting, terms) == 128);
+	EXPECT(offsetof(struct wire_greeting, job_settings) == 128);
 	EXPECT(offsetof(struct wire_greeting, nics) == 324);
 	EXPECT(offsetof(struct wire_greeting, addresses) == 452);
 	EXPECT(sizeof(struct wire_written) == 24 && sizeof(struct wire_done) == 28);

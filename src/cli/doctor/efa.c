@@ -70,9 +70,9 @@ static void check_card(const char *address, struct efa_census *census)
 	struct verbs_answer answer = verbs_ask(name);
 
 	census->lacks_rdma |= answer.lacks_rdma;
-	if (answer.obstacle)
+	if (answer.reason)
 		report_add(FINDING_VERBS_UNUSABLE, "the kernel has %s, but %s%s%s.", name,
-			   answer.obstacle, answer.error ? ": " : "",
+			   answer.reason, answer.error ? ": " : "",
 			   answer.error ? strerror(answer.error) : "");
 	else if (!answer.port_is_active)
 		report_add(FINDING_PORT_DOWN, "the port of %s (%s) is not active.", name, address);

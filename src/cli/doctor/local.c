@@ -11,9 +11,9 @@
 #include "cli/doctor/stage.h"
 #include "cli/doctor/variables.h"
 #include "fabric/library.h"
+#include "host/grouping.h"
 #include "platform/defaults.h"
 #include "platform/protocols.h"
-#include "transport/devices.h"
 #include "tuner/tuning.h"
 
 static struct efa_census efa;
@@ -51,16 +51,18 @@ static void take_message(enum log_level level, const char *file, int line, const
 }
 
 /* What NCCL's environment would be once the plugin has started. */
-static void read_terms(const struct host *host)
+static void read_job_settings(const struct host *host)
 {
 	const struct platform platform = { host->instance_name, report->nccl_version,
 					   host->provider.protocol == PROTOCOL_WRITE };
 	const char *assignments[MAX_DEFAULTS + MAX_RESTRICTIONS];
 	size_t count = host->provider.is_efa ? defaults_missing(&platform, assignments) : 0;
 
-	count += protocols_restrict(host->disorder, report->nccl_version, assignments + count);
+	count += protocols_restrict(host->unsafe_protocols, report->nccl_version,
+				    assignments + count);
 	if (environment_publish_all(assignments, count))
-		terms_read(&report->terms, (unsigned int)host->latency_us, tuning_hash());
+		job_settings_read(&report->job_settings, (unsigned int)host->latency_us,
+				  tuning_hash());
 }
 
 /* Runs the plugin's own start-up, and makes findings of all that it says. */
@@ -73,7 +75,7 @@ static const struct host *start_as_the_plugin(void)
 	const struct host *host = host_discover() ? NULL : host_get();
 
 	if (host)
-		read_terms(host);
+		read_job_settings(host);
 	log_set_sink(NULL);
 	finding_set_observer(NULL);
 	/* The last warning before a failure is its cause. */
@@ -116,9 +118,9 @@ static void check_gpudirect(const struct host *host)
 	if (is_expected == SETTING_AUTO)
 		is_expected = !host->provider.is_software && !efa.lacks_rdma;
 	if (!host->has_gpu)
-		report_add(FINDING_NO_CUDA, "no GPU can be used: %s.", host->gpu_access.obstacle);
+		report_add(FINDING_NO_CUDA, "no GPU can be used: %s.", host->gpu_access.reason);
 	else if (is_expected && !gpu_access_works(host->gpu_access))
-		report_add(host_gpudirect_finding(host), GPUDIRECT_LOST, host->gpu_access.obstacle);
+		report_add(host_gpudirect_finding(host), GPUDIRECT_LOST, host->gpu_access.reason);
 }
 
 static bool has_device_near(const struct layout *layout, hwloc_obj_t gpu)

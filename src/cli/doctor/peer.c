@@ -33,7 +33,7 @@ struct profile {
 	uint32_t problems, rail_count;
 	char host[64];
 	struct fact facts[MAX_FACTS];
-	struct terms terms;
+	struct job_settings job_settings;
 };
 
 static struct fact *put(struct fact *fact, const char *name, const char *value)
@@ -77,7 +77,7 @@ static void describe_host(struct profile *profile)
 	profile->rail_count = htobe32(is_safe ? report->rail_count : 0);
 	memcpy(profile->host, text_of_host().text, sizeof(profile->host));
 	list_facts(profile->facts);
-	profile->terms = report->terms;
+	profile->job_settings = report->job_settings;
 }
 
 static bool is_lost(void)
@@ -142,9 +142,11 @@ int peer_compare(const struct channel *channel)
 			   be32toh(theirs.problems));
 	for (int i = 0; i < VITAL_FACTS; i++)
 		can_connect &= !differs(&ours.facts[i], &theirs, FINDING_PEER_INCOMPATIBLE);
-	if (terms_differ(&ours.terms, &theirs.terms, difference, sizeof(difference)))
-		report_add(terms_conflict(&ours.terms, &theirs.terms) ? FINDING_PEER_INCOMPATIBLE
-								      : FINDING_PEER_DIFFERS,
+	if (job_settings_differ(&ours.job_settings, &theirs.job_settings, difference,
+				sizeof(difference)))
+		report_add(job_settings_conflict(&ours.job_settings, &theirs.job_settings)
+				   ? FINDING_PEER_INCOMPATIBLE
+				   : FINDING_PEER_DIFFERS,
 			   "%s.", difference);
 	for (int i = VITAL_FACTS; i < MAX_FACTS; i++)
 		differs(&ours.facts[i], &theirs, FINDING_PEER_DIFFERS);

@@ -3,7 +3,7 @@
 #define WEFT_CLI_DOCTOR_RAILS_H
 
 #include "cli/channel.h"
-#include "transport/host.h"
+#include "host/host.h"
 
 /* Also lists the rails in the report. */
 void rails_check_loopback(const struct host *host, int timeout);

@@ -9,7 +9,7 @@
 
 #include "base/findings.h"
 #include "cli/worker.h"
-#include "transport/terms.h"
+#include "wire/job_settings.h"
 
 enum { MAX_ENTRIES = 1024, MAX_TRIED_RAILS = 256 };
 
@@ -35,7 +35,7 @@ struct report {
 	char plugin[PATH_MAX];
 	char libfabric[16], instance[64], provider[64], fabric[64], protocol[16];
 	bool has_gpudirect;
-	struct terms terms;
+	struct job_settings job_settings;
 	char peer[64];
 
 	int rail_count;

@@ -63,7 +63,7 @@ static bool register_end(struct trial *trial, struct trial_end *end)
 					  .length = REGION_SIZE,
 					  .dmabuf = NO_DMABUF };
 
-	return succeeds(trial, handle_open(end->connection, &request, &end->handle));
+	return succeeds(trial, transport_register(end->connection, &request, &end->handle));
 }
 
 static bool connect_ends(struct trial *trial, void *handle, int timeout)
@@ -72,8 +72,8 @@ static bool connect_ends(struct trial *trial, void *handle, int timeout)
 	uint64_t deadline = clock_ns() + timeout * SECOND;
 
 	while (!*out || !*in) {
-		if (!*out &&
-		    !succeeds(trial, dial(&trial->communicator, &trial->device, handle, out)))
+		if (!*out && !succeeds(trial, transport_connect(&trial->communicator,
+								&trial->device, handle, out)))
 			return false;
 		if (!*in && !succeeds(trial, listener_accept(trial->listener, in)))
 			return false;
@@ -176,7 +176,7 @@ bool trial_run(struct trial *trial, unsigned char handle[NCCL_HANDLE_SIZE], int 
 static void close_end(struct trial_end *end)
 {
 	if (end->handle)
-		handle_close(end->connection, end->handle);
+		transport_deregister(end->connection, end->handle);
 	if (end->connection)
 		connection_close(end->connection);
 	if (end->memory)

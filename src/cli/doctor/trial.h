@@ -3,9 +3,9 @@
 #define WEFT_CLI_DOCTOR_TRIAL_H
 
 #include "base/log.h"
+#include "host/host.h"
 #include "nccl/net.h"
-#include "transport/host.h"
-#include "transport/transport.h"
+#include "transport/api/transport.h"
 
 enum { TRIAL_SLOTS = 8, TRIAL_BRIEF = TRIAL_SLOTS, TRIAL_TIMED = 32 * TRIAL_SLOTS };
 

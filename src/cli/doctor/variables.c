@@ -116,9 +116,10 @@ void variables_check_slow(const struct host *host, const struct efa_census *efa)
 			   "NCCL_TOPO_FILE=\"%.200s\" replaces weft's description of the NICs, "
 			   "which weft topo --nccl prints.",
 			   topology);
-	if (protocols && !(host->disorder.unsafe & ALLOWS_LL) && protocols_are_simple(protocols))
+	if (protocols && !(host->unsafe_protocols.unsafe & ALLOWS_LL) &&
+	    protocols_are_simple(protocols))
 		slows("NCCL_PROTO",
-		      host->disorder.unsafe
+		      host->unsafe_protocols.unsafe
 			      ? "rules out LL, which is safe here and faster for small messages"
 			      : "rules out LL and LL128, which are safe here and faster for "
 				"small and medium messages");

@@ -3,7 +3,7 @@
 #define WEFT_CLI_DOCTOR_VARIABLES_H
 
 #include "cli/doctor/efa.h"
-#include "transport/host.h"
+#include "host/host.h"
 
 /* Those that make the efa provider abort. It unsets them, so that the other checks can go on. */
 void variables_check_fatal(const struct efa_census *efa);

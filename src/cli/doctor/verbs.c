@@ -54,7 +54,7 @@ static struct verbs_answer ask_device(void *device)
 	struct verbs_answer answer = { .error = verbs.ibv_query_port(context, 1, &port) };
 
 	if (answer.error)
-		answer.obstacle = "libibverbs cannot query its port";
+		answer.reason = "libibverbs cannot query its port";
 	answer.port_is_active = port.state == PORT_ACTIVE;
 	answer.lacks_rdma = verbs.efadv_query_device &&
 			    !verbs.efadv_query_device(context, &efa, sizeof(efa)) &&
@@ -65,10 +65,10 @@ static struct verbs_answer ask_device(void *device)
 
 struct verbs_answer verbs_ask(const char *device_name)
 {
-	struct verbs_answer answer = { .obstacle = "libibverbs does not list it" };
+	struct verbs_answer answer = { .reason = "libibverbs does not list it" };
 
 	if (!load())
-		return (struct verbs_answer){ .obstacle = "libibverbs.so.1 cannot be loaded" };
+		return (struct verbs_answer){ .reason = "libibverbs.so.1 cannot be loaded" };
 
 	void **list = verbs.ibv_get_device_list(NULL);
 

@@ -5,8 +5,8 @@
 #include <stdbool.h>
 
 struct verbs_answer {
-	const char *obstacle; /* why the device could not be asked; NULL if it was */
-	int error;            /* the errno that goes with that, or 0 */
+	const char *reason; /* why the device could not be asked; NULL if it was */
+	int error;          /* the errno that goes with that, or 0 */
 	bool port_is_active;
 	bool lacks_rdma; /* as the first EFA cards do */
 };

@@ -1,0 +1,209 @@
+/* NCCL's connect, which it calls again and again until it has the connection. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "transport/api/close.h"
+#include "transport/api/progress_thread.h"
+#include "transport/conn/errors.h"
+#include "transport/conn/handshake.h"
+#include "transport/conn/handshake_tx.h"
+#include "transport/conn/lifecycle.h"
+#include "transport/progress/progress.h"
+
+static enum status refuse_damaged_handle(void)
+{
+	log_warn("cannot connect: the peer's handle is damaged, or was used before.");
+	return STATUS_ARGUMENT;
+}
+
+static enum status check_handle(const struct device *device, const struct wire_handle *handle)
+{
+	const struct provider *provider = device->provider;
+
+	if (handle->magic != WIRE_MAGIC) {
+		log_warn("cannot connect: the peer's handle is not weft's. That rank has probably "
+			 "fallen back to another network. Fix: set NCCL_NET=weft on all ranks, so "
+			 "that it stops and says why.");
+		return STATUS_ARGUMENT;
+	}
+	if (handle->checksum != hash_bytes(handle, offsetof(struct wire_handle, checksum)))
+		return refuse_damaged_handle();
+
+	char peer[sizeof(handle->host) + 1] = "";
+
+	memcpy(peer, handle->host, sizeof(handle->host));
+	if (handle->version != WIRE_VERSION)
+		return handshake_report_version(peer, handle->version);
+	/* Any other difference is left to the greetings, so that the peer learns of it too. */
+	if (handle->family == wire_family(provider->family))
+		return STATUS_OK;
+	log_warn("cannot connect: %s uses provider %s, fabric %s, with the %s protocol, and %s "
+		 "another provider or fabric, with the %s protocol. Fix: give all ranks the same "
+		 "libfabric, FI_PROVIDER and WEFT_PROTOCOL.",
+		 text_of_host().text, provider->name, provider->fabric,
+		 protocol_name(provider->protocol), peer, protocol_name(handle->protocol));
+	return STATUS_USAGE;
+}
+
+static struct connection *take_up(struct device *device, uint64_t id)
+{
+	pthread_mutex_lock(&device->lock);
+
+	struct connection *connection = slots_find(&device->attempts, id);
+
+	if (connection && connection->handshake.attempt->is_between_calls)
+		connection->handshake.attempt->is_between_calls = false;
+	else
+		connection = NULL;
+	pthread_mutex_unlock(&device->lock);
+	return connection;
+}
+
+static void leave_between_calls(struct connection *connection)
+{
+	struct device *device = connection->lane->device;
+
+	pthread_mutex_lock(&device->lock);
+	connection->handshake.attempt->is_between_calls = true;
+	pthread_mutex_unlock(&device->lock);
+}
+
+static enum status create(struct lane_ref *ref, const struct wire_handle *handle,
+			  struct connection **connection)
+{
+	struct lane *lane = ref->lane;
+	struct addresses addresses;
+	struct peer *peer;
+
+	if (lane->failure.cause)
+		return lane_report(lane);
+	if (handle->address_size != lane->address_size || !addresses_unpack(handle, &addresses))
+		return refuse_damaged_handle();
+
+	int error = peer_find_or_add(lane, handle->lane, &addresses, &peer);
+
+	if (error)
+		return handshake_report_address(lane, error);
+	if (!peer->paths)
+		snprintf(peer->name, sizeof(peer->name), "%.*s (which has not answered yet)",
+			 (int)sizeof(handle->host), handle->host);
+	*connection = connection_create(lane, peer, lane->conn.sender_ops);
+	if (!*connection)
+		return STATUS_SYSTEM;
+	(*connection)->communicator = &ref->communicator;
+	return STATUS_OK;
+}
+
+static enum status say_hello(struct connection *connection, struct wire_handle *handle)
+{
+	struct device *device = connection->lane->device;
+	struct connect_attempt *attempt = calloc(1, sizeof(*attempt));
+
+	pthread_mutex_lock(&device->lock);
+	handle->attempt = attempt ? slots_add(&device->attempts, connection, random_bits()) : 0;
+	if (!handle->attempt)
+		log_warn("cannot make another connection on %s: %s.", device->name,
+			 slots_why_full(&device->attempts));
+	pthread_mutex_unlock(&device->lock);
+	if (!handle->attempt) {
+		free(attempt);
+		return STATUS_SYSTEM;
+	}
+	attempt->id = handle->attempt;
+	attempt->listener = handle->listener;
+	lane_lock(connection->lane);
+	connection->handshake.attempt = attempt;
+	handshake_send(connection, WIRE_HELLO);
+	lane_unlock(connection->lane);
+	return STATUS_OK;
+}
+
+static enum status begin(const struct communicator *communicator, struct device *device,
+			 struct wire_handle *handle)
+{
+	struct connection *connection = NULL;
+	struct lane_ref *ref;
+	enum status status = lane_ref_acquire(communicator, device, &ref);
+
+	if (status)
+		return status;
+	lane_lock(ref->lane);
+	status = create(ref, handle, &connection);
+	lane_unlock(ref->lane);
+	if (!connection) {
+		lane_ref_release(ref);
+		return status;
+	}
+	status = say_hello(connection, handle);
+	if (status)
+		connection_close(connection);
+	else
+		leave_between_calls(connection);
+	return status;
+}
+
+/*
+ * READY leaves only from the call that returns the connection. Up to 2.26, NCCL connects to several
+ * listeners and keeps whichever answers first, and the receiver must accept that very one.
+ */
+static enum status advance(struct connection *connection)
+{
+	const struct wire_greeting *welcome = &connection->handshake.attempt->welcome;
+
+	if (!connection->handshake.attempt->is_welcomed)
+		lane_poll(connection->lane);
+	if (connection->handshake.attempt->is_welcomed && !connection->has_failed) {
+		enum status status = handshake_agree(connection, welcome);
+
+		if (status)
+			return status;
+	}
+	if (connection->is_ending)
+		return connection_report(connection);
+	if (!connection->handshake.attempt->is_welcomed)
+		return STATUS_OK;
+	connection->ops->configure(connection, welcome);
+	connection->is_established = connection->peer->has_connected = true;
+	handshake_send(connection, WIRE_READY);
+	return connection->has_failed ? connection_report(connection) : STATUS_OK;
+}
+
+enum status transport_connect(const struct communicator *communicator, struct device *device,
+			      void *bytes, struct connection **result)
+{
+	struct wire_handle *handle = bytes;
+	enum status status = check_handle(device, handle);
+
+	*result = NULL;
+	if (status)
+		return status;
+	if (!handle->attempt)
+		return begin(communicator, device, handle);
+
+	struct connection *connection = take_up(device, handle->attempt);
+
+	if (!connection)
+		return refuse_damaged_handle();
+	lane_lock(connection->lane);
+	status = advance(connection);
+
+	bool established = connection->is_established;
+
+	lane_unlock(connection->lane);
+	if (!status && !established) {
+		leave_between_calls(connection);
+		return STATUS_OK;
+	}
+	handle->attempt = 0;
+	attempt_end(connection);
+	progress_thread_wake(); /* NCCL makes no further call until the peer has its end. */
+	if (status)
+		connection_close(connection);
+	else
+		*result = connection;
+	return status;
+}

@@ -1,0 +1,232 @@
+#include "transport/api/revoke.h"
+
+#include "base/log.h"
+#include "transport/api/progress_thread.h"
+#include "transport/conn/errors.h"
+#include "transport/conn/lifecycle.h"
+#include "transport/conn/listener.h"
+#include "transport/failover/replay.h"
+#include "transport/lane/control_tx.h"
+#include "transport/p2p/advert_tx.h"
+#include "transport/p2p/tagged.h"
+#include "transport/progress/progress.h"
+
+#define DRAIN_TIMEOUT (20 * MILLISECOND)
+/* Longer, since on a shared lane the alternative is to fail other communicators. */
+#define SHARED_DRAIN_TIMEOUT (2 * SECOND)
+#define SHARED_DRAIN_BACKOFF (30 * SECOND)
+/*
+ * Longer than a peer's progress thread sleeps, since on tcp a message arrives only when that polls.
+ */
+#define LINGER (300 * MILLISECOND)
+#define LINGER_WITH_FAILOVER (700 * MILLISECOND) /* to try each of eight paths in turn */
+
+/* Polls once, and lets others have the lock. Returns false once the time is up. */
+static bool wait_a_little(struct lane *lane, uint64_t deadline)
+{
+	const struct timespec pause = { .tv_nsec = 20000 };
+	bool progressed = lane_poll(lane);
+
+	lane_unlock(lane);
+	if (!progressed)
+		nanosleep(&pause, NULL);
+	lane_lock(lane);
+	return !lane->closed && clock_ns() < deadline;
+}
+
+/* Peers learn from CLOSE that they need not wait, and a last READY may be unsent too. */
+static void linger(struct lane *lane)
+{
+	uint64_t deadline = clock_ns() + (lane->failover ? LINGER_WITH_FAILOVER : LINGER);
+
+	listeners_refuse_unmatched(lane);
+	if (lane_has_unsent_control(lane))
+		progress_thread_wake(); /* The peer may be in this process. */
+	while (lane_has_unsent_control(lane) && wait_a_little(lane, deadline))
+		;
+}
+
+/* Writes and control messages need only the NIC, so any that are still out will never end. */
+static bool close_would_hang(const struct lane *lane)
+{
+	if (!lane->provider->close_waits_for_sends)
+		return false;
+	for (int i = 0; i < lane->iface_count; i++)
+		if (lane->ifaces[i].tx_buffers.used || lane->ifaces[i].bulk.sends)
+			return true;
+	return false;
+}
+
+static void reclaim_operations(struct lane *lane)
+{
+	const struct failure failure = { .cause = CAUSE_REVOKED };
+
+	list_init(&lane->retries);
+	list_init(&lane->conn.unmatched_hellos);
+	for (uint32_t i = 0; i < lane->operations.touched; i++) {
+		struct operation *operation = pool_entry(&lane->operations, i);
+
+		if (operation->kind == OPERATION_STRIPE)
+			replay_end_write(lane, operation, NULL); /* It was abandoned. */
+		else if (operation->kind != OPERATION_FREE)
+			transfer_fail(lane, operation, failure);
+	}
+	for (int rail = 0; rail < lane->iface_count; rail++) {
+		struct pool *tx_buffers = &lane->ifaces[rail].tx_buffers;
+
+		for (uint32_t i = 0; i < tx_buffers->touched; i++) {
+			struct operation *tx = pool_entry(tx_buffers, i);
+
+			if (tx->kind != OPERATION_FREE)
+				control_tx_drop(lane, tx);
+		}
+	}
+	/*
+	 * Nothing stalls on a closed lane, so this frees the connections that only had a CLOSE to
+	 * send.
+	 */
+	while (!list_is_empty(&lane->conn.stalled))
+		connection_resume(
+			owner_of(list_pop(&lane->conn.stalled), struct connection, in_stalled));
+}
+
+/* Closing can block for long on a sick NIC, so that part runs without the lock. */
+static void close_endpoints(struct lane *lane)
+{
+	lane->closed = true;
+	lane->is_abandoned = close_would_hang(lane);
+	lane_unlock(lane);
+	if (lane->is_abandoned)
+		log_warn("sends on %s go unanswered, and this release of libfabric would wait for "
+			 "them for ever, so its endpoints and their buffers are left open. Fix: "
+			 "use libfabric 2.6 or newer.",
+			 lane->device->name);
+	for (int i = 0; i < lane->iface_count && !lane->is_abandoned; i++)
+		iface_close_endpoints(&lane->ifaces[i]);
+	lane_lock(lane);
+	reclaim_operations(lane);
+}
+
+void revoke_lane(struct lane *lane)
+{
+	pthread_mutex_lock(&lane->api.revoke.closing);
+	lane_lock(lane);
+	if (!lane->closed) {
+		lane_fail(lane, (struct failure){ .cause = CAUSE_REVOKED });
+		linger(lane);
+		close_endpoints(lane);
+	}
+	lane_unlock(lane);
+	pthread_mutex_unlock(&lane->api.revoke.closing);
+}
+
+/* Whether the provider or the peer could still reach the mr's memory. */
+static bool is_reachable(const struct mr *mr)
+{
+	struct request_cursor cursor = requests_first(mr->connection);
+
+	for (const struct request *request; (request = requests_next(&cursor));)
+		if (request->mr == mr && (request->operations || advert_tx_invites_write(request)))
+			return true;
+	return false;
+}
+
+static bool is_worth_waiting_for(const struct mr *mr)
+{
+	return mr->connection->is_ending ? is_reachable(mr) : mr_has_requests(mr);
+}
+
+static void drain(struct lane *lane, const struct mr *mr)
+{
+	uint64_t deadline = clock_ns() + DRAIN_TIMEOUT;
+
+	lane_poll(lane);
+	while (!lane->api.revoke.has_timed_out && is_worth_waiting_for(mr))
+		if (!wait_a_little(lane, deadline))
+			lane->api.revoke.has_timed_out = true;
+}
+
+/* Keeps the region's keys from being given to another region, where a late write would land. */
+static void guard_keys(struct lane *lane, struct region *region)
+{
+	region_mark_exposed(region);
+	if (!lane->api.revoke.is_exposed)
+		stale_keys_hold(&lane->device->regions.stale_keys);
+	lane->api.revoke.is_exposed = true;
+}
+
+/* The connections of one abort come one after another, and share one wait. */
+static uint64_t shared_drain_deadline(struct lane *lane)
+{
+	uint64_t now = clock_ns();
+
+	if (now > lane->api.revoke.shared_deadline + SHARED_DRAIN_BACKOFF)
+		lane->api.revoke.shared_deadline = now + SHARED_DRAIN_TIMEOUT;
+	return MAX(lane->api.revoke.shared_deadline, now + DRAIN_TIMEOUT);
+}
+
+/*
+ * No provider can take a tagged send back. But efa leaves its source to the NIC, which reads only
+ * the pages that the region pins. And once the receiver has the CLOSE, it accepts nothing more.
+ */
+static bool may_leave_sends(const struct mr *mr)
+{
+	const struct connection *connection = mr->connection;
+	const struct lane *lane = connection->lane;
+
+	return connection->is_sender && !lane->writes && lane->provider->is_efa &&
+	       !connection->handshake.pending && !connection->control->operations &&
+	       !connection->peer->is_stuck;
+}
+
+/* Tries to do without closing endpoints that other communicators are using. */
+static bool revoke_on_shared_lane(struct lane *lane, struct mr *mr)
+{
+	if (lane->api.sharing.ref_count == 1 || lane->closed)
+		return false;
+	if (lane->provider->is_efa_direct) {
+		guard_keys(lane, mr->region);
+		return true;
+	}
+
+	uint64_t deadline = shared_drain_deadline(lane);
+
+	if (!lane->writes)
+		tagged_cancel_receives(mr->connection);
+	while (is_reachable(mr) && !may_leave_sends(mr))
+		if (!wait_a_little(lane, deadline))
+			return !is_reachable(mr);
+	if (is_reachable(mr))
+		tagged_write_off_sends(mr);
+	return true;
+}
+
+bool revoke_mr(struct mr *mr)
+{
+	struct connection *connection = mr->connection;
+	struct lane *lane = connection->lane;
+
+	drain(lane, mr);
+	if (!mr_has_requests(mr))
+		return true;
+	/* Without the sender's word that it writes no more, a shared lane would have to close. */
+	connection->handshake.wants_answer = !connection->is_sender && lane->writes &&
+					     lane->api.sharing.ref_count > 1 &&
+					     !lane->provider->is_efa_direct;
+	connection_fail(connection, (struct failure){ .cause = CAUSE_DEREGISTERED });
+	lane_poll(lane); /* Sends the CLOSE. */
+	if (is_reachable(mr)) {
+		if (revoke_on_shared_lane(lane, mr))
+			return lane->provider->is_efa_direct || !is_reachable(mr);
+		lane->is_draining = true;
+		lane_unlock(lane);
+		revoke_lane(lane);
+		lane_lock(lane);
+	}
+	if (!lane->is_abandoned)
+		return true;
+	/* Its endpoints still take writes, and any lane's poll retries the sends queued on them. */
+	if (!connection->is_sender)
+		guard_keys(lane, mr->region);
+	return !connection->is_sender;
+}

@@ -1,0 +1,23 @@
+/*
+ * The receiver's side of failover. It confirms what has arrived, and answers queries about what has
+ * not. Before it says that a stripe is lost, it fences: it closes the write endpoint, so that the
+ * old write cannot land later.
+ */
+#ifndef WEFT_TRANSPORT_FAILOVER_FENCE_H
+#define WEFT_TRANSPORT_FAILOVER_FENCE_H
+
+#include "transport/conn/connection.h"
+
+/*
+ * Reads each open write endpoint's queue once, and takes renewed write endpoints into use. True if
+ * any had news.
+ */
+bool fence_poll(struct lane *lane);
+
+/* Fills in a DONE, and returns its length. */
+size_t fence_write_done(const struct connection *connection, struct wire_done *done);
+
+void fence_receive_written(struct connection *connection, const void *message, size_t length);
+void fence_receive_query(struct connection *connection, const void *message, size_t length);
+
+#endif

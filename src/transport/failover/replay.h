@@ -1,0 +1,71 @@
+/*
+ * The sender's side of failover. A send stays open, and so its source intact, until the receiver
+ * confirms it. Meanwhile the sender remembers where each stripe went, so that it can write a lost
+ * one again.
+ */
+#ifndef WEFT_TRANSPORT_FAILOVER_REPLAY_H
+#define WEFT_TRANSPORT_FAILOVER_REPLAY_H
+
+#include "transport/p2p/sender.h"
+
+enum stripe_state {
+	STRIPE_UNSENT, /* not yet written; or lost, and sure never to land */
+	STRIPE_OUT,
+	STRIPE_ARRIVED,
+};
+
+struct stripe {
+	struct operation *operation; /* while the provider has it */
+	uint64_t posted;
+	uint64_t next_query; /* when to ask the receiver about it; 0 for not yet */
+	uint32_t endpoint_name;
+	uint8_t state, path;
+	uint8_t queries;
+	bool is_acknowledged;
+};
+
+/* The lane has one for each place in its pool of requests. */
+struct unacked_send {
+	struct list link; /* in its sender's list */
+	struct request *request;
+	uint64_t number;     /* of its buffer */
+	uint32_t count;      /* of stripes; 0 for an empty message */
+	bool has_immediates; /* else WRITTEN completes its buffer, once every stripe has arrived */
+	struct stripe stripes[MAX_RAILS];
+};
+
+/* The lane's part for failover. */
+struct failover {
+	struct list senders; /* the senders that have any unacknowledged send */
+	struct unacked_send unacked_sends[MAX_REQUESTS];
+};
+
+struct failover_sender {
+	struct sender sender;
+	struct list unacked_sends, in_senders;
+};
+
+static inline struct failover_sender *failover_sender_of(const struct connection *connection)
+{
+	return (struct failover_sender *)sender_of(connection);
+}
+
+void replay_start(struct request *request, const struct wire_buffer *advert, bool with_immediates);
+
+/* For operations of kind STRIPE. `error` is NULL for success. */
+void replay_end_write(struct lane *lane, struct operation *operation,
+		      const struct fabric_error *error);
+
+/* The receiver's two replies about a stripe that is out: it has arrived, or it is lost. */
+void replay_note_arrival(struct unacked_send *unacked, struct stripe *stripe);
+void replay_repeat(struct unacked_send *unacked, struct stripe *stripe);
+
+void replay_receive_done(struct connection *connection, const void *message, size_t length);
+
+/* No confirmation comes from a peer that has left. Finishes what is known to have arrived. */
+void replay_settle(struct connection *connection);
+
+/* Fails the sends of a connection that has stopped. Their writes become ordinary transfers. */
+void replay_cancel(struct connection *connection);
+
+#endif

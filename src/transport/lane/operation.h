@@ -1,0 +1,47 @@
+/*
+ * One post to libfabric, and the context that its completion returns.
+ *
+ * An operation has one owner at a time: its pool, the provider, or one of the lane's lists.
+ */
+#ifndef WEFT_TRANSPORT_LANE_OPERATION_H
+#define WEFT_TRANSPORT_LANE_OPERATION_H
+
+#include <rdma/fabric.h>
+
+#include "base/list.h"
+
+enum operation_kind {
+	OPERATION_FREE,
+	OPERATION_TRANSFER,          /* a write, a read or a tagged send, for a request */
+	OPERATION_TAGGED_RECEIVE,    /* for a request */
+	OPERATION_CONTROL_TX,        /* a control message on its way out */
+	OPERATION_CONTROL_RX,        /* a buffer for one on its way in */
+	OPERATION_IMMEDIATE_RECEIVE, /* for an immediate to use up */
+	/* a write under failover; with no request, any transfer that was abandoned */
+	OPERATION_STRIPE,
+};
+
+struct operation {
+	struct fi_context2 context;
+	struct list link;
+	struct route *route;
+	/* It is counted in request->operations. Most control messages have none. */
+	struct request *request;
+	/* A control message's connection, which may be gone by now; or a stripe's index. */
+	uint64_t token;
+	uint32_t length; /* of the body */
+	uint8_t kind;
+	union {
+		/* a transfer: it was in flight at an error that named no operation */
+		bool suspect;
+		bool is_diverted; /* a control message: a copy has gone on another path */
+	};
+	union {
+		uint16_t weight; /* a transfer: how much it counts in route->operations */
+		uint16_t age;    /* a control message: the ticks that it has been out for */
+	};
+	/* Only tx and rx buffers have a body. They lie in registered memory. */
+	_Alignas(CACHE_LINE) char body[];
+};
+
+#endif

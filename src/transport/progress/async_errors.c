@@ -1,0 +1,39 @@
+#include "transport/progress/async_errors.h"
+
+#include "transport/conn/request.h"
+
+#define SUSPECT_TIMEOUT (3 * SECOND)
+
+void async_errors_note(struct lane *lane, const struct iface *iface, struct fabric_error error)
+{
+	if (!iface->queue.events || !lane->writes)
+		return;
+	for (uint32_t i = 0; i < lane->operations.touched; i++) {
+		struct operation *operation = pool_entry(&lane->operations, i);
+
+		if (operation->kind == OPERATION_TRANSFER && operation->route->iface == iface)
+			operation->suspect = true;
+	}
+	lane->progress.async_errors.failure =
+		failure_of_fabric("a first write", iface->rail, error);
+	lane->progress.async_errors.deadline = clock_ns() + SUSPECT_TIMEOUT;
+}
+
+void async_errors_check(struct lane *lane)
+{
+	struct fabric_error error;
+
+	for (int i = 0; i < lane->iface_count; i++)
+		if (queue_read_event(&lane->ifaces[i].queue, &error))
+			async_errors_note(lane, &lane->ifaces[i], error);
+	if (!lane->progress.async_errors.deadline ||
+	    clock_ns() < lane->progress.async_errors.deadline)
+		return;
+	lane->progress.async_errors.deadline = 0;
+	for (uint32_t i = 0; i < lane->operations.touched; i++) {
+		struct operation *operation = pool_entry(&lane->operations, i);
+
+		if (operation->kind == OPERATION_TRANSFER && operation->suspect)
+			request_fail(operation->request, lane->progress.async_errors.failure);
+	}
+}

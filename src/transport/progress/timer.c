@@ -1,0 +1,167 @@
+#include "transport/progress/timer.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "transport/failover/divert.h"
+#include "transport/failover/flush_retry.h"
+#include "transport/failover/query.h"
+#include "transport/lane/keepalive.h"
+#include "transport/p2p/receiver.h"
+#include "transport/p2p/sender.h"
+#include "transport/progress/stats.h"
+
+#define LONGEST_TICK SECOND              /* after a longer one, this process has been stopped */
+#define DIFFERENCE_TIMEOUT (10 * SECOND) /* with a peer whose settings may explain the wait */
+
+enum { MAX_NAMED_WAITS = 16 }; /* of waits that still last */
+
+static uint64_t progress_of(const struct connection *connection)
+{
+	const struct receiver *receiver = receiver_of(connection);
+
+	return connection->is_established +
+	       (connection->is_sender ? sender_of(connection)->finished
+				      : receiver->arrived + receiver->finished_flushes);
+}
+
+static void note_wait(struct lane *lane, struct connection *connection, const char *what)
+{
+	struct peer *peer = connection->peer;
+	uint64_t progress = progress_of(connection);
+
+	if (connection->has_failed)
+		return;
+	if (connection->wait.progress != progress) {
+		connection->wait.progress = progress;
+		connection->wait.since = lane->now;
+	}
+	if (!peer->wait.peer || connection->wait.since < peer->wait.since)
+		peer->wait =
+			(struct wait){ peer, connection->control, connection->wait.since, what };
+	peer_review_next(lane, peer);
+}
+
+static void note_flush(struct lane *lane, struct request *flush)
+{
+	struct connection *connection = flush->connection;
+
+	note_wait(lane, connection, "its own NIC, to flush a message from");
+	if (lane->failover && !connection->has_failed)
+		flush_review(lane, flush);
+}
+
+static void note_requests(struct lane *lane)
+{
+	for (uint32_t i = 0; lane->conn.requests.used && i < lane->conn.requests.touched; i++) {
+		struct request *request = pool_entry(&lane->conn.requests, i);
+
+		if (!request_is_under_way(request))
+			continue;
+		if (request->kind == REQUEST_FLUSH)
+			note_flush(lane, request);
+		else
+			note_wait(lane, request->connection,
+				  request->kind == REQUEST_SEND ? "a send to arrive at"
+								: "a message from");
+	}
+}
+
+static void note_expectations(struct lane *lane)
+{
+	list_for_each_safe(node, &lane->conn.expecting) {
+		struct connection *connection = owner_of(node, struct connection, wait.link);
+
+		if (!connection->is_ending && !connection->is_established)
+			note_wait(lane, connection, "the handshake with");
+		else if (!connection->is_ending && connection->is_sender &&
+			 sender_of(connection)->started_at_wait == sender_of(connection)->started)
+			note_wait(lane, connection, "a receive to be posted by");
+		else
+			list_remove(node);
+	}
+}
+
+static bool is_long(const struct lane *lane, const struct peer *peer)
+{
+	const struct wait *wait = &peer->wait;
+	bool is_urgent = peer->difference && (peer->wait_is_named || !peer->difference_is_named) &&
+			 lane->device->settings->patience;
+
+	return wait->peer && (lane_wait_is_long(lane, wait->since, lane->now) ||
+			      (is_urgent && lane->now - wait->since >= DIFFERENCE_TIMEOUT));
+}
+
+static void warn_of_long_wait(struct lane *lane, struct peer *peer)
+{
+	const struct wait *wait = &peer->wait;
+
+	if (peer->wait_is_named && !is_long(lane, peer)) {
+		peer->wait_is_named = false;
+		lane->progress.timer.named_waits--;
+	}
+	if (peer->wait_is_named || lane->progress.timer.named_waits == MAX_NAMED_WAITS ||
+	    !is_long(lane, peer))
+		return;
+	peer->wait_is_named = peer->difference_is_named = true;
+	lane->progress.timer.named_waits++;
+	log_warn("%s (process %d) has waited %" PRIu64 " s on %s for %s %s. %s%s%s",
+		 text_of_host().text, (int)getpid(), (lane->now - wait->since) / SECOND,
+		 wait->route->iface->rail->name, wait->what, peer->name,
+		 keepalive_diagnosis(lane, peer), peer->difference ? " " : "",
+		 peer->difference ? peer->difference : "");
+}
+
+/* Peers that got a keepalive go last, so that all have their turn when the allowance is short. */
+static bool review_peers(struct lane *lane)
+{
+	struct keepalive_allowance allowance = { 0 };
+	struct list served;
+
+	list_init(&served);
+	lane->progress.timer.longest_wait = (struct wait){ 0 };
+	list_for_each_safe(node, &lane->under_review) {
+		struct peer *peer = owner_of(node, struct peer, in_review);
+		unsigned int spent = allowance.total;
+		bool stays = lane->policy->review_peer(lane, peer, &allowance);
+
+		warn_of_long_wait(lane, peer);
+		if (peer->wait.peer && (!lane->progress.timer.longest_wait.peer ||
+					peer->wait.since < lane->progress.timer.longest_wait.since))
+			lane->progress.timer.longest_wait = peer->wait;
+		stays |= peer->wait.peer != NULL;
+		peer->wait.peer = NULL;
+		if (!stays || allowance.total != spent)
+			list_remove(node);
+		if (stays && allowance.total != spent)
+			list_append(&served, node);
+	}
+	while (!list_is_empty(&served))
+		list_append(&lane->under_review, list_pop(&served));
+	return allowance.was_short;
+}
+
+void timer_tick(struct lane *lane)
+{
+	uint64_t now = clock_ns();
+
+	if (lane->closed)
+		stats_publish(lane);
+	if (now < lane->next_tick || lane->closed)
+		return;
+	lane->tick_length = MIN(now - lane->now, LONGEST_TICK);
+	lane->now = now;
+	note_requests(lane);
+	note_expectations(lane);
+	if (lane->failover)
+		divert_review(lane);
+
+	bool is_behind = review_peers(lane);
+
+	if (lane->failover)
+		query_review(lane);
+	stats_publish(lane);
+	lane->next_tick = now + (is_behind ? SHORT_TICK : lane->policy->timer_period);
+}
