@@ -16,8 +16,8 @@ pytestmark = pytest.mark.suite("model")
 MUTATIONS = [
     ("FAN_IN", "NO_FENCE", "exactly_once|no_late_write"),
     ("FAN_IN", "NO_QUERY", "exactly_once|no_late_write"),
-    ("FAN_IN", "EARLY_VERDICT", "no_late_write"),
-    ("FAN_IN", "STALE_VERDICT", "exactly_once|no_late_write"),
+    ("FAN_IN", "EARLY_REPLY", "no_late_write"),
+    ("FAN_IN", "STALE_REPLY", "exactly_once|no_late_write"),
     ("FAN_IN", "DONE_AT_ACK", "all_arrive"),
     ("FAN_IN", "TRUST_ACK", "all_arrive"),
     ("FAN_IN", "ASK_ONCE", "all_arrive"),
