@@ -35,8 +35,10 @@ def environment(*libraries):
 def start(command, env, **options):
     """If the block ends first, as at a time-out, the process and all that it started are killed."""
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    # Not a session of its own: Linux shares the cores among sessions first, which would starve a
+    # test of many processes, and undo the linters' low priority in CI.
     with subprocess.Popen(
-        command, env=env, encoding="utf-8", start_new_session=True, **pipes | options
+        command, env=env, encoding="utf-8", preexec_fn=os.setpgrp, **pipes | options
     ) as process:
         try:
             yield process
