@@ -76,7 +76,7 @@ class BatchScheduling(LoadScopeScheduling):
     """Tests called NAME[BATCH/CASE] share one process, so a batch stays on one worker."""
 
     def _split_scope(self, nodeid):
-        # Each of these batches starts 64 ranks at once. Side by side they would miss deadlines.
+        # Each of these batches starts many ranks at once. Side by side they would miss deadlines.
         if re.search(r"\[(\w+-)?outages-", nodeid):
             return "outages"
         return re.sub(r"/\w+\]$", "", nodeid)

@@ -2,5 +2,5 @@
 
 int main(int argc, char **argv)
 {
-	return runner_main_together(argc, argv, 32);
+	return runner_main_together(argc, argv, 8);
 }
