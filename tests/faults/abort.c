@@ -216,8 +216,11 @@ TEST_CASE(lane_mate_loses_nothing_when_a_sender_aborts_in_mid_stream, ON_RIG)
 	abort_in_mid_stream_beside_a_mate(true);
 }
 
+/* On one lane, the bystander's messages follow the CLOSE, so that has been read once they have. */
 static void stay_out(const struct peer *parent)
 {
+	share_lanes();
+
 	struct end bystander = end_towards(parent, false), rx = end_towards(parent, false);
 	struct buffer sink = buffer_open(&rx, MEMORY_HOST, 4 * MIB);
 	struct request recv = request_recv(&rx, buffer_whole(&sink));

@@ -108,7 +108,9 @@ static void check_handshake_notice(enum side side)
 		peer_pause(rank_process(1));
 	flow_give_handle(flow);
 	flow_order(flow, side, ORDER_THAW, 0);
-	CHECK(rank_await_line(0, NOTICE)->is_warning);
+	CHECK(rank_await_line(0, "*has waited*for the handshake with*")->is_warning);
+	/* On a busy machine the other rank may have taken that long to start. */
+	CHECK_INT(rank_take_lines(0, "*for a peer to connect*"), <=, side == RECEIVER);
 	job_linger(2500);
 	CHECK_INT(rank_lines(0, NOTICE), ==, 0);
 	resume_rank(1);

@@ -183,9 +183,12 @@ static bool announce(const struct flight *flight, struct mock_endpoint *target)
 	else
 		return false;
 	if (one_in(weather.echo_odds))
-		network_launch(&(struct flight){
-			FLIGHT_ECHO, flight->from, flight->to, .length = flight->length,
-			.immediate = flight->immediate, .expiry = machine.now + ECHO_LIFE });
+		network_launch(&(struct flight){ .kind = FLIGHT_ECHO,
+						 .from = flight->from,
+						 .to = flight->to,
+						 .length = flight->length,
+						 .immediate = flight->immediate,
+						 .expiry = machine.now + ECHO_LIFE });
 	return true;
 }
 

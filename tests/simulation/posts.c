@@ -55,7 +55,9 @@ static ssize_t post(struct flight flight, fi_addr_t to)
 
 static ssize_t send_message(struct fid_ep *ep, const struct fi_msg *message, uint64_t flags)
 {
-	struct flight flight = { FLIGHT_SEND, enabled(ep), .context = message->context };
+	struct flight flight = { .kind = FLIGHT_SEND,
+				 .from = enabled(ep),
+				 .context = message->context };
 
 	CHECK(message->iov_count >= 1 && message->iov_count <= 2);
 	for (size_t i = 0; i < message->iov_count; i++)
@@ -68,7 +70,9 @@ static ssize_t send_message(struct fid_ep *ep, const struct fi_msg *message, uin
 static ssize_t send_tagged(struct fid_ep *ep, const void *bytes, size_t length, void *descriptor,
 			   fi_addr_t to, uint64_t tag, void *context)
 {
-	struct flight flight = { FLIGHT_TAGGED, enabled(ep), .context = context, .tag = tag };
+	struct flight flight = {
+		.kind = FLIGHT_TAGGED, .from = enabled(ep), .context = context, .tag = tag
+	};
 
 	CHECK(!personality.is_direct);
 	flight.pieces[0] = mock_piece(flight.from, bytes, length, descriptor, FI_SEND);
@@ -106,7 +110,10 @@ static ssize_t write_message(struct fid_ep *ep, const struct fi_msg_rma *message
 static ssize_t read_remote(struct fid_ep *ep, void *bytes, size_t length, void *descriptor,
 			   fi_addr_t from, uint64_t address, uint64_t key, void *context)
 {
-	struct flight flight = { FLIGHT_READ, enabled(ep), .context = context, .address = address,
+	struct flight flight = { .kind = FLIGHT_READ,
+				 .from = enabled(ep),
+				 .context = context,
+				 .address = address,
 				 .key = key };
 
 	flight.pieces[0] = mock_piece(flight.from, bytes, length, descriptor, FI_READ);

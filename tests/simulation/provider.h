@@ -35,6 +35,7 @@ struct piece {
 /* An operation between its post and its completion. An echo is an immediate that comes again. */
 struct flight {
 	enum flight_kind kind;
+	int status;
 	struct mock_endpoint *from;
 	uint32_t to;
 	int error;
@@ -43,7 +44,6 @@ struct flight {
 	char *copy; /* of its bytes, once they have left the sender's memory */
 	size_t length, moved;
 	uint64_t address, key, tag, immediate;
-	int status;
 	bool has_immediate, has_arrived;
 	bool was_stopped;         /* by an outage, so weft may have given up on it */
 	bool is_parked;           /* at its target, without a receive; it has left the send queue */

@@ -19,7 +19,7 @@ void unit_add(struct unit_test *test)
 
 void unit_expect(bool holds, const char *text, const char *file, int line)
 {
-	if (!holds && failed_expectations++ < 10)
+	if (!holds && !skip_reason && failed_expectations++ < 10)
 		printf("# %s:%d: expected %s\n", file, line, text);
 }
 

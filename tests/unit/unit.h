@@ -25,7 +25,7 @@ struct unit_test {
 void unit_add(struct unit_test *test);
 void unit_expect(bool holds, const char *text, const char *file, int line);
 
-/* The test goes on, but does not count as a pass. */
+/* The test goes on to clean up, but expects nothing more, and does not count as a pass. */
 void unit_skip(const char *reason);
 
 /* The latest warning of this test, or ""; and the latest note. */
