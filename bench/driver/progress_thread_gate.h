@@ -1,5 +1,5 @@
 /*
- * Keeps weft's progress thread thread asleep. Between two turns it would do some of the work that
+ * Keeps weft's progress thread asleep. Between two turns it would do some of the work that
  * is being counted, more or less of it as timing has it.
  */
 #ifndef WEFT_BENCH_PROGRESS_THREAD_GATE_H

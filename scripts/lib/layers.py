@@ -4,6 +4,7 @@
 Checks the rules of "Layers" in docs/architecture.md, and prints each breach.
 """
 
+import os
 import re
 import sys
 from collections import Counter
@@ -33,9 +34,11 @@ LAYERS = (
 MAX_CIRCLE = 3  # modules that include each other; a module is a .c file with its header
 MAX_FILES = 40
 
-INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
+INCLUDE = re.compile(r'^#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 LANE_PART = re.compile(r"\blane\)?->(conn|p2p|failover|progress|api)\b")
+CONNECTION_WRITE = re.compile(r"->(handshake|errors|mrs|connect)\.[\w.]+\s*(?:[|&+-]?=[^=]|\+\+|--)")
+CONNECTION_OWNERS = {"connect": "transport/api"}  # The other parts belong to conn.
 
 Sources = dict[Path, str]  # the code of each file, by its path below src
 
@@ -45,7 +48,9 @@ def level(path: Path) -> int | None:
 
 
 def includes(path: Path, sources: Sources) -> list[Path]:
-    return [Path(name) for name in INCLUDE.findall(sources[path]) if Path(name) in sources]
+    names = INCLUDE.findall(sources[path])
+    paths = [Path(os.path.normpath(base / name)) for name in names for base in (path.parent, Path())]
+    return [header for header in paths if header in sources]
 
 
 def upward_uses(sources: Sources) -> Iterator[str]:
@@ -60,6 +65,10 @@ def upward_uses(sources: Sources) -> Iterator[str]:
         for part in sorted(set(LANE_PART.findall(code))):
             if LAYERS.index(f"transport/{part}") > own:
                 yield f"{path} touches lane->{part}, which belongs to a layer above it"
+        for part in sorted(set(CONNECTION_WRITE.findall(code))):
+            owner = CONNECTION_OWNERS.get(part, "transport/conn")
+            if path.is_relative_to("transport") and not path.is_relative_to(owner):
+                yield f"{path} writes connection->{part}, which belongs to {owner}"
 
 
 def circles(sources: Sources) -> Iterator[str]:

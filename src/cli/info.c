@@ -15,7 +15,7 @@ static const char *library_version(void)
 	return text;
 }
 
-/* A software provider has no disorder only because it takes no GPU memory. */
+/* A software provider rules out no protocol only because it takes no GPU memory. */
 static bool keeps_128_byte_order(const struct host *host)
 {
 	return !host->unsafe_protocols.unsafe && !host->provider.is_software;

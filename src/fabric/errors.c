@@ -124,7 +124,8 @@ bool fabric_error_proves_departure(const struct provider *provider, struct fabri
 {
 	struct meaning meaning = meaning_of(provider, error);
 
-	/* A probe's key is unknown only if another process has come by that endpoint's number. */
+	/* A keepalive's key is unknown only if another process has come by that endpoint's number.
+	 */
 	if (provider->is_efa)
 		return meaning.advice == peer_is_gone || error.detail == EFA_BAD_REMOTE_KEY;
 	/* verbs reports a peer that is gone just as it does a link that is down. */

@@ -10,7 +10,7 @@ enum access {
 	ACCESS_SOURCE,    /* messages leave from it */
 	ACCESS_TARGET,    /* messages arrive in it, and a flush reads it */
 	ACCESS_STAGING,   /* weft's own buffers, which no peer may write */
-	ACCESS_KEEPALIVE, /* peers write their probes to it */
+	ACCESS_KEEPALIVE, /* peers write their keepalives to it */
 };
 
 enum { HOST_MEMORY = -1, NO_DMABUF = -1 };

@@ -131,7 +131,8 @@ static void check_send_fails_under(const char *rules)
 	rig_inject("%s", rules);
 	CHECK_INT(request_outcome(&send), ==, RESULT_REMOTE);
 	check_error_stays(&send, 1000);
-	CHECK_INT(log_take_warnings("gets no answer"), <=, 2); /* Either end may have probed. */
+	CHECK_INT(log_take_warnings("gets no answer"), <=,
+		  2); /* Either end may have sent a keepalive. */
 	CHECK_INT(log_take_warnings(""), ==, 1);
 	channel_close(&channel);
 	case_end_after_unanswered_sends();

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "support/suite.h"
 
@@ -148,4 +149,67 @@ TEST_CASE(communicators_on_different_threads_can_share_a_lane, ON_RIG)
 {
 	setting("WEFT_MAX_LANES", "1");
 	live_in_parallel();
+}
+
+enum { AT_ONCE = 16, CLOSED_LINKS = 1000 * AT_ONCE, HALF_MADE = 100 };
+
+static struct {
+	struct net net;
+	struct link links[CLOSED_LINKS];
+	atomic_int made;
+	atomic_bool other_is_connecting;
+} closing;
+
+static void *close_what_is_made(void *unused)
+{
+	for (int i = 0; i < LENGTH(closing.links); i++) {
+		while (closing.made <= i)
+			sched_yield();
+		link_disconnect(&closing.links[i]);
+	}
+	return NULL;
+}
+
+/* Its handshakes go with its thread. */
+static void *stay_in_mid_connect(void *unused)
+{
+	static struct handshake handshakes[HALF_MADE];
+
+	for (int i = 0; i < HALF_MADE; i++) {
+		handshakes[i] = handshake_begin(&closing.net, &closing.net);
+		CHECK(!handshake_connect(&handshakes[i]));
+	}
+	closing.other_is_connecting = true;
+	while (closing.made < LENGTH(closing.links))
+		usleep(1000);
+	return NULL;
+}
+
+/* Before v11, each close looks through the device's connect attempts for any that NCCL has dropped.
+ */
+TEST_CASE(one_thread_closes_while_others_connect, ON_TCP | IN_WRITE)
+{
+	closing.net = net_open(8);
+
+	pthread_t other = start(stay_in_mid_connect, NULL);
+
+	while (!closing.other_is_connecting)
+		sched_yield();
+
+	pthread_t closer = start(close_what_is_made, NULL);
+
+	while (closing.made < LENGTH(closing.links)) {
+		struct handshake handshakes[AT_ONCE];
+
+		for (int i = 0; i < AT_ONCE; i++)
+			handshakes[i] = handshake_begin(&closing.net, &closing.net);
+		for (int i = 0; i < AT_ONCE; i++)
+			handshake_connect(&handshakes[i]);
+		for (int i = 0; i < AT_ONCE; i++) {
+			closing.links[closing.made] = handshake_finish(&handshakes[i]);
+			closing.made++;
+		}
+	}
+	join(closer);
+	join(other);
 }

@@ -36,7 +36,8 @@ def check_ending(status, output, verdicts):
     """A program may also fail outside its cases: it stops early, or a sanitizer objects at exit."""
     planned = sum(map(int, re.findall(r"(?m)^1\.\.(\d+)$", output)))
     if not 0 < planned == len(verdicts):
-        pytest.fail(f"it planned {planned} cases and ran {len(verdicts)}:\n{output}", pytrace=False)
+        count = f"it planned {planned} cases, and ended after {len(verdicts)} with status {status}"
+        pytest.fail(f"{count}:\n{output}", pytrace=False)
     if status and all(verdict.passed for verdict in verdicts):
         pytest.fail(f"it ended with status {status}:\n{output}", pytrace=False)
 

@@ -67,9 +67,11 @@ class Outside:
     def check_source_installs(self, prefix):
         """As docs/install.md says. The source is gone before the copy is used."""
         options = provide("configure-options").split()
-        succeed("./configure", f"--prefix={prefix}", *options, cwd=self.source)
-        succeed("make", "-j", os.environ["JOBS"], cwd=self.source)
-        succeed("make", "install", cwd=self.source)
+        build = self.source / "build/release"
+        build.mkdir(parents=True)
+        succeed("../../configure", f"--prefix={prefix}", *options, cwd=build)
+        succeed("make", "-j", os.environ["JOBS"], cwd=build)
+        succeed("make", "install", cwd=build)
         shutil.rmtree(self.source)
         self.check_works(prefix, prefix / "lib")
         perf = [prefix / "bin/weft", "perf", "--json", "--sizes", "8", "--iterations", "9"]

@@ -6,7 +6,7 @@
 #define RAILS		2
 #define STRIPES		2
 #define FAILURES	2
-#define GENERATIONS	5	/* of targets on one rail */
+#define GENERATIONS	5	/* of endpoints on one rail */
 
 #ifdef CHAIN	/* 0 sends to 1, which sends to 2 */
 #define sender(s)	(s)
@@ -38,27 +38,27 @@ mtype = { unsent, posted, landed, acknowledged, failed, finished };
 typedef Stripe {
 	/* At its sender */
 	mtype write = unsent;	/* what has become of the latest */
-	byte target;		/* which that went to */
-	byte addresses;		/* of the receiver's targets, as last heard; kept until the write */
+	byte endpoint;		/* which that went to */
+	byte addresses;		/* of the receiver's endpoints, as last heard; kept until the write */
 	byte avoided;		/* a bit for each path known to be down */
-	bool is_doubted;
+	bool is_queried;
 
 	/* In the network. A message stays there, so it may come at any time, and again. */
-	bool is_asked, is_lacked;	/* a QUERY and a reply that name that target */
-	bool has_history;		/* the same two, naming the target before it */
-	byte former_target;
+	bool is_asked, is_lost;	/* a QUERY and a reply that name that endpoint */
+	bool has_history;		/* the same two, naming the endpoint before it */
+	byte former_endpoint;
 	byte abandoned[RAILS];		/* earlier writes that may yet land */
 	byte down;			/* a bit for each path */
 
 	/* At its receiver */
-	byte immediates[RAILS];	/* unread, in the open target's queue */
+	byte immediates[RAILS];	/* unread, in the open endpoint's queue */
 	bool has_surfaced;
 
 	byte fences_allowed;	/* one for each failure that it has met */
 };
 
 Stripe stripes[STRIPES];
-byte addresses[RANKS];	/* the generation of the open target on each rail, as digits */
+byte addresses[RANKS];	/* the generation of the open endpoint on each rail, as digits */
 byte fencing[RANKS];	/* a bit for each rail */
 byte failures;
 hidden byte i;
@@ -69,8 +69,8 @@ hidden byte i;
 #define has(set, n)		(((set) & bit_of(n)) != 0)
 #define rail_of(t)		((t) / GENERATIONS)
 #define digit(r)		((r) == 0 -> 1 : GENERATIONS)
-#define target_in(list, r)	((r) * GENERATIONS + (list) / digit(r) % GENERATIONS)
-#define is_open(t)		((t) == target_in(addresses[receiver(s)], rail_of(t)))
+#define endpoint_in(list, r)	((r) * GENERATIONS + (list) / digit(r) % GENERATIONS)
+#define is_open(t)		((t) == endpoint_in(addresses[receiver(s)], rail_of(t)))
 #define works(t)		(!has(S.down, rail_of(t)))
 #define is_out			(S.write != unsent && S.write != finished)
 
@@ -82,7 +82,7 @@ bool no_late_write, exactly_once, fence_does_not_spread, all_arrive;
 /* The sender */
 
 inline post(r) {
-	S.target = target_in(S.addresses, r);
+	S.endpoint = endpoint_in(S.addresses, r);
 	S.addresses = 0;
 	S.write = posted
 }
@@ -90,18 +90,18 @@ inline post(r) {
 /* Here and below, what no step reads again is cleared, to save states. */
 inline abandon() {
 	if
-	:: S.write == posted && is_open(S.target) -> S.abandoned[rail_of(S.target)]++
+	:: S.write == posted && is_open(S.endpoint) -> S.abandoned[rail_of(S.endpoint)]++
 	:: else
 	fi;
-	S.target = 0;
-	S.is_doubted = false;
+	S.endpoint = 0;
+	S.is_queried = false;
 	S.is_asked = false;
-	S.is_lacked = false
+	S.is_lost = false
 }
 
 inline write_again() {
 	S.has_history = true;
-	S.former_target = S.target;
+	S.former_endpoint = S.endpoint;
 	abandon();
 	S.write = unsent;
 	S.addresses = addresses[receiver(s)]
@@ -109,29 +109,29 @@ inline write_again() {
 
 /* An error, or a silent keepalive. Either way the write may have landed, or may do so later. */
 #define notices(r) \
-	d_step { has(S.down, r) && !has(S.avoided, r) && is_out && rail_of(S.target) == r -> \
+	d_step { has(S.down, r) && !has(S.avoided, r) && is_out && rail_of(S.endpoint) == r -> \
 		S.avoided = S.avoided | bit_of(r) }
 
-#define may_doubt \
-	(is_out && !S.is_doubted && \
+#define may_query \
+	(is_out && !S.is_queried && \
 	 (S.write == acknowledged -> !mutated(TRUST_ACK) : \
-				     S.write == failed || has(S.avoided, rail_of(S.target))))
+				     S.write == failed || has(S.avoided, rail_of(S.endpoint))))
 
-inline doubt() {
+inline query() {
 	if
 	:: mutated(NO_QUERY) -> write_again()
 	:: else ->
-		S.is_doubted = true;
+		S.is_queried = true;
 		S.is_asked = true;
 		S.write = (S.write == posted -> posted : failed)
 	fi
 }
 
-#define hears_lack \
-	(is_out && (S.is_lacked || \
-		       S.has_history && (S.former_target == S.target || mutated(STALE_REPLY))))
+#define hears_lost \
+	(is_out && (S.is_lost || \
+		       S.has_history && (S.former_endpoint == S.endpoint || mutated(STALE_REPLY))))
 
-/* DONE, or the reply "have". The source goes back to its owner. */
+/* DONE, or the reply "arrived". The source goes back to its owner. */
 inline finish() {
 	abandon();
 	S.write = finished;
@@ -139,7 +139,7 @@ inline finish() {
 	S.avoided = 0;
 	S.down = 0;
 	S.has_history = false;
-	S.former_target = 0
+	S.former_endpoint = 0
 }
 
 /* The network */
@@ -187,11 +187,11 @@ inline surface(r) {
 #define polls(r) \
 	d_step { S.immediates[r] && !has(fencing[receiver(s)], r) -> surface(r) }
 
-#define is_pending	(S.is_asked && !S.is_lacked && !S.has_surfaced)
+#define is_pending	(S.is_asked && !S.is_lost && !S.has_surfaced)
 #define is_fencing(t)	has(fencing[receiver(s)], rail_of(t))
 
-#define may_say_lack \
-	(!is_open(S.target) || mutated(NO_FENCE) || mutated(EARLY_REPLY) && is_fencing(S.target))
+#define may_say_lost \
+	(!is_open(S.endpoint) || mutated(NO_FENCE) || mutated(EARLY_REPLY) && is_fencing(S.endpoint))
 #define must_fence(t) \
 	(!is_fencing(t) && !mutated(NO_FENCE) && (is_open(t) || mutated(FENCE_SUCCESSOR)))
 
@@ -206,7 +206,7 @@ inline fence(rail) {
 	fi
 }
 
-/* Until here writes went on landing. The queue goes unread, and a new target opens. */
+/* Until here writes went on landing. The queue goes unread, and a new endpoint opens. */
 inline end_fence(rank, r) {
 	for (i : 0 .. STRIPES - 1) {
 		if
@@ -214,11 +214,11 @@ inline end_fence(rank, r) {
 			stripes[i].immediates[r] = 0;
 			stripes[i].abandoned[r] = 0
 		:: mutated(SHARED_ENDPOINT) && sender(i) == rank && stripes[i].write == posted &&
-		   rail_of(stripes[i].target) == r -> stripes[i].write = failed
+		   rail_of(stripes[i].endpoint) == r -> stripes[i].write = failed
 		:: else
 		fi
 	}
-	assert(target_in(addresses[rank], r) % GENERATIONS < GENERATIONS - 1);
+	assert(endpoint_in(addresses[rank], r) % GENERATIONS < GENERATIONS - 1);
 	addresses[rank] = addresses[rank] + digit(r);
 	fencing[rank] = fencing[rank] & ~bit_of(r)
 }
@@ -235,26 +235,26 @@ active [STRIPES] proctype stripe() {
 end:	do
 	:: each_rail(writes)
 	:: each_rail(notices)
-	:: d_step { may_doubt -> doubt() }
-	:: d_step { hears_lack -> write_again() }
+	:: d_step { may_query -> query() }
+	:: d_step { hears_lost -> write_again() }
 	:: d_step { S.has_surfaced && S.write != finished -> finish() }
 	:: d_step { mutated(DONE_AT_ACK) && S.write == acknowledged -> finish() }
 
-	:: d_step { S.write == posted && works(S.target) ->
+	:: d_step { S.write == posted && works(S.endpoint) ->
 		if
-		:: is_open(S.target) ->
-			land(rail_of(S.target));
-			S.write = (S.is_doubted -> failed : landed)
+		:: is_open(S.endpoint) ->
+			land(rail_of(S.endpoint));
+			S.write = (S.is_queried -> failed : landed)
 		:: else -> S.write = failed
 		fi }
-	:: d_step { S.write == landed && works(S.target) -> S.write = acknowledged }
+	:: d_step { S.write == landed && works(S.endpoint) -> S.write = acknowledged }
 	:: each_rail(lands_late)
 
 	:: each_rail(polls)
-	:: d_step { is_pending && may_say_lack -> S.is_lacked = true }
-	:: d_step { is_pending && must_fence(S.target) -> fence(rail_of(S.target)) }
-	:: d_step { S.has_history && !S.has_surfaced && must_fence(S.former_target) ->
-		fence(rail_of(S.former_target)) }
+	:: d_step { is_pending && may_say_lost -> S.is_lost = true }
+	:: d_step { is_pending && must_fence(S.endpoint) -> fence(rail_of(S.endpoint)) }
+	:: d_step { S.has_history && !S.has_surfaced && must_fence(S.former_endpoint) ->
+		fence(rail_of(S.former_endpoint)) }
 	:: each_rail(fence_ends)
 	od
 }

@@ -8,7 +8,7 @@
 
 enum { FAILS_OVER = ON_EFA_DIRECT | WITH_RAILS };
 
-/* Longer than the plugin waits before it keepalives, and then before it doubts a silent path. */
+/* Longer than the plugin waits before it sends a keepalive, and then takes a silent path down. */
 enum { SUSPICION_MS = 4000 };
 
 /* The events in the log. */

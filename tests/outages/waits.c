@@ -1,4 +1,4 @@
-/* A peer that is only slow is waited for, named once, and probed sparingly. */
+/* A peer that is only slow is waited for, named once, and gets few keepalives. */
 #include <stdio.h>
 
 #include "outages/outages.h"

@@ -29,6 +29,9 @@ def check(folder, files):
     [
         ({"wire/a.c": '#include "host/b.h"', "host/b.h": ""}, "in a layer above it"),
         ({"transport/conn/a.c": "x = connection->lane->failover;"}, "touches lane->failover"),
+        ({"wire/a.c": '#include "../host/b.h"', "host/b.h": ""}, "in a layer above it"),
+        ({"wire/a.c": "#include <host/b.h>", "host/b.h": ""}, "in a layer above it"),
+        ({"transport/api/a.c": "connection->handshake.pending |= 1;"}, "belongs to transport/conn"),
         ({"transport/a.c": ""}, "is in no layer"),
         (circle(4), "4 modules include each other"),
         ({f"base/m{i}.c": "" for i in range(41)}, "has 41 files"),

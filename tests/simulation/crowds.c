@@ -311,7 +311,7 @@ TEST_CASE(lane_at_its_limit_of_requests_says_try_again_and_then_refuses_a_flush,
 	CHECK_INT(other.receiver.finished, ==, 1);
 }
 
-/* The progress thread visits only a few idle lanes in a round. */
+/* The progress thread polls only a few idle lanes in a pass. */
 TEST_CASE(every_idle_lane_gets_its_turn_with_the_progress_thread, 0)
 {
 	unsigned char handles[LANES][HANDLE_BYTES];

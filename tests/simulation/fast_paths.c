@@ -215,7 +215,7 @@ TEST_CASE(send_that_fails_is_the_last, 0)
 	pair_end();
 }
 
-#if HAVE_EFA_OPTIONS /* With older headers weft adverts no GPU memory. */
+#if HAVE_EFA_OPTIONS /* With older headers weft offers no GPU memory. */
 TEST_CASE(receive_whose_copy_to_the_gpu_fails_is_the_last, 0)
 {
 	begin();
@@ -362,7 +362,7 @@ static void exchange_many(int count)
 	settle();
 }
 
-TEST_CASE(batch_that_has_no_control_message_stops_growing, 0)
+TEST_CASE(batch_that_finds_no_tx_buffer_stops_growing, 0)
 {
 	personality_set(EFA_DIRECT);
 	personality.queue_depth = 2;

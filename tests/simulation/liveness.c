@@ -15,7 +15,7 @@ static bool kill_at(int victim, int step, uint64_t deadline)
 	struct side *survivor = side_named(!victim);
 
 	pair_begin((uint64_t)step % 4, NEWEST_VERSION, MESSAGES);
-	/* Until it has a HELLO, a listener knows of nobody to keepalive. */
+	/* Until it has a HELLO, a listener has no peer to send keepalives to. */
 	while (victim == SENDER && !pair.latest[WIRE_WELCOME].length)
 		pair_step();
 	for (int i = 0; i < step; i++)

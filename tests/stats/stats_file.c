@@ -76,7 +76,7 @@ static bool find_wait(shared_stats *stats, const char *what, pid_t peer)
 	return false;
 }
 
-/* By the long way and the short, empty, and with the send first, which may go eagerly. */
+/* By the slow path and the short, empty, and with the send first, which may go eagerly. */
 static uint64_t run_unstriped_messages(void)
 {
 	static const size_t sizes[] = { 8, 8, 0, 100, 4096, 60000 };

@@ -149,12 +149,13 @@ static void check_lane(struct lane *lane, bool has_comms)
 	if (!has_comms)
 		check_requests(lane);
 	for (int i = 0; i < lane->iface_count; i++) {
-		check_operations(lane, &lane->ifaces[i].tx_buffers, "packets");
+		check_operations(lane, &lane->ifaces[i].tx_buffers, "tx buffers");
 		/* A lane that has failed posts no more receives. */
 		if (has_comms || lane->failure.cause)
 			continue;
-		check_operations(lane, &lane->ifaces[i].rx_buffers, "inboxes");
-		check_operations(lane, &lane->ifaces[i].immediate_receives, "spare receives");
+		check_operations(lane, &lane->ifaces[i].rx_buffers, "rx buffers");
+		check_operations(lane, &lane->ifaces[i].immediate_receives,
+				 "receives for immediates");
 	}
 }
 

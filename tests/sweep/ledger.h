@@ -30,7 +30,7 @@ int ledger_posts_on(const void *endpoint);
 
 /*
  * Every entry that is out of a pool must have an owner. Closing a lane takes all back, so this is
- * the only way to see one that was lost. Requests and inboxes are checked once no comm is open.
+ * the only way to see one that was lost. Requests and rx buffers are checked once no comm is open.
  */
 void ledger_check_pools(bool has_comms);
 

@@ -8,7 +8,7 @@
 
 static char difference[600];
 
-static struct job_settings terms_with(const char *name, const char *value)
+static struct job_settings settings_with(const char *name, const char *value)
 {
 	struct job_settings job_settings;
 
@@ -20,7 +20,7 @@ static struct job_settings terms_with(const char *name, const char *value)
 
 static bool differ(const char *name, const char *here, const char *there)
 {
-	struct job_settings ours = terms_with(name, here), theirs = terms_with(name, there);
+	struct job_settings ours = settings_with(name, here), theirs = settings_with(name, there);
 
 	return job_settings_differ(&ours, &theirs, difference, sizeof(difference));
 }
@@ -61,7 +61,7 @@ UNIT_TEST(every_difference_is_listed)
 
 UNIT_TEST(peers_terms_need_no_terminator_and_overrun_nothing)
 {
-	struct job_settings ours = terms_with("NCCL_ALGO", "ring"), theirs;
+	struct job_settings ours = settings_with("NCCL_ALGO", "ring"), theirs;
 	char small[40];
 
 	memset(&theirs, 'x', sizeof(theirs));
@@ -72,7 +72,7 @@ UNIT_TEST(peers_terms_need_no_terminator_and_overrun_nothing)
 
 static bool conflict(const char *name, const char *here, const char *there)
 {
-	struct job_settings ours = terms_with(name, here), theirs = terms_with(name, there);
+	struct job_settings ours = settings_with(name, here), theirs = settings_with(name, there);
 
 	EXPECT(job_settings_conflict(&ours, &theirs) == job_settings_conflict(&theirs, &ours));
 	return job_settings_conflict(&ours, &theirs);

@@ -26,18 +26,18 @@ static struct door door_on_loopback(void)
 	return door;
 }
 
-static int knock_at(const struct door *door)
+static int check_at(const struct door *door)
 {
 	return tcp_check((const uint8_t *)&door->address, sizeof(door->address));
 }
 
-UNIT_TEST(knock_tells_a_listener_from_none)
+UNIT_TEST(check_tells_a_listener_from_none)
 {
 	struct door door = door_on_loopback();
 
-	EXPECT(knock_at(&door) == -ECONNREFUSED);
+	EXPECT(check_at(&door) == -ECONNREFUSED);
 	EXPECT(!listen(door.fd, 1));
-	EXPECT(knock_at(&door) == 0);
+	EXPECT(check_at(&door) == 0);
 	close(door.fd);
 }
 
@@ -47,8 +47,8 @@ UNIT_TEST(full_backlog_is_no_refusal)
 	struct door door = door_on_loopback();
 
 	EXPECT(!listen(door.fd, 0));
-	EXPECT(knock_at(&door) == 0);
-	EXPECT(knock_at(&door) == TCP_CHECK_UNANSWERED);
+	EXPECT(check_at(&door) == 0);
+	EXPECT(check_at(&door) == TCP_CHECK_UNANSWERED);
 	close(door.fd);
 }
 
@@ -68,7 +68,7 @@ UNIT_TEST(lack_of_descriptors_is_no_refusal)
 
 	EXPECT(!getrlimit(RLIMIT_NOFILE, &limit));
 	EXPECT(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, limit.rlim_max }));
-	EXPECT(knock_at(&door) == TCP_CHECK_UNANSWERED);
+	EXPECT(check_at(&door) == TCP_CHECK_UNANSWERED);
 	EXPECT(!setrlimit(RLIMIT_NOFILE, &limit));
 	close(door.fd);
 }

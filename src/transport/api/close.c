@@ -3,19 +3,20 @@
 #include <stdlib.h>
 
 #include "transport/api/register.h"
+#include "transport/conn/handshake_tx.h"
 #include "transport/conn/lifecycle.h"
 #include "transport/progress/progress.h"
 
 void attempt_end(struct connection *connection)
 {
 	struct lane *lane = connection->lane;
-	struct connect_attempt *attempt = connection->handshake.attempt;
+	struct connect_attempt *attempt = connection->connect.attempt;
 
 	if (!attempt)
 		return;
 	lane_lock(lane);
-	connection->handshake.attempt = NULL;
-	connection->handshake.pending &= ~(1u << WIRE_HELLO);
+	connection->connect.attempt = NULL;
+	handshake_cancel(connection, WIRE_HELLO);
 	lane_unlock(lane);
 	pthread_mutex_lock(&lane->device->lock);
 	slots_remove(&lane->device->attempts, attempt->id);
@@ -41,7 +42,7 @@ static struct connection *take_forgotten_attempt(struct lane_ref *ref)
 	for (uint32_t cursor = 0; ref->users <= device->attempts.used + 1 &&
 				  (connection = slots_next(&device->attempts, &cursor));)
 		if (connection->communicator == &ref->communicator &&
-		    connection->handshake.attempt->is_between_calls && connection->is_ending) {
+		    connection->connect.is_between_calls && connection->is_ending) {
 			found = connection;
 			refused++;
 		}
@@ -49,7 +50,7 @@ static struct connection *take_forgotten_attempt(struct lane_ref *ref)
 	if (ref->users != refused + 1)
 		found = NULL;
 	if (found)
-		found->handshake.attempt->is_between_calls = false;
+		found->connect.is_between_calls = false;
 	pthread_mutex_unlock(&device->lock);
 	if (found)
 		attempt_end(found);

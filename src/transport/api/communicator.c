@@ -6,7 +6,10 @@
 #include "transport/api/close.h"
 #include "transport/conn/listener.h"
 
-/* What NCCL has been given whole may serve another thread, as its bootstrap's connections do. */
+/*
+ * A finished connection may be in use on another thread, as the bootstrap's are, so sometimes only
+ * half-made ones are closed.
+ */
 enum eviction { EVICT_HALF_MADE, EVICT_ALL };
 
 /* Returns its id, or 0. */
@@ -33,7 +36,7 @@ static struct connection *next_connection(struct lane_ref *ref, enum eviction ev
 	do
 		connection = slots_next(&ref->lane->conn.connections, cursor);
 	while (connection && (connection->communicator != &ref->communicator ||
-			      (eviction != EVICT_ALL && !connection->handshake.attempt)));
+			      (eviction != EVICT_ALL && !connection->connect.attempt)));
 	lane_unlock(ref->lane);
 	return connection;
 }

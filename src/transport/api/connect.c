@@ -55,8 +55,8 @@ static struct connection *take_up(struct device *device, uint64_t id)
 
 	struct connection *connection = slots_find(&device->attempts, id);
 
-	if (connection && connection->handshake.attempt->is_between_calls)
-		connection->handshake.attempt->is_between_calls = false;
+	if (connection && connection->connect.is_between_calls)
+		connection->connect.is_between_calls = false;
 	else
 		connection = NULL;
 	pthread_mutex_unlock(&device->lock);
@@ -68,7 +68,7 @@ static void leave_between_calls(struct connection *connection)
 	struct device *device = connection->lane->device;
 
 	pthread_mutex_lock(&device->lock);
-	connection->handshake.attempt->is_between_calls = true;
+	connection->connect.is_between_calls = true;
 	pthread_mutex_unlock(&device->lock);
 }
 
@@ -116,7 +116,7 @@ static enum status say_hello(struct connection *connection, struct wire_handle *
 	attempt->id = handle->attempt;
 	attempt->listener = handle->listener;
 	lane_lock(connection->lane);
-	connection->handshake.attempt = attempt;
+	connection->connect.attempt = attempt;
 	handshake_send(connection, WIRE_HELLO);
 	lane_unlock(connection->lane);
 	return STATUS_OK;
@@ -152,11 +152,11 @@ static enum status begin(const struct communicator *communicator, struct device 
  */
 static enum status advance(struct connection *connection)
 {
-	const struct wire_greeting *welcome = &connection->handshake.attempt->welcome;
+	const struct wire_greeting *welcome = &connection->connect.attempt->welcome;
 
-	if (!connection->handshake.attempt->is_welcomed)
+	if (!connection->connect.attempt->is_welcomed)
 		lane_poll(connection->lane);
-	if (connection->handshake.attempt->is_welcomed && !connection->has_failed) {
+	if (connection->connect.attempt->is_welcomed && !connection->has_failed) {
 		enum status status = handshake_agree(connection, welcome);
 
 		if (status)
@@ -164,7 +164,7 @@ static enum status advance(struct connection *connection)
 	}
 	if (connection->is_ending)
 		return connection_report(connection);
-	if (!connection->handshake.attempt->is_welcomed)
+	if (!connection->connect.attempt->is_welcomed)
 		return STATUS_OK;
 	connection->ops->configure(connection, welcome);
 	connection->is_established = connection->peer->has_connected = true;

@@ -27,7 +27,7 @@ static uint64_t add(struct connection *connection, struct region *region)
 			.id = id,
 			.holders = 1,
 		};
-		list_append(&connection->mrs.all, &mr->link);
+		mr_link(mr);
 	} else {
 		log_warn("cannot register another range on %s: %s.", lane->device->name,
 			 slots_why_full(&lane->conn.mrs));
@@ -73,7 +73,7 @@ static void close_and_unlock(struct mr *mr)
 	struct region *region = mr->region;
 
 	slots_remove(&lane->conn.mrs, mr->id);
-	list_remove(&mr->link);
+	mr_unlink(mr);
 	fast_path_disable(&mr->connection->fast_path);
 
 	bool may_close = !mr_has_requests(mr) || revoke_mr(mr);
@@ -111,9 +111,12 @@ void deregister_all(struct connection *connection)
 {
 	for (;;) {
 		lane_lock(connection->lane);
-		if (list_is_empty(&connection->mrs.all))
+
+		struct mr *mr = mr_first(connection);
+
+		if (!mr)
 			break;
-		close_and_unlock(owner_of(list_pop(&connection->mrs.all), struct mr, link));
+		close_and_unlock(mr);
 	}
 	lane_unlock(connection->lane);
 }

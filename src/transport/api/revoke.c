@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "transport/api/progress_thread.h"
 #include "transport/conn/errors.h"
+#include "transport/conn/handshake_tx.h"
 #include "transport/conn/lifecycle.h"
 #include "transport/conn/listener.h"
 #include "transport/failover/replay.h"
@@ -11,10 +12,10 @@
 #include "transport/p2p/tagged.h"
 #include "transport/progress/progress.h"
 
-#define DRAIN_TIMEOUT (20 * MILLISECOND)
+#define COMPLETION_TIMEOUT (20 * MILLISECOND)
 /* Longer, since on a shared lane the alternative is to fail other communicators. */
-#define SHARED_DRAIN_TIMEOUT (2 * SECOND)
-#define SHARED_DRAIN_BACKOFF (30 * SECOND)
+#define SHARED_ABORT_TIMEOUT (2 * SECOND)
+#define SHARED_ABORT_BACKOFF (30 * SECOND)
 /*
  * Longer than a peer's progress thread sleeps, since on tcp a message arrives only when that polls.
  */
@@ -136,9 +137,9 @@ static bool is_worth_waiting_for(const struct mr *mr)
 	return mr->connection->is_ending ? is_reachable(mr) : mr_has_requests(mr);
 }
 
-static void drain(struct lane *lane, const struct mr *mr)
+static void wait_for_requests(struct lane *lane, const struct mr *mr)
 {
-	uint64_t deadline = clock_ns() + DRAIN_TIMEOUT;
+	uint64_t deadline = clock_ns() + COMPLETION_TIMEOUT;
 
 	lane_poll(lane);
 	while (!lane->api.revoke.has_timed_out && is_worth_waiting_for(mr))
@@ -156,13 +157,13 @@ static void guard_keys(struct lane *lane, struct region *region)
 }
 
 /* The connections of one abort come one after another, and share one wait. */
-static uint64_t shared_drain_deadline(struct lane *lane)
+static uint64_t shared_abort_deadline(struct lane *lane)
 {
 	uint64_t now = clock_ns();
 
-	if (now > lane->api.revoke.shared_deadline + SHARED_DRAIN_BACKOFF)
-		lane->api.revoke.shared_deadline = now + SHARED_DRAIN_TIMEOUT;
-	return MAX(lane->api.revoke.shared_deadline, now + DRAIN_TIMEOUT);
+	if (now > lane->api.revoke.shared_deadline + SHARED_ABORT_BACKOFF)
+		lane->api.revoke.shared_deadline = now + SHARED_ABORT_TIMEOUT;
+	return MAX(lane->api.revoke.shared_deadline, now + COMPLETION_TIMEOUT);
 }
 
 /*
@@ -189,7 +190,7 @@ static bool revoke_on_shared_lane(struct lane *lane, struct mr *mr)
 		return true;
 	}
 
-	uint64_t deadline = shared_drain_deadline(lane);
+	uint64_t deadline = shared_abort_deadline(lane);
 
 	if (!lane->writes)
 		tagged_cancel_receives(mr->connection);
@@ -206,13 +207,13 @@ bool revoke_mr(struct mr *mr)
 	struct connection *connection = mr->connection;
 	struct lane *lane = connection->lane;
 
-	drain(lane, mr);
+	wait_for_requests(lane, mr);
 	if (!mr_has_requests(mr))
 		return true;
 	/* Without the sender's word that it writes no more, a shared lane would have to close. */
-	connection->handshake.wants_answer = !connection->is_sender && lane->writes &&
-					     lane->api.sharing.ref_count > 1 &&
-					     !lane->provider->is_efa_direct;
+	if (!connection->is_sender && !connection->is_ending && lane->writes &&
+	    lane->api.sharing.ref_count > 1 && !lane->provider->is_efa_direct)
+		handshake_ask_for_answer(connection);
 	connection_fail(connection, (struct failure){ .cause = CAUSE_DEREGISTERED });
 	lane_poll(lane); /* Sends the CLOSE. */
 	if (is_reachable(mr)) {

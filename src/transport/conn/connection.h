@@ -28,34 +28,37 @@ struct connection_params {
 	bool has_fast_path;
 };
 
-/* Owned by conn/handshake_tx.c and conn/handshake.c. */
+/* Written only in this folder, like the next two. */
 struct connection_handshake {
 	uint64_t peer_token;
 	unsigned int pending; /* control messages that are still to be sent, as bits by wire_type */
 	bool has_queued_close;
 	/* Whether its own CLOSE, and the peer's, has CLOSE_WANTS_ANSWER. */
 	bool wants_answer, peer_wants_answer;
-	bool peer_is_quiet;              /* its CLOSE said that every write of its has arrived */
-	uint64_t peer_next_number;       /* what its CLOSE counted, or 0 if none has come */
-	struct connect_attempt *attempt; /* while connect is still working on it */
+	bool peer_is_quiet;        /* its CLOSE said that every write of its has arrived */
+	uint64_t peer_next_number; /* what its CLOSE counted, or 0 if none has come */
 };
 
-/* Owned by conn/errors.c. */
 struct connection_errors {
 	struct failure failure;
 	uint64_t departed_at; /* lane_quiet_polls, when the peer was found to have left */
 	bool is_reported, has_warned_of_truncation;
 };
 
-/* Owned by conn/mr.c. */
 struct connection_mrs {
 	struct list all;
 	uint32_t last_refused; /* a hash of the latest call that was refused */
 };
 
-/* Owned by progress/timer.c. */
+/* Written only by api/connect.c and api/close.c. */
+struct connection_connect {
+	struct connect_attempt
+		*attempt;      /* while connect is still working on it; under the lane's lock */
+	bool is_between_calls; /* under the device's lock */
+};
+
+/* Written only by progress/timer.c. */
 struct connection_wait {
-	struct list link; /* in lane->conn.expecting */
 	/* How far it had come when the timer first saw it wait, and when that was. */
 	uint64_t progress, since;
 };
@@ -80,11 +83,12 @@ struct connection {
 	const struct connection_ops *ops;
 	/* NULL in one that exists only to refuse a HELLO. */
 	const struct communicator *communicator;
-	struct list in_peer;
+	struct list in_peer, in_expecting;
 	struct connection_params params;
 	struct connection_handshake handshake;
 	struct connection_errors errors;
 	struct connection_mrs mrs;
+	struct connection_connect connect;
 	struct connection_wait wait;
 };
 
@@ -92,7 +96,6 @@ struct connection {
 struct connect_attempt {
 	uint64_t id; /* in the device's table, and in NCCL's copy of the handle */
 	uint64_t listener;
-	bool is_between_calls; /* under the device's lock */
 	bool is_welcomed;
 	struct wire_greeting welcome;
 };
@@ -104,6 +107,13 @@ static inline void connection_stall(struct connection *connection)
 
 	if (!list_is_linked(&connection->in_stalled) && !lane->closed)
 		lane_defer(lane, &lane->conn.stalled, &connection->in_stalled);
+}
+
+/* It waits for something that no request stands for, so the timer is told of it here. */
+static inline void connection_expect(struct connection *connection)
+{
+	if (!list_is_linked(&connection->in_expecting))
+		list_append(&connection->lane->conn.expecting, &connection->in_expecting);
 }
 
 #endif

@@ -58,7 +58,7 @@ static void receive_close(struct connection *connection, const struct wire_close
 /* It is only kept, for the next call of connect to act on. */
 static void receive_welcome(struct connection *connection, const void *message, size_t length)
 {
-	struct connect_attempt *attempt = connection->handshake.attempt;
+	struct connect_attempt *attempt = connection->connect.attempt;
 
 	if (!attempt || attempt->is_welcomed)
 		return;

@@ -71,7 +71,7 @@ static size_t write_close(const struct connection *connection, struct wire_close
 static size_t write_message(const struct connection *connection, enum wire_type type, void *body)
 {
 	if (type == WIRE_HELLO)
-		((struct wire_header *)body)->token = connection->handshake.attempt->listener;
+		((struct wire_header *)body)->token = connection->connect.attempt->listener;
 	if (type == WIRE_HELLO || type == WIRE_WELCOME)
 		return write_greeting(connection, body);
 	if (type == WIRE_READY)

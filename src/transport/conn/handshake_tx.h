@@ -20,6 +20,24 @@ static inline struct operation *control_tx_take(struct connection *connection, e
 		(struct wire_header){ .token = connection->handshake.peer_token, .type = type });
 }
 
+/* Marks a message as pending, for the next poll to send. */
+static inline void handshake_queue(struct connection *connection, enum wire_type type)
+{
+	connection->handshake.pending |= 1u << type;
+	connection_stall(connection);
+}
+
+static inline void handshake_cancel(struct connection *connection, enum wire_type type)
+{
+	connection->handshake.pending &= ~(1u << type);
+}
+
+/* Has its CLOSE ask the sender for one in return. */
+static inline void handshake_ask_for_answer(struct connection *connection)
+{
+	connection->handshake.wants_answer = true;
+}
+
 /* Marks a message as pending, and sends it now if there is room. */
 void handshake_send(struct connection *connection, enum wire_type type);
 

@@ -32,7 +32,7 @@ struct connection *connection_create(struct lane *lane, struct peer *peer,
 	list_init(&connection->mrs.all);
 	peer->loss_is_reported = false;
 	list_append(&peer->connections, &connection->in_peer);
-	list_append(&lane->conn.expecting, &connection->wait.link);
+	list_append(&lane->conn.expecting, &connection->in_expecting);
 	ops->init(connection);
 	return connection;
 }
@@ -63,7 +63,7 @@ void connection_discard(struct connection *connection)
 		connection->ops->release(connection);
 	requests_abandon(connection);
 	slots_remove(&lane->conn.connections, connection->token);
-	list_remove(&connection->wait.link);
+	list_remove(&connection->in_expecting);
 	handshake_queue_close(connection);
 	connection->is_closed = true;
 	list_remove(&connection->in_stalled);

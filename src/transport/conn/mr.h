@@ -23,6 +23,24 @@ struct mr {
 	struct list link;
 };
 
+/* A connection lists its mrs for as long as they are registered. */
+static inline void mr_link(struct mr *mr)
+{
+	list_append(&mr->connection->mrs.all, &mr->link);
+}
+
+static inline void mr_unlink(struct mr *mr)
+{
+	list_remove(&mr->link);
+}
+
+static inline struct mr *mr_first(const struct connection *connection)
+{
+	const struct list *all = &connection->mrs.all;
+
+	return list_is_empty(all) ? NULL : owner_of(all->next, struct mr, link);
+}
+
 /* Logs why a buffer was refused. */
 void mr_explain_refusal(struct connection *connection, const struct buffer *buffer);
 

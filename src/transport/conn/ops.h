@@ -1,8 +1,7 @@
 /*
  * What differs between kinds of connection. This folder holds what they all have, and reaches the
  * rest through this table. p2p/ops.c and failover/ops.c each fill it in for a sender and for a
- * receiver. An entry that a kind has no use for is NULL. The usual send and receive call none of
- * them.
+ * receiver. An entry that a kind has no use for is NULL.
  */
 #ifndef WEFT_TRANSPORT_CONN_OPS_H
 #define WEFT_TRANSPORT_CONN_OPS_H
@@ -29,14 +28,15 @@ struct connection_ops {
 	size_t (*write_control)(const struct connection *connection, enum wire_type type,
 				void *body);
 	/*
-	 * Acts on a control message that is no ADVERT or EAGER. False if it is not of this kind's.
+	 * Acts on a control message other than ADVERT and EAGER. Returns false if this kind of
+	 * connection does not handle that type.
 	 */
 	bool (*read_control)(struct connection *connection, const void *message, size_t length);
 	/* Posts what waits beside stalled requests. True on any progress. */
 	bool (*resume)(struct connection *connection);
 
 	/* The last operation of a request that is under way has completed. */
-	void (*request_drained)(struct request *request);
+	void (*request_completed)(struct request *request);
 	/*
 	 * The connection is closing with this request open. True if a late write may still name it.
 	 */

@@ -34,7 +34,7 @@ void request_settle(struct lane *lane, struct request *request)
 		return;
 	drop_rx_buffer(lane, request);
 	if (likely(request->state == REQUEST_MOVING || request->state == REQUEST_WRITING)) {
-		request->connection->ops->request_drained(request);
+		request->connection->ops->request_completed(request);
 	} else if (request->state == REQUEST_ORPHANED) {
 		request_drop_mr(request);
 		request_return(lane, request);

@@ -26,7 +26,7 @@ static inline struct operation *transfer_begin(struct lane *lane, struct request
 	operation->route = route;
 	operation->request = request;
 	operation->kind = kind;
-	operation->suspect = false;
+	operation->may_be_stuck = false;
 	operation->weight = 1;
 	return operation;
 }

@@ -30,7 +30,7 @@ static const struct path_policy failover_policy = {
 	.route_unusable = path_write_off,
 	.keepalive_ended = path_take_keepalive,
 	.review_peer = paths_review,
-	.control_failed = divert_after_error,
+	.control_should_retry = divert_after_error,
 	.control_bounced = divert_after_bounce,
 	.control_must_wait = divert_if_path_is_down,
 };

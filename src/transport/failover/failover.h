@@ -1,7 +1,7 @@
 /*
  * Rail failover: a job survives the loss of a NIC or a link. docs/failover-protocol.md has the
- * protocol. The folders below this one know nothing of it. They reach it through the lane's path
- * policy and the connections' ops, which failover_attach replaces.
+ * protocol. The folders below this one hold some of its state, but reach its code only through the
+ * lane's path policy and the connections' ops, which failover_attach replaces.
  */
 #ifndef WEFT_TRANSPORT_FAILOVER_FAILOVER_H
 #define WEFT_TRANSPORT_FAILOVER_FAILOVER_H

@@ -14,10 +14,8 @@
 /* One DONE leaves at the end of this poll, for all the buffers that the poll has filled. */
 static void confirm(struct connection *connection)
 {
-	if (connection->is_ending)
-		return;
-	connection->handshake.pending |= 1u << WIRE_DONE;
-	connection_stall(connection);
+	if (!connection->is_ending)
+		handshake_queue(connection, WIRE_DONE);
 }
 
 size_t fence_write_done(const struct connection *connection, struct wire_done *done)

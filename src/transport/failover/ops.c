@@ -62,7 +62,7 @@ const struct connection_ops failover_sender_ops = {
 	.configure = configure_sender,
 	.write_control = sender_write_close,
 	.read_control = read_control,
-	.request_drained = sender_request_drained,
+	.request_completed = sender_request_completed,
 	.peer_left = replay_settle,
 	.stop = replay_cancel,
 };
@@ -105,7 +105,7 @@ const struct connection_ops failover_receiver_ops = {
 	.write_control = write_receivers_control,
 	.read_control = read_control,
 	.resume = advert_tx_resume,
-	.request_drained = receiver_request_drained,
+	.request_completed = receiver_request_completed,
 	.request_abandoned = receiver_request_abandoned,
 	.stop = receiver_stop,
 };

@@ -57,7 +57,7 @@ static bool take_error(struct lane *lane, struct operation *tx, struct fabric_er
 	}
 	/* If it was diverted, the fate of its copy is what counts. */
 	if (!tx->is_diverted) {
-		if (lane->policy->control_failed(lane, tx, failure, was_posted)) {
+		if (lane->policy->control_should_retry(lane, tx, failure, was_posted)) {
 			lane_defer(lane, &lane->retries, &tx->link);
 			return false;
 		}

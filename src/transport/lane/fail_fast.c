@@ -3,7 +3,7 @@
 #include "transport/lane/keepalive.h"
 #include "transport/lane/silence.h"
 
-#define SUSPECT_INTERVAL SECOND /* of keepalives on a path whose latest message timed out */
+#define RETRY_INTERVAL SECOND /* of keepalives on a path whose latest message timed out */
 
 static void iface_failed(struct lane *lane, struct iface *iface, struct failure failure)
 {
@@ -48,7 +48,7 @@ static bool review_peer(struct lane *lane, struct peer *peer, struct keepalive_a
 		send_if_due(lane, keepalive_route(lane, peer), interval, allowance);
 	for (unsigned int i = 0; i < peer->known_paths; i++) {
 		if (peer->path[i].unanswered_at && lane->events->peer_is_needed(peer))
-			send_if_due(lane, &peer->control[i], SUSPECT_INTERVAL, allowance);
+			send_if_due(lane, &peer->control[i], RETRY_INTERVAL, allowance);
 		if (path_is_silent(lane, &peer->path[i]))
 			silent = &peer->control[i];
 	}
@@ -59,8 +59,8 @@ static bool review_peer(struct lane *lane, struct peer *peer, struct keepalive_a
  * A message that has timed out may have arrived, so only one that is safe to repeat goes again. A
  * HELLO to a stranger does not, since the likely cause, a security group, will not pass.
  */
-static bool control_failed(struct lane *lane, struct operation *tx, struct failure failure,
-			   bool was_posted)
+static bool control_should_retry(struct lane *lane, struct operation *tx, struct failure failure,
+				 bool was_posted)
 {
 	struct route *route = tx->route;
 	uint8_t type = header_of(tx)->type;
@@ -95,7 +95,7 @@ const struct path_policy fail_fast_policy = {
 	.route_unusable = route_unusable,
 	.keepalive_ended = keepalive_ended,
 	.review_peer = review_peer,
-	.control_failed = control_failed,
+	.control_should_retry = control_should_retry,
 	.control_bounced = control_bounced,
 	.control_must_wait = control_must_wait,
 };

@@ -47,8 +47,8 @@ struct lane {
 	uint64_t id; /* random; what peers know this lane by */
 	uint8_t address_size;
 	struct hash_table peers;
-	struct list under_review; /* the peers that the timer's next tick will look at */
-	unsigned int suspects;    /* peers that the log has named as silent, and that still are */
+	struct list under_review;  /* the peers that the timer's next tick will look at */
+	unsigned int silent_peers; /* peers that the log has named as silent, and that still are */
 
 	uint64_t now; /* as of the timer's latest tick */
 	/* the time since the tick before, less any for which this process was stopped */

@@ -33,7 +33,7 @@ struct operation {
 	uint8_t kind;
 	union {
 		/* a transfer: it was in flight at an error that named no operation */
-		bool suspect;
+		bool may_be_stuck;
 		bool is_diverted; /* a control message: a copy has gone on another path */
 	};
 	union {

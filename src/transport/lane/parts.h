@@ -63,7 +63,7 @@ struct lane_progress {
 		unsigned int named_waits;
 	} timer;
 	struct {
-		uint64_t deadline; /* 0 if no write is suspect */
+		uint64_t deadline; /* 0 if no write may be stuck */
 		struct failure failure;
 	} async_errors;
 	/* What the stats file has from this lane so far. */

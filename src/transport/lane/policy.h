@@ -30,8 +30,8 @@ struct path_policy {
 			    struct keepalive_allowance *allowance);
 
 	/* Returns true to have the control message sent again, and false if it is lost. */
-	bool (*control_failed)(struct lane *lane, struct operation *tx, struct failure failure,
-			       bool was_posted);
+	bool (*control_should_retry)(struct lane *lane, struct operation *tx,
+				     struct failure failure, bool was_posted);
 	/* The peer had no receive posted for it. It will be sent again on the same path. */
 	void (*control_bounced)(struct lane *lane, struct operation *tx);
 	/* Asked before each repeat. Returns true if its path cannot take it now. */

@@ -14,7 +14,7 @@
  */
 #define EVIDENCE_LIFE (60 * SECOND)
 
-enum { MAX_SUSPECTS = 4 }; /* named at a time; a local link that is down silences every peer */
+enum { MAX_NAMED_PEERS = 4 }; /* named at a time; a local link that is down silences every peer */
 
 void silence_note(struct lane *lane, const struct route *control, struct failure evidence)
 {
@@ -49,7 +49,7 @@ static void announce(struct lane *lane, const struct route *route)
 	char evidence[FAILURE_TEXT], limit[64] = "";
 
 	route->peer->silence.is_announced = true;
-	lane->suspects++;
+	lane->silent_peers++;
 	describe(route, evidence, sizeof(evidence));
 	if (timeout)
 		snprintf(limit, sizeof(limit), " for up to %" PRIu64 " s", timeout);
@@ -61,7 +61,7 @@ static void announce(struct lane *lane, const struct route *route)
 static void forget(struct lane *lane, struct peer *peer)
 {
 	if (peer->silence.is_announced) {
-		lane->suspects--;
+		lane->silent_peers--;
 		if (lane->events->peer_is_needed(peer))
 			log_note("%s answers again after %" PRIu64 " ms.", peer->name,
 				 peer->silence.duration / MILLISECOND);
@@ -89,7 +89,7 @@ bool silence_review(struct lane *lane, struct peer *peer, const struct route *si
 	bool is_needed = lane->events->peer_is_needed(peer);
 
 	peer->silence.duration += lane->tick_length;
-	if (is_needed && !peer->silence.is_announced && lane->suspects < MAX_SUSPECTS)
+	if (is_needed && !peer->silence.is_announced && lane->silent_peers < MAX_NAMED_PEERS)
 		announce(lane, silent);
 	if (peer->wait.peer &&
 	    silence_is_too_long(lane, MIN(peer->silence.duration, lane->now - peer->wait.since)))

@@ -42,7 +42,7 @@ size_t sender_write_close(const struct connection *connection, enum wire_type ty
 	return sizeof(*close);
 }
 
-void sender_request_drained(struct request *request)
+void sender_request_completed(struct request *request)
 {
 	if (likely(request->state == REQUEST_MOVING))
 		request_finish_send(request);
@@ -66,7 +66,7 @@ const struct connection_ops sender_ops = {
 	.configure = sender_configure,
 	.write_control = sender_write_close,
 	.read_control = read_control,
-	.request_drained = sender_request_drained,
+	.request_completed = sender_request_completed,
 	.peer_left = sender_peer_left,
 };
 
@@ -109,7 +109,7 @@ size_t receiver_write_close(const struct connection *connection, enum wire_type 
 	return sizeof(*close);
 }
 
-void receiver_request_drained(struct request *request)
+void receiver_request_completed(struct request *request)
 {
 	struct receiver *receiver = receiver_of(request->connection);
 
@@ -153,7 +153,7 @@ const struct connection_ops receiver_ops = {
 	.write_control = receiver_write_close,
 	.read_control = read_control,
 	.resume = advert_tx_resume,
-	.request_drained = receiver_request_drained,
+	.request_completed = receiver_request_completed,
 	.request_abandoned = receiver_request_abandoned,
 	.stop = receiver_stop,
 	.release = receiver_release,

@@ -11,11 +11,11 @@ extern const struct connection_ops sender_ops, receiver_ops;
 
 void sender_init(struct connection *connection);
 size_t sender_write_close(const struct connection *connection, enum wire_type type, void *body);
-void sender_request_drained(struct request *request);
+void sender_request_completed(struct request *request);
 
 void receiver_init(struct connection *connection);
 size_t receiver_write_close(const struct connection *connection, enum wire_type type, void *body);
-void receiver_request_drained(struct request *request);
+void receiver_request_completed(struct request *request);
 bool receiver_request_abandoned(struct request *request);
 void receiver_stop(struct connection *connection);
 

@@ -40,12 +40,11 @@ static inline struct sender *sender_of(const struct connection *connection)
 	return (struct sender *)(uintptr_t)connection;
 }
 
-/* A send has found no advert. No request stands for that wait, so the timer is told of it here. */
+/* A send has found no advert. */
 static inline void sender_note_wait(struct connection *connection)
 {
 	sender_of(connection)->started_at_wait = sender_of(connection)->started;
-	if (!list_is_linked(&connection->wait.link))
-		list_append(&connection->lane->conn.expecting, &connection->wait.link);
+	connection_expect(connection);
 }
 
 static inline void request_finish_send(struct request *request)

@@ -2,7 +2,7 @@
 
 #include "transport/conn/request.h"
 
-#define SUSPECT_TIMEOUT (3 * SECOND)
+#define STUCK_TIMEOUT (3 * SECOND)
 
 void async_errors_note(struct lane *lane, const struct iface *iface, struct fabric_error error)
 {
@@ -12,11 +12,11 @@ void async_errors_note(struct lane *lane, const struct iface *iface, struct fabr
 		struct operation *operation = pool_entry(&lane->operations, i);
 
 		if (operation->kind == OPERATION_TRANSFER && operation->route->iface == iface)
-			operation->suspect = true;
+			operation->may_be_stuck = true;
 	}
 	lane->progress.async_errors.failure =
 		failure_of_fabric("a first write", iface->rail, error);
-	lane->progress.async_errors.deadline = clock_ns() + SUSPECT_TIMEOUT;
+	lane->progress.async_errors.deadline = clock_ns() + STUCK_TIMEOUT;
 }
 
 void async_errors_check(struct lane *lane)
@@ -33,7 +33,7 @@ void async_errors_check(struct lane *lane)
 	for (uint32_t i = 0; i < lane->operations.touched; i++) {
 		struct operation *operation = pool_entry(&lane->operations, i);
 
-		if (operation->kind == OPERATION_TRANSFER && operation->suspect)
+		if (operation->kind == OPERATION_TRANSFER && operation->may_be_stuck)
 			request_fail(operation->request, lane->progress.async_errors.failure);
 	}
 }

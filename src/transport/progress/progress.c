@@ -119,11 +119,10 @@ static NEVER_INLINE bool read_failure(struct lane *lane, struct iface *iface, in
 		result = queue_read_failure(&iface->queue, &failed);
 	else if (!result)
 		return false;
+	/* Not even failover can bring back the messages in a queue that cannot be read. */
 	if (!result)
 		fail(lane, iface, &failed);
-	else if (result !=
-		 /* Not even failover can bring back the messages in a queue that cannot be read. */
-		 QUEUE_EMPTY)
+	else if (result != QUEUE_EMPTY)
 		lane_fail(lane, failure_of_fabric("reading completions", iface->rail,
 						  (struct fabric_error){ .code = result }));
 	return !result;

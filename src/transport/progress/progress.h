@@ -30,7 +30,7 @@ static ALWAYS_INLINE bool lane_poll_inline(struct lane *lane)
 /* Whether control messages have yet to leave. */
 bool lane_has_pending_control(const struct lane *lane);
 
-/* The same, but for keepalives and for copies that are stuck on a path that is down. */
+/* The same, ignoring keepalives and messages whose copy has gone on another path. */
 bool lane_has_unsent_control(const struct lane *lane);
 
 #endif

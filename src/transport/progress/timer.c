@@ -72,7 +72,7 @@ static void note_requests(struct lane *lane)
 static void note_expectations(struct lane *lane)
 {
 	list_for_each_safe(node, &lane->conn.expecting) {
-		struct connection *connection = owner_of(node, struct connection, wait.link);
+		struct connection *connection = owner_of(node, struct connection, in_expecting);
 
 		if (!connection->is_ending && !connection->is_established)
 			note_wait(lane, connection, "the handshake with");
