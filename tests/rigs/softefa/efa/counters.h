@@ -10,7 +10,7 @@
 	X(sends) X(inline_sends) X(writes) X(writes_with_imm) X(reads) X(recvs_posted) \
 	X(sq_doorbells) X(rq_doorbells) X(sq_full) X(rq_full) \
 	X(tx_bytes) X(rx_bytes) X(real_gpu_bytes) \
-	X(completions) X(error_completions) X(rnr_retries) \
+	X(completions) X(error_completions) X(rnr_requests) X(rnr_retries) \
 	X(overtaken) X(cq_overruns) X(misuses) X(faults_fired) \
 	X(registrations) X(dmabuf_registrations) \
 	X(live_pds) X(live_cqs) X(live_qps) X(live_ahs) X(live_mrs) X(live_mr_bytes)

@@ -217,7 +217,7 @@ bool process_is_alive(uint32_t process)
 
 static void reset_host(int host)
 {
-	faults_add("clear,up", host, ANY);
+	faults_add("clear,up,strong", host, ANY);
 	for (int i = 0; i < fabric->nic_count[host]; i++)
 		fabric->nics[host][i].count = (struct counters){ 0 };
 }

@@ -18,7 +18,7 @@ static const char *const fault_names[] = {
 
 static bool changes_link(enum fault fault)
 {
-	return fault <= FAULT_hang;
+	return fault <= FAULT_strong;
 }
 
 static bool is_control_verb(enum fault fault)
@@ -198,7 +198,7 @@ int fault_code(struct nic *nic, enum fault fault)
 	return 0;
 }
 
-static void change_links(const struct fault_rule *rule)
+static void change_link(struct nic *nic, enum fault fault)
 {
 	static const enum link states[] = {
 		[FAULT_up] = LINK_UP,
@@ -206,10 +206,18 @@ static void change_links(const struct fault_rule *rule)
 		[FAULT_hang] = LINK_HUNG,
 	};
 
+	if (fault == FAULT_weak || fault == FAULT_strong)
+		nic->is_weak = fault == FAULT_weak;
+	else
+		nic->link = states[fault];
+}
+
+static void change_links(const struct fault_rule *rule)
+{
 	for (int host = 0; host < MAX_HOSTS; host++)
 		for (int i = 0; i < MAX_NICS; i++)
 			if (covers(rule, host, i))
-				fabric->nics[host][i].link = states[rule->fault];
+				change_link(&fabric->nics[host][i], rule->fault);
 }
 
 void faults_update_links(struct nic *posted_on)

@@ -4,10 +4,11 @@
 
 #include <stdint.h>
 
-/* Three change a link, one drops rules, four change a completion; the rest fail a verb. */
+/* Five change a link, one drops rules, four change a completion; the rest fail a verb. */
 /* clang-format off */
 #define FOR_EACH_FAULT(X) \
-	X(up) X(down) X(hang) X(clear) X(completion) X(lost_ack) X(lost_completion) X(lost_immediate) \
+	X(up) X(down) X(hang) X(weak) X(strong) X(clear) \
+	X(completion) X(lost_ack) X(lost_completion) X(lost_immediate) \
 	X(post_send) X(post_recv) \
 	X(alloc_pd) X(dealloc_pd) X(reg_mr) X(dereg_mr) X(create_cq) X(destroy_cq) \
 	X(create_qp) X(destroy_qp) X(create_ah) X(destroy_ah)

@@ -238,6 +238,7 @@ static void rnr_waits(struct peer *peer)
 	if (!peer->is_initiator)
 		post_recv(peer, &peer->host, 0, 100);
 	OK(next_completion(peer).err);
+	EXPECT(counter("rnr_requests"), peer->is_initiator);
 	peer_close(peer);
 }
 
@@ -247,6 +248,7 @@ static void rnr_fails(struct peer *peer)
 	open_direct(peer);
 	post_send(peer, &peer->host, 100);
 	expect_failure(peer, FI_ENORX, 10);
+	EXPECT(counter("rnr_requests"), 1);
 	peer_close(peer);
 }
 
@@ -524,6 +526,98 @@ static void blocking_verbs(struct peer *peer)
 	_exit(0);
 }
 
+/*
+ * A busy machine can only lengthen a time. So the cases below check that nothing comes early, and
+ * never that one attempt was quick.
+ */
+enum { BYTES_PER_MS = 1000 };
+
+static void open_with_link_rate(struct peer *peer)
+{
+	setenv("SOFTEFA_LINK_MBPS", "8", 1);
+	open_direct(peer);
+}
+
+static void *start_write(struct peer *peer, size_t size)
+{
+	struct region *host = &peer->host;
+	void *context = new_context();
+
+	POST(peer, fi_write(peer->ep, host->base, size, host->desc, peer->other, host->peer_base,
+			    host->peer_key, context));
+	return context;
+}
+
+static void expect_next(struct peer *peer, const void *context, int64_t not_before_ms)
+{
+	struct fi_cq_err_entry entry = next_completion(peer);
+
+	OK(entry.err);
+	EXPECT(entry.op_context == context, true);
+	EXPECT(now_ms() >= not_before_ms, true);
+}
+
+static void link_rate(struct peer *peer)
+{
+	setenv("SOFTEFA_DELAY_US", "10000", 1);
+	open_with_link_rate(peer);
+	if (peer->is_initiator) {
+		struct region *host = &peer->host;
+		int64_t start = now_ms();
+		void *first = start_write(peer, 400 * BYTES_PER_MS);
+		void *queued = start_write(peer, 20 * BYTES_PER_MS);
+		void *tiny = start_write(peer, 256), *fetch = new_context();
+
+		expect_next(peer, tiny, start + 20);
+		expect_next(peer, first, start + 420);
+		expect_next(peer, queued, start + 440);
+		start = now_ms();
+		POST(peer, fi_read(peer->ep, host->base, 20 * BYTES_PER_MS, host->desc, peer->other,
+				   host->peer_base, host->peer_key, fetch));
+		expect_next(peer, fetch, start + 40);
+	}
+	peer_close(peer);
+}
+
+/* Of a write that takes a strong link 10 ms. */
+static int64_t time_write(struct peer *peer)
+{
+	int64_t start = now_ms();
+
+	expect_next(peer, start_write(peer, 10 * BYTES_PER_MS), start + 10);
+	return now_ms() - start;
+}
+
+static void weak_nic(struct peer *peer)
+{
+	setenv("SOFTEFA_WEAK_NIC", "0", 1);
+	open_with_link_rate(peer);
+	if (peer->is_initiator)
+		EXPECT(time_write(peer) >= 100, true);
+	peer_close(peer);
+}
+
+/* Each end is weak in turn. A link that never recovers runs into the time limit. */
+static void weak_rule(struct peer *peer)
+{
+	open_with_link_rate(peer);
+	for (int end = 0; end < 2; end++) {
+		if (peer->is_initiator == end)
+			inject("weak");
+		peer_meet(peer);
+		if (peer->is_initiator)
+			EXPECT(time_write(peer) >= 100, true);
+		peer_meet(peer);
+		if (peer->is_initiator == end)
+			inject("strong");
+		peer_meet(peer);
+		while (peer->is_initiator && time_write(peer) >= 100)
+			;
+		peer_meet(peer);
+	}
+	peer_close(peer);
+}
+
 const struct test_case test_cases[] = {
 	{ "transfer", transfer },
 #ifdef FI_MR_DMABUF
@@ -547,5 +641,8 @@ const struct test_case test_cases[] = {
 	{ "late-write", late_write },
 	{ "failing-verbs", failing_verbs },
 	{ "blocking-verbs", blocking_verbs },
+	{ "link-rate", link_rate },
+	{ "weak-nic", weak_nic },
+	{ "weak-rule", weak_rule },
 	{ NULL, NULL },
 };
