@@ -8,26 +8,39 @@ bench_driver_lockstep_SOURCES = bench/driver/main.c \
 	bench/driver/phase.c bench/driver/phase.h
 bench_driver_lockstep_LDADD = libcli.a libweft.a
 
+check_PROGRAMS += bench/stopwatch/stopwatch
+bench_stopwatch_stopwatch_SOURCES = bench/stopwatch/main.c \
+	bench/stopwatch/host.c bench/stopwatch/host.h \
+	bench/stopwatch/plan.c bench/stopwatch/plan.h \
+	bench/stopwatch/round.c bench/stopwatch/round.h
+bench_stopwatch_stopwatch_LDADD = libcli.a libweft.a
+
 check_PROGRAMS += bench/floor/libfloor.so
 bench_floor_libfloor_so_SOURCES = bench/floor/floor.c bench/floor/port.c bench/floor/port.h
 bench_floor_libfloor_so_LDFLAGS = -shared
 bench_floor_libfloor_so_LDADD = $(FABRIC_LIBS)
 
-EXTRA_DIST += bench/budget bench/budgets.txt bench/compare bench/failover bench/profile \
+EXTRA_DIST += bench/budget bench/budgets.txt bench/compare bench/failover bench/profile bench/wire \
 	bench/measures/budgets.py \
 	bench/measures/callgrind.py \
 	bench/measures/collectives.py \
 	bench/measures/comparison.py \
 	bench/measures/counts.py \
+	bench/measures/experiments.py \
 	bench/measures/failover.py \
 	bench/measures/floor.py \
+	bench/measures/goals.py \
 	bench/measures/hotspots.py \
 	bench/measures/lockstep.py \
+	bench/measures/modelled.py \
+	bench/measures/network.py \
 	bench/measures/page.py \
 	bench/measures/plot.py \
 	bench/measures/rig.py \
 	bench/measures/runs.py \
 	bench/measures/scale.py \
+	bench/measures/sweep.py \
+	bench/measures/sweep_plot.py \
 	bench/measures/table.py \
 	bench/measures/times.py
 

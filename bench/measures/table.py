@@ -89,7 +89,11 @@ class Row:
         return [self.measure, *figures, str(self.target or ""), self.verdict()]
 
 
+def grid(lines: Iterable[Sequence[str]]) -> str:
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+
+
 def markdown(rows: Iterable[Row], other: str) -> str:
     lines = [["Measure", "weft", other, "Ratio", "Target", "Met"]]
     lines += [["---", "---:", "---:", "---:", "---", "---"], *(row.cells() for row in rows)]
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+    return grid(lines)
