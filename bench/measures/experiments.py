@@ -7,11 +7,11 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
 
-from network import DELAY_US, Network
+from network import DELAY_US, RAIL_COUNTS, Network
 from rig import Machine, MeasurementError, Plugin, Rig
 
 # Lags from the first send to the first receive, in modelled microseconds.
@@ -36,6 +36,7 @@ class Contender:
     name: str = field(compare=False)
     plugin: Plugin
     settings: tuple[tuple[str, str], ...] = ()
+    most_rails: int = max(RAIL_COUNTS)  # Beyond that it gets the same rate on fewer rails.
 
 
 @dataclass(frozen=True)
@@ -73,19 +74,17 @@ class Messages:
     steps: tuple[Rounds | str, ...]
     senders: int = 1
     connections: int = 1
-
-    @property
-    def runs_alone(self) -> bool:
-        return self.senders > 1
+    runs_alone: bool = True  # A short run is over before its neighbours have started up.
 
     def measure(self, lab: Lab, who: Contender) -> Readings:
         command = [str(lab.rig.build / STOPWATCH), f"-s{self.senders}", f"-c{self.connections}"]
         command += [f"-p{round(PAUSE_US * lab.slowdown)}", str(who.plugin.file)]
         command += [f"@{s}" if isinstance(s, str) else s.argument(lab.slowdown) for s in self.steps]
+        network = replace(self.network, rails=min(self.network.rails, who.most_rails))
         # The stopwatch naps between polls. A yield would cost a busy neighbour's whole time slice.
-        settings = self.network.settings(lab.slowdown) | {"SOFTEFA_YIELD": "0"} | dict(who.settings)
+        settings = network.settings(lab.slowdown) | {"SOFTEFA_YIELD": "0"} | dict(who.settings)
         readings: Readings = defaultdict(list)
-        for line in lab.rig.run(Machine(self.network.rails), settings, command).splitlines():
+        for line in lab.rig.run(Machine(network.rails), settings, command).splitlines():
             result = json.loads(line)
             for figure in Figure:
                 unit = 1000 * lab.slowdown if figure.value.endswith("_ns") else 1
@@ -124,14 +123,21 @@ class Collectives:
     def run(self, lab: Lab, who: Contender) -> str:
         assert lab.cpunccl
         command = [str(lab.cpunccl / "with-cpucuda"), str(lab.cpunccl / "nccl-check")]
-        command += [f"-n{self.ranks}", f"-b{self.smallest}", f"-e{self.largest}", f"-f{self.factor}"]
+        command += [
+            f"-n{self.ranks}",
+            f"-b{self.smallest}",
+            f"-e{self.largest}",
+            f"-f{self.factor}",
+        ]
         command += [f"-i{self.iterations}", "-o", ",".join(self.operations), "-xGDRDMA", "-t240"]
         settings = self.network.settings(lab.slowdown) | dict(who.settings)
         settings |= {"NCCL_NET_PLUGIN": "measured", "CPUCUDA_SM": "90"}
         with tempfile.TemporaryDirectory(prefix="weft-bench.") as directory:
             # Some releases of NCCL take a plugin only by name.
             Path(directory, "libnccl-net-measured.so").symlink_to(who.plugin.file)
-            return lab.rig.run(Machine(self.network.rails), settings, command, [Path(directory)])
+            # A plugin's own directory holds its tuner.
+            libraries = [Path(directory), who.plugin.file.parent]
+            return lab.rig.run(Machine(self.network.rails), settings, command, libraries)
 
     def measure(self, lab: Lab, who: Contender) -> Readings:
         readings: Readings = defaultdict(list)
@@ -159,7 +165,9 @@ class PingPong:
         command += ["--memory=cuda", f"--sizes={','.join(map(str, self.sizes))}", "--duration=0.05"]
         readings: Readings = defaultdict(list)
         for _ in range(lab.repeat):
-            output = lab.rig.run(machine, machine.settings(who.plugin) | dict(who.settings), command)
+            output = lab.rig.run(
+                machine, machine.settings(who.plugin) | dict(who.settings), command
+            )
             for each in json.loads(output)["plugins"][0]["results"]:
                 readings[each["size_bytes"], Figure.RECEIVER].append(each["latency_us"]["median"])
         return readings

@@ -82,7 +82,7 @@ def weak_goals() -> Iterator[Goal]:
     for where, host in (("both ends", ("0", "1")), ("the sender", "1"), ("the receiver", "0")):
         rules = ",".join(f"weak:host={number}:nic=1" for number in host)
         steps = (warm_up, rules, first, learning, steady, rules.replace("weak", "strong"))
-        run = Messages(P5, (*steps, recovering, recovered))
+        run = Messages(P5, (*steps, recovering, recovered), runs_alone=False)
         name = f"16 MiB, one rail weak at {where}"
         yield Goal(f"{name}, first message; {P5}", run, first, slow)
         yield Goal(f"{name}, steady; {P5}", run, steady, slow, at_most(510))

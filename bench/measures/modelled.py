@@ -22,6 +22,7 @@ from page import find_section, replace_section
 from rig import add_directory, add_rig_options, existing_file, peer_plugin, positive, rig_of
 from table import Row, Sample, grid, number_text
 
+PEER_MOST_RAILS = 4  # aws-ofi-nccl does not start with more.
 TITLES = {
     "table": "Modelled µs",
     "failover": "Modelled µs with WEFT_FAILOVER=1",
@@ -157,7 +158,9 @@ def goal_table(
 def measure(section: str, results: Results, options: argparse.Namespace) -> str:
     goals: list[Goal] = options.sections[section]
     ours = Contender("weft", results.lab.rig.weft, tuple(options.set or ()))
-    other = Contender("Peer", peer_plugin(options.peer)) if options.peer else None
+    other = (
+        Contender("Peer", peer_plugin(options.peer), (), PEER_MOST_RAILS) if options.peer else None
+    )
     if section == "failover":
         other = replace(ours, name="Without")
         ours = replace(ours, name="With", settings=(*ours.settings, ("WEFT_FAILOVER", "1")))

@@ -23,7 +23,8 @@ NETWORKS = tuple(Network("p5en" if rails <= 2 else "p5", rails) for rails in RAI
 OPERATIONS = ("allreduce-float", "allgather", "reducescatter", "broadcast", "reduce", "sendrecv")
 RANKS = 3
 TICKS = (8, 1 << 10, 64 << 10, 1 << 20, 64 << 20)
-PLOTTED_DEPTHS = (1, 8)
+PLOTTED_DEPTHS = {"receive first": 1, "posted together": 8}
+PLOTTED_OPERATIONS = ("allreduce-float", "sendrecv")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def message_points(network: Network, order: str) -> Iterator[Point]:
         for depth in DEPTHS:
             rounds = Rounds(size, depth, ORDERS[order], count=1 if size in LARGE_SIZES else 3)
             family = f"{network}, {order}"
-            is_plotted = depth in PLOTTED_DEPTHS and (depth == 1) == (rounds.lag == RECEIVE_FIRST)
+            is_plotted = depth == PLOTTED_DEPTHS[order]
             yield Point(
                 f"{size_text(size)}, depth {depth}, {order}; {network}",
                 Messages(network, ()),
@@ -54,12 +55,24 @@ def in_one_run(network: Network, points: Sequence[Point]) -> list[Point]:
     """The warm-up touches all the memory that the run will use."""
     steps = [point.point for point in points if isinstance(point.point, Rounds)]
     largest = max(steps, key=lambda s: (s.size, s.depth if s.size < LARGE_SIZES[-1] else -s.depth))
-    run = Messages(network, (replace(largest, count=1, label="warm-up"), *steps))
+    warm_up = replace(largest, count=1, label="warm-up")
+    run = Messages(network, (warm_up, *steps), runs_alone=False)
     return [replace(point, experiment=run) for point in points]
 
 
-def collective_points(network: Network, operation: str) -> Iterator[Point]:
-    run = Collectives(network, RANKS, (operation,), 24, 6_000_000, 12, 3, runs=1)
+def collective_runs() -> Iterator[Collectives]:
+    """The largest size takes seconds, so only the plotted operations get it, on one network."""
+    for network in (P5EN, P5):
+        for operation in OPERATIONS:
+            run = Collectives(network, RANKS, (operation,), 8, 8 * 13**5, 13, iterations=4, runs=1)
+            yield run
+            if network == P5 and operation in PLOTTED_OPERATIONS:
+                yield replace(run, smallest=LARGE_SIZES[-1], largest=LARGE_SIZES[-1], iterations=1)
+
+
+def collective_points(run: Collectives) -> Iterator[Point]:
+    network, operation = run.network, run.operations[0]
+    is_plotted = operation in PLOTTED_OPERATIONS
     for size in run.sizes():
         yield Point(
             f"{operation} of {size_text(size)}, {RANKS} ranks; {network}",
@@ -67,8 +80,7 @@ def collective_points(network: Network, operation: str) -> Iterator[Point]:
             (operation, size),
             run.bound(operation, size),
             family=f"{network}, collectives",
-            curve=f"{operation}, {counted(network.rails, 'rail')}"
-            * (operation in ("allreduce-float", "sendrecv")),
+            curve=f"{operation}, {counted(network.rails, 'rail')}" * is_plotted,
             size=size,
         )
 
@@ -79,9 +91,8 @@ def goals(wanted: re.Pattern[str]) -> list[Goal]:
         for network in NETWORKS:
             points = [p for p in message_points(network, order) if wanted.search(p.name)]
             found += in_one_run(network, points) if points else []
-    for network in (P5EN, P5):
-        for operation in OPERATIONS:
-            found += [p for p in collective_points(network, operation) if wanted.search(p.name)]
+    for run in collective_runs():
+        found += [p for p in collective_points(run) if wanted.search(p.name)]
     return found
 
 
