@@ -22,6 +22,7 @@ PAUSE_US = 1.2 * DELAY_US
 
 STOPWATCH = "bench/stopwatch/stopwatch"
 MOST_RUNS_AT_ONCE = 8
+ROOTED_OPERATIONS = ("broadcast", "reduce")
 
 
 class Figure(Enum):
@@ -115,7 +116,7 @@ class Collectives:
     def bound(self, operation: str, size: int) -> float:
         """From the bytes that the busiest rank must take in."""
         others = (self.ranks - 1) / self.ranks
-        if operation in ("broadcast", "reduce"):
+        if operation in ROOTED_OPERATIONS:
             # In a row of these the source never waits for an answer, so the delay may be hidden.
             return self.network.bound(size) - DELAY_US
         return self.network.bound(size * others * (2 if operation.startswith("allreduce") else 1))
@@ -194,10 +195,12 @@ class Results:
             self.failures += 1
 
     def gather(self, jobs: Iterable[tuple[Experiment, Contender]]) -> None:
-        """Runs that mostly sleep go side by side, and then the others one by one."""
+        """Long runs that mostly sleep go in batches, so that none starts up in mid-batch."""
         new = [job for job in dict.fromkeys(jobs) if job not in self.readings]
+        sharing = [job for job in new if not job[0].runs_alone]
         with ThreadPoolExecutor(MOST_RUNS_AT_ONCE) as pool:
-            list(pool.map(self.take, (job for job in new if not job[0].runs_alone)))
+            for first in range(0, len(sharing), MOST_RUNS_AT_ONCE):
+                list(pool.map(self.take, sharing[first : first + MOST_RUNS_AT_ONCE]))
         for job in new:
             if job[0].runs_alone:
                 self.take(job)

@@ -168,6 +168,8 @@ def measure(section: str, results: Results, options: argparse.Namespace) -> str:
     results.gather((goal.experiment, who) for goal in goals for who in (ours, other) if who)
     if section != "sweep":
         return goal_table(results, goals, ours, other)
+    if other:
+        goals = sweep.measure_doubtful_again(results, goals, ours, other)
     options.plot.write_text(sweep.plot(results, goals, ours, other))
     print(f"The plot is in {options.plot}.\n")
     slow = sweep.slow_points(results, goals, ours, other)

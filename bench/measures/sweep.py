@@ -6,7 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from experiments import RECEIVE_FIRST, TOGETHER, Collectives, Contender, Messages, Results, Rounds
+from experiments import (
+    RECEIVE_FIRST,
+    ROOTED_OPERATIONS,
+    TOGETHER,
+    Collectives,
+    Contender,
+    Messages,
+    Results,
+    Rounds,
+)
 from goals import NO_SLOWER, Goal
 from network import P5, P5EN, RAIL_COUNTS, Network
 from plot import Panel
@@ -22,8 +31,8 @@ ORDERS = {"receive first": RECEIVE_FIRST, "posted together": TOGETHER}
 NETWORKS = tuple(Network("p5en" if rails <= 2 else "p5", rails) for rails in RAIL_COUNTS)
 OPERATIONS = ("allreduce-float", "allgather", "reducescatter", "broadcast", "reduce", "sendrecv")
 RANKS = 3
-TICKS = (8, 1 << 10, 64 << 10, 1 << 20, 64 << 20)
-PLOTTED_DEPTHS = {"receive first": 1, "posted together": 8}
+TICKS = (8, 512, 32 << 10, 1 << 20, 64 << 20)
+PLOTTED_DEPTHS = {"receive first": 1, "posted together": 5}
 PLOTTED_OPERATIONS = ("allreduce-float", "sendrecv")
 
 
@@ -52,11 +61,12 @@ def message_points(network: Network, order: str) -> Iterator[Point]:
 
 
 def in_one_run(network: Network, points: Sequence[Point]) -> list[Point]:
-    """The warm-up touches all the memory that the run will use."""
+    """Large sizes go first: they do not mind that other runs are still starting up."""
     steps = [point.point for point in points if isinstance(point.point, Rounds)]
     largest = max(steps, key=lambda s: (s.size, s.depth if s.size < LARGE_SIZES[-1] else -s.depth))
+    # This touches all the memory that the run will use.
     warm_up = replace(largest, count=1, label="warm-up")
-    run = Messages(network, (warm_up, *steps), runs_alone=False)
+    run = Messages(network, (warm_up, *reversed(steps)), runs_alone=False)
     return [replace(point, experiment=run) for point in points]
 
 
@@ -64,7 +74,9 @@ def collective_runs() -> Iterator[Collectives]:
     """The largest size takes seconds, so only the plotted operations get it, on one network."""
     for network in (P5EN, P5):
         for operation in OPERATIONS:
-            run = Collectives(network, RANKS, (operation,), 8, 8 * 13**5, 13, iterations=4, runs=1)
+            # A root waits for the network only once NCCL's 8 slots are full.
+            iterations = 24 if operation in ROOTED_OPERATIONS else 4
+            run = Collectives(network, RANKS, (operation,), 8, 8 * 13**5, 13, iterations, runs=1)
             yield run
             if network == P5 and operation in PLOTTED_OPERATIONS:
                 yield replace(run, smallest=LARGE_SIZES[-1], largest=LARGE_SIZES[-1], iterations=1)
@@ -111,6 +123,32 @@ def slow_points(
     results: Results, points: Sequence[Goal], ours: Contender, other: Contender | None
 ) -> list[Goal]:
     return [p for p, r in ratios(results, points, ours, other).items() if r > NO_SLOWER.limit]
+
+
+def on_its_own(point: Goal) -> Goal:
+    run, rounds = point.experiment, point.point
+    assert isinstance(point, Point)
+    if isinstance(run, Collectives):
+        run = replace(run, smallest=point.size, largest=point.size, runs=3)
+        return replace(point, experiment=run)
+    assert isinstance(run, Messages) and isinstance(rounds, Rounds)
+    warm_up = replace(rounds, count=1, label="warm-up")
+    rounds = replace(rounds, count=rounds.count + 2)
+    return replace(point, experiment=Messages(run.network, (warm_up, rounds)), point=rounds)
+
+
+def measure_doubtful_again(
+    results: Results, points: Sequence[Goal], ours: Contender, other: Contender
+) -> list[Goal]:
+    """Replaces each slow point that rests on one value, or on values that disagree."""
+
+    def is_doubtful(point: Goal) -> bool:
+        mine, theirs = (point.sample(results, who) or [] for who in (ours, other))
+        return len(mine) == 1 or NO_SLOWER.holds(min(mine), max(theirs))
+
+    again = {p: on_its_own(p) for p in slow_points(results, points, ours, other) if is_doubtful(p)}
+    results.gather((point.experiment, who) for point in again.values() for who in (ours, other))
+    return [again.get(point, point) for point in points]
 
 
 def summary(results: Results, points: Sequence[Goal], ours: Contender, other: Contender) -> str:
