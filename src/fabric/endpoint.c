@@ -44,10 +44,29 @@ static int create(struct endpoint *endpoint, struct rail *rail,
 	return error;
 }
 
+/*
+ * How many addresses to tell the provider to expect; 0 leaves that to it.
+ *
+ * efa raises any count to 16,384, rounds it up to a power of two, and fills that many entries at
+ * the first insertion: 3.5 MiB. SIZE_MAX rounds up to 0, for which its pool grows by 64 entries at
+ * a time. No interface promises that, so it is asked only of releases that are known to do it.
+ *
+ * Growing moves a table that posts read, so no post may run beside an insertion. On fabric efa, a
+ * poll posts for every endpoint of the domain, and only from 2.3 on does an insertion lock it out.
+ */
+static size_t expected_addresses(const struct provider *provider)
+{
+	int version = fabric_library_version();
+	bool can_grow = provider->is_efa_direct || (provider->is_efa && version >= 203);
+
+	return can_grow && version <= 206 ? SIZE_MAX : 0;
+}
+
 /* One for each endpoint: efa allowed no sharing before 2.2, and reads it without a lock. */
 static int create_addresses(struct endpoint *endpoint, struct rail *rail)
 {
-	struct fi_av_attr attr = { .type = FI_AV_TABLE };
+	struct fi_av_attr attr = { .type = FI_AV_TABLE,
+				   .count = expected_addresses(rail->provider) };
 	struct fid_av *addresses;
 	int error = fi_av_open(rail->domain, &attr, &addresses, NULL);
 

@@ -12,6 +12,7 @@ tests_faults_faults_SOURCES = \
 	tests/faults/dead_device.c \
 	tests/faults/deregistration.c \
 	tests/faults/descriptors.c \
+	tests/faults/footprint.c \
 	tests/faults/limits.c \
 	tests/faults/pools.c \
 	tests/faults/pools.h \

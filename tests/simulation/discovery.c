@@ -147,6 +147,40 @@ TEST_CASE(efa_that_knows_no_option_gets_tagged_messages_and_host_memory, 0)
 	carry_messages();
 }
 
+static bool asks_for_growing_vectors(enum family family, uint32_t version)
+{
+	personality_set(family);
+	personality.version = version;
+	run_discover();
+	carry_messages();
+	return provider_expected_addresses() == SIZE_MAX;
+}
+
+TEST_CASE(first_release_of_efa_direct_gets_growing_address_vectors, 0)
+{
+	CHECK(asks_for_growing_vectors(EFA_DIRECT, FI_VERSION(2, 1)));
+}
+
+TEST_CASE(fabric_efa_that_locks_insertions_gets_growing_address_vectors, 0)
+{
+	CHECK(asks_for_growing_vectors(EFA_TAGGED, FI_VERSION(2, 3)));
+}
+
+TEST_CASE(fabric_efa_that_inserts_beside_polls_sizes_its_own_address_vectors, 0)
+{
+	CHECK(!asks_for_growing_vectors(EFA_TAGGED, FI_VERSION(2, 2)));
+}
+
+TEST_CASE(unknown_release_sizes_its_own_address_vectors, 0)
+{
+	CHECK(!asks_for_growing_vectors(EFA_DIRECT, FI_VERSION(2, 7)));
+}
+
+TEST_CASE(other_provider_sizes_its_own_address_vectors, 0)
+{
+	CHECK(!asks_for_growing_vectors(VERBS, FI_VERSION(2, 6)));
+}
+
 TEST_CASE(failed_discovery_says_why_and_can_be_repeated, 0)
 {
 	personality_set(VERBS);

@@ -91,11 +91,19 @@ static int insert(struct fid_av *av, const void *address, size_t count, fi_addr_
 	return 1;
 }
 
+static size_t expected_addresses;
+
+size_t provider_expected_addresses(void)
+{
+	return expected_addresses;
+}
+
 static int open_addresses(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **av,
 			  void *context)
 {
 	static struct fi_ops_av ops = { .size = sizeof(ops), .insert = insert };
 
+	expected_addresses = attr->count;
 	*av = object_create(sizeof(struct mock_addresses), FI_CLASS_AV,
 			    object_of(domain, FI_CLASS_DOMAIN));
 	(*av)->ops = &ops;

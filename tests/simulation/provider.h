@@ -104,6 +104,9 @@ uint32_t provider_origin(const struct flight *flight);
 /* The processes on that device die: their endpoints vanish, and what they post goes nowhere. */
 void provider_kill(int device);
 
+/* The count that the latest address vector was opened with. */
+size_t provider_expected_addresses(void);
+
 /* Contexts that were posted on open endpoints, and have not been read back. */
 long provider_contexts(void);
 
