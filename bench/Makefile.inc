@@ -39,6 +39,7 @@ EXTRA_DIST += bench/budget bench/budgets.txt bench/compare bench/failover bench/
 	bench/measures/rig.py \
 	bench/measures/runs.py \
 	bench/measures/scale.py \
+	bench/measures/startup.py \
 	bench/measures/sweep.py \
 	bench/measures/sweep_plot.py \
 	bench/measures/table.py \

@@ -31,6 +31,7 @@ from rig import (
     rig_of,
 )
 from runs import Runs
+from startup import startup_rows
 from table import Row, markdown
 
 
@@ -40,6 +41,7 @@ class Section:
     rows: Callable[[Runs], Iterable[Row]]
     is_timed: bool = False
     other: str = "Peer"
+    needs_nccl: bool = False
 
 
 # Times come first, while the machine is as idle as it was found.
@@ -49,7 +51,8 @@ SECTIONS = {
     "tcp": Section("The tagged protocol on tcp", times.tcp_rows, True),
     "trips": Section("One-way trips, under a delay of 5 ms", times.trip_rows, True),
     "setup": Section("Connections and registrations", scale.setup_rows, True),
-    "nccl": Section("Real NCCL", collective_rows, True, "Other"),
+    "startup": Section("Start-up under real NCCL", startup_rows, True, needs_nccl=True),
+    "nccl": Section("Real NCCL", collective_rows, True, "Other", needs_nccl=True),
     "floor": Section("The floor", floor_rows, True, "Floor"),
     "instructions": Section("Instructions per message", counts.instruction_rows),
     "device": Section("The device's counters, per message", counts.device_rows),
@@ -88,8 +91,9 @@ def parse_arguments() -> argparse.Namespace:
     page = options.update.read_text("utf-8") if options.update else ""
     usual = [n for n in names if not options.update or n == PLOT or has_section(page, n)]
     options.sections = [name for name in names if name in (options.sections or usual)]
-    if "nccl" in options.sections and not options.cpunccl:
-        parser.error("the section nccl needs --cpunccl: give it, or name the other sections")
+    for name, section in SECTIONS.items():
+        if section.needs_nccl and name in options.sections and not options.cpunccl:
+            parser.error(f"the section {name} needs --cpunccl: give it, or name the other sections")
     try:
         for name in set(options.sections) - {PLOT} if options.update else ():
             find_section(page, name)

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -109,13 +110,53 @@ static void idle(struct rank *rank, const char *step)
 			     (long long)counter(0, counters[i]));
 }
 
+static long anonymous_kibibytes(const struct rank *rank)
+{
+	FILE *status = fopen("/proc/self/status", "re");
+	char line[256];
+
+	while (status && fgets(line, sizeof(line), status))
+		if (!strncmp(line, "RssAnon:", strlen("RssAnon:"))) {
+			fclose(status);
+			return strtol(line + strlen("RssAnon:"), NULL, 10);
+		}
+	fail(rank, "/proc/self/status does not give RssAnon");
+}
+
+/* What it costs to make that many communicators, each up to the end of its first all-reduce. */
+static void start(struct rank *rank, const char *step)
+{
+	static ncclComm_t made[MAX_COMMUNICATORS];
+	long count = strchr(step, ':') ? strtol(strchr(step, ':') + 1, NULL, 10) : 0;
+
+	if (count < 1 || count > MAX_COMMUNICATORS)
+		fail(rank, "the step '%s' needs a number from 1 to %d", step, MAX_COMMUNICATORS);
+	meet(rank);
+
+	long kibibytes = anonymous_kibibytes(rank);
+	double began = seconds_now();
+
+	rank->count = rank->options->ranks;
+	for (int i = 0; i < count; i++) {
+		NCCL(rank, ncclCommInitRank(&made[i], rank->count, share_id(rank, generations++),
+					    rank->index));
+		rank->communicator = made[i];
+		run_verified(rank, find_operation("allreduce-int"), rank->options->max_bytes);
+	}
+	printf("rank %d started in %.1f ms and %ld KiB\n", rank->index,
+	       (seconds_now() - began) * 1e3, anonymous_kibibytes(rank) - kibibytes);
+	meet(rank);
+	for (int i = 0; i < count; i++)
+		NCCL(rank, ncclCommDestroy(made[i]));
+}
+
 static const struct verb {
 	const char *name;
 	void (*take)(struct rank *rank, const char *step);
 } verbs[] = {
-	{ "init", init },   { "split", split }, { "shrink", shrink },
-	{ "sum", sum },     { "destroy", end }, { "abort", end },
-	{ "stall", stall }, { "idle", idle },   { NULL, NULL },
+	{ "init", init },   { "split", split }, { "shrink", shrink }, { "sum", sum },
+	{ "destroy", end }, { "abort", end },   { "stall", stall },   { "idle", idle },
+	{ "start", start }, { NULL, NULL },
 };
 
 static const struct verb *verb_of(const struct rank *rank, const char *step)
