@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+from xml.etree import ElementTree
 
 import pytest
 
@@ -23,6 +24,23 @@ def test_counts_stay_within_their_budgets(build, softefa):
     provide("valgrind")
     command = [SOURCE / "bench/budget", "--build", build, "--softefa", softefa]
     tap.check_all(run(*command, env=environment(provide("libfabric", "new"))))
+
+
+@pytest.mark.suite("budget")
+def test_bench_wire_fills_its_tables_and_draws_its_plot(build, softefa, tmp_path):
+    """weft stands in for the peer. No time is judged, so the network need hardly be slowed."""
+    plot = tmp_path / "wire.svg"
+    command = [SOURCE / "bench/wire", build / "libnccl-net-weft.so", "table", "failover", "sweep"]
+    command += ["--build", build, "--softefa", softefa, "--slowdown=10", "--plot", plot]
+    command += ["-k", "groups of 4|^Incast of 1|^(8|100) B, depth 1, receive first; p5, 4"]
+    output = succeed(*command, env=environment(provide("libfabric", "new")))
+
+    two_figures = r" \| \d[^|]* \| \d[^|]* \|"
+    for row in ("groups of 4; p5en, 2 rails", "sends taken at once", "4 hosts; p5, 4 rails"):
+        assert len(re.findall(row + two_figures, output)) == 2
+    assert "| p5, 4 rails, receive first | 2 |" in output
+    curves = ElementTree.parse(plot).findall(".//{*}g[@transform]/{*}polyline")
+    assert [len(curve.get("points").split()) for curve in curves] == [2, 2, 2]
 
 
 @pytest.mark.suite("rigs")

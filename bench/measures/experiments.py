@@ -113,12 +113,11 @@ class Collectives:
             sizes.append(min(sizes[-1] * self.factor, self.largest))
         return sizes
 
-    def bound(self, operation: str, size: int) -> float:
+    def bound(self, operation: str, size: int) -> float | None:
         """From the bytes that the busiest rank must take in."""
         others = (self.ranks - 1) / self.ranks
         if operation in ROOTED_OPERATIONS:
-            # In a row of these the source never waits for an answer, so the delay may be hidden.
-            return self.network.bound(size) - DELAY_US
+            return None  # The rank that is timed may finish while its data is still under way.
         return self.network.bound(size * others * (2 if operation.startswith("allreduce") else 1))
 
     def run(self, lab: Lab, who: Contender) -> str:
