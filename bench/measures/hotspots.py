@@ -40,6 +40,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.add_argument(f"--{name}", type=positive, default=default, metavar="N", help=text)
     parser.add_argument("--host-memory", action="store_true", help="in place of GPU memory")
     parser.add_argument("--no-eager", action="store_true", help="turn eager sends off")
+    parser.add_argument("--failover", action="store_true", help="with WEFT_FAILOVER=1")
     parser.add_argument("--lines", action="store_true", help="list source lines")
     return parser.parse_args()
 
@@ -71,7 +72,7 @@ def main() -> None:
     options = parse_arguments()
     rig = rig_of(options)
     plugin = peer_plugin(options.plugin) if options.plugin else rig.weft
-    machine = Machine(options.rails, eager=not options.no_eager)
+    machine = Machine(options.rails, eager=not options.no_eager, failover=options.failover)
     counts = (options.threads, options.communicators, options.connections, options.regions)
     crowd = Crowd(*counts, on_gpu=not options.host_memory)
     phase = Phase(options.kind, options.size, options.depth, options.repeats)

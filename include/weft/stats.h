@@ -11,7 +11,7 @@
 #define WEFT_STATS_NAME "weft-stats" /* as given to memfd_create */
 #define WEFT_STATS_MAGIC UINT64_C(0x7461747374666577)
 
-enum { WEFT_STATS_VERSION = 1, WEFT_STATS_RAILS = 8, WEFT_STATS_WAITS = 256 };
+enum { WEFT_STATS_VERSION = 2, WEFT_STATS_RAILS = 8, WEFT_STATS_WAITS = 256 };
 
 /* Of a rail. They only grow, for as long as the process lives. */
 enum weft_stats_counter {
@@ -25,6 +25,7 @@ enum weft_stats_counter {
 	WEFT_STATS_REJOINS,
 	WEFT_STATS_FENCES,
 	WEFT_STATS_REPLAYS,
+	WEFT_STATS_SLOWDOWNS, /* from version 2 on */
 	WEFT_STATS_COUNTERS
 };
 

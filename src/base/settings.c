@@ -73,7 +73,7 @@ static const struct setting table[] = {
 	  parse_number, 1, 4096, "a number from 1 to 4096" },
 	{ "WEFT_EAGER_MAX", "8KiB", "Largest message that may leave before its receive is posted",
 	  FIELD(eager_max), parse_size, 0, MAX_EAGER, "a size from 0 to 8KiB" },
-	{ "WEFT_STRIPE_MIN", "128KiB", "Smallest part of a message that gets a rail of its own",
+	{ "WEFT_STRIPE_MIN", "32KiB", "Smallest part of a message that gets a rail of its own",
 	  FIELD(stripe_min), parse_size, ORDERED_LINE, MAX_MESSAGE, "a size from 128 to 1GiB" },
 	{ "WEFT_DMABUF", "1", "Register GPU memory by dma-buf where that works", SWITCH(dmabuf) },
 	{ "WEFT_FLUSH", "1", "Flush received data into the GPU when NCCL asks", SWITCH(flush) },

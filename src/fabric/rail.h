@@ -21,7 +21,7 @@ struct rail {
 	int users;
 	struct fid_fabric *fabric;
 	struct fid_domain *domain;
-	atomic_bool close_has_failed;
+	atomic_bool close_has_failed, has_warned_of_slowness;
 	atomic_bool is_lost;         /* with failover: it would not open, and is not tried again */
 	atomic_bool takes_no_memory; /* with failover: a registration has found it dead */
 };

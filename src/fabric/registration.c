@@ -15,12 +15,12 @@ static uint64_t rights_for(enum access access, const struct provider *provider)
 	case ACCESS_SOURCE:
 		return FI_SEND | (writes ? FI_WRITE : 0);
 	case ACCESS_TARGET:
-		return FI_REMOTE_READ | (writes ? FI_REMOTE_WRITE | FI_READ : FI_RECV);
+		return FI_REMOTE_READ | (writes ? FI_REMOTE_WRITE : FI_RECV);
 	case ACCESS_KEEPALIVE:
 		return FI_REMOTE_WRITE;
 	default:
-		return FI_SEND | FI_RECV | FI_READ | FI_REMOTE_READ |
-		       (provider->orders_sends ? FI_WRITE : 0);
+		return FI_SEND | FI_RECV | FI_READ |
+		       (writes || provider->orders_sends ? FI_WRITE : 0);
 	}
 }
 

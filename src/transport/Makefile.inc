@@ -44,6 +44,8 @@ libweft_a_SOURCES += \
 	src/transport/conn/request.h \
 	src/transport/conn/transfer.c \
 	src/transport/conn/transfer.h \
+	src/transport/failover/copy_retry.c \
+	src/transport/failover/copy_retry.h \
 	src/transport/failover/divert.c \
 	src/transport/failover/divert.h \
 	src/transport/failover/failover.c \
@@ -79,19 +81,27 @@ libweft_a_SOURCES += \
 	src/transport/lane/peer.c \
 	src/transport/lane/peer.h \
 	src/transport/lane/policy.h \
+	src/transport/lane/rate.c \
+	src/transport/lane/rate.h \
 	src/transport/lane/refusal.c \
 	src/transport/lane/refusal.h \
 	src/transport/lane/route.h \
+	src/transport/lane/schedule.c \
+	src/transport/lane/schedule.h \
 	src/transport/lane/silence.c \
 	src/transport/lane/silence.h \
 	src/transport/lane/write_endpoint.c \
 	src/transport/lane/write_endpoint.h \
+	src/transport/p2p/advert_ring.h \
 	src/transport/p2p/advert_rx.c \
 	src/transport/p2p/advert_rx.h \
 	src/transport/p2p/advert_tx.c \
 	src/transport/p2p/advert_tx.h \
-	src/transport/p2p/eager.c \
 	src/transport/p2p/eager.h \
+	src/transport/p2p/eager_rx.c \
+	src/transport/p2p/eager_rx.h \
+	src/transport/p2p/eager_tx.c \
+	src/transport/p2p/eager_tx.h \
 	src/transport/p2p/flush.c \
 	src/transport/p2p/flush.h \
 	src/transport/p2p/ops.c \

@@ -19,8 +19,9 @@ enum { WIRE_MAGIC = 0x74666577, WIRE_VERSION = 2 };
 #define WIRE_FIRST_NUMBER (UINT64_C(0x100000000) - 20)
 
 enum {
-	WIRE_RING = 64,      /* advertised buffers that a sender can remember */
-	WIRE_KEY_SLOTS = 16, /* regions whose keys it can remember */
+	WIRE_RING = 64,        /* advertised buffers that a sender can remember */
+	WIRE_KEY_SLOTS = 16,   /* regions whose keys it can remember */
+	WIRE_EAGER_WINDOW = 8, /* the most eager messages that a connection may have out */
 	WIRE_NIC_NAME = 16,
 	WIRE_MAX_QUERIED = 32, /* stripes in one query */
 };
@@ -90,8 +91,8 @@ struct WIRE wire_greeting {
 	uint32_t stream;      /* for the tagged protocol */
 	uint16_t eager_limit; /* one more than the largest eager message; 0 for none */
 	uint8_t path;         /* for all later control messages */
+	uint8_t eager_window; /* a power of two, if there is an eager limit */
 
-	uint8_t reserved;
 	uint64_t keepalive_address, keepalive_key; /* where the provider orders sends; else 0 */
 	char host[64];
 	struct job_settings job_settings;
@@ -140,12 +141,20 @@ static inline uint32_t wire_cookie(const struct wire_buffer *buffer)
 }
 
 /*
- * The payload follows. count: the connection's earlier eager messages, modulo 256. number: the
- * first buffer whose advert the sender has not seen.
+ * The payload follows. count: the connection's earlier eager messages, modulo 128, and the flag
+ * below. number: the tag.
  */
 struct WIRE wire_eager {
 	struct wire_header header;
-	int32_t tag;
+	uint32_t first_unknown; /* the first buffer whose advert the sender has not seen */
+};
+
+enum { EAGER_IS_LONG = 0x80 };
+
+struct WIRE wire_long_eager {
+	struct wire_eager head;
+	uint64_t sequence; /* the whole of `count` */
+	uint8_t padding[ORDERED_LINE - sizeof(struct wire_eager) - sizeof(uint64_t)];
 };
 
 /*
@@ -211,7 +220,7 @@ static inline size_t wire_query_length(unsigned int count)
 enum {
 	WIRE_MAX_CONTROL = sizeof(struct wire_greeting),
 	WIRE_MAX_BUFFERS = MAX_GROUP * (sizeof(struct wire_buffer) + MAX_RAILS * sizeof(uint64_t)),
-	WIRE_MAX_MESSAGE = sizeof(struct wire_eager) + MAX_EAGER,
+	WIRE_MAX_MESSAGE = sizeof(struct wire_long_eager) + MAX_EAGER,
 };
 
 static_assert(sizeof(struct wire_handle) == 128, "NCCL's handle");

@@ -85,6 +85,25 @@ TEST_CASE(advertised_buffer_stays_untouched_when_its_key_recurs, ANYWHERE)
 	log_take_warnings("");
 }
 
+/* Fabric efa keeps the first write on a rail until its target answers, which this one never does.
+ */
+TEST_CASE(first_write_to_a_closed_endpoint_leaks_nothing, IN_WRITE)
+{
+	struct channel channel = channel_open(MEMORY_HOST, MIB);
+	struct request empty = channel_recv(&channel, 0), recv = channel_recv(&channel, MIB);
+	struct request nothing = channel_send(&channel, 0), send = channel_send(&channel, MIB);
+
+	request_post(&empty);
+	CHECK(!request_finishes_soon(&recv));
+	request_wait_both(&nothing, &empty);
+	buffer_deregister(&channel.sink);
+	request_step(&send);
+	buffer_free(&channel.sink);
+	buffer_close(&channel.source);
+	link_close(&channel.link);
+	log_take_warnings("");
+}
+
 __attribute__((no_sanitize("thread"))) static char peek(const volatile char *byte)
 {
 	return *byte;

@@ -41,9 +41,59 @@ TEST_CASE(no_stripe_is_smaller_than_the_minimum, WITH_RAILS)
 {
 	struct channel channel = channel_open(setup_memory(), 256 * KIB);
 
-	CHECK_INT(count_pieces(&channel, 256 * KIB - 128), ==, 1);
-	CHECK_INT(count_pieces(&channel, 256 * KIB), ==, 2);
+	CHECK_INT(count_pieces(&channel, 64 * KIB - 128), ==, 1);
+	CHECK_INT(count_pieces(&channel, 64 * KIB), ==, 2);
+	CHECK_INT(count_pieces(&channel, 256 * KIB), ==, setup.rails);
 	channel_close(&channel);
+}
+
+/* Two connections of one communicator. The first has a long message out, on slow links. */
+struct busy_lane {
+	struct channel loaded, other;
+	struct request send, recv;
+};
+
+static void load_lane(struct busy_lane *lane, size_t size, const char *link_mbps)
+{
+	setting("SOFTEFA_LINK_MBPS", link_mbps);
+	lane->loaded = channel_open(MEMORY_HOST, size);
+	lane->other = channel_on(link_connect(&lane->loaded.link.tx.net, &lane->loaded.link.rx.net),
+				 MEMORY_HOST, MEMORY_HOST, 256 * KIB);
+	lane->recv = channel_recv(&lane->loaded, size);
+	lane->send = channel_send(&lane->loaded, size);
+	request_post(&lane->recv);
+	request_post(&lane->send);
+}
+
+static void abort_load(struct busy_lane *lane)
+{
+	channel_release(&lane->other);
+	link_disconnect(&lane->other.link);
+	channel_close(&lane->loaded);
+}
+
+TEST_CASE(messages_pass_by_a_rail_that_another_connection_has_loaded, ON_EFA_DIRECT | WITH_RAILS)
+{
+	struct busy_lane lane;
+	int passed_by = 0;
+
+	setting("WEFT_STRIPE_MIN", "1GiB");
+	load_lane(&lane, 32 * MIB, "8");
+	for (int i = 0; i < 3 * setup.rails; i++)
+		channel_transfer(&lane.other, 9 * KIB);
+	for (int nic = 0; nic < setup.rails; nic++)
+		passed_by += rig_nic_count(nic, "writes_with_imm") <= 1;
+	CHECK_INT(passed_by, ==, 1);
+	abort_load(&lane);
+}
+
+TEST_CASE(stripes_grow_while_every_rail_is_busy, ON_EFA_DIRECT | WITH_RAILS)
+{
+	struct busy_lane lane;
+
+	load_lane(&lane, (size_t)setup.rails * 8 * MIB, "4");
+	CHECK_INT(count_pieces(&lane.other, 64 * KIB), ==, 1);
+	abort_load(&lane);
 }
 
 /* Three rails against four or eight do not divide evenly. */

@@ -97,6 +97,7 @@ TEST_CASE(oversized_send_is_cut_with_equal_counts_in_v8, ANYWHERE)
 
 TEST_CASE(oversized_send_is_cut_with_one_warning, ANYWHERE)
 {
+	setting("WEFT_EAGER_MAX", "0"); /* An eager sender does not know either; see eager.c. */
 	check_truncation(NEWEST_VERSION, 4 * KIB, 100);
 	if (setup_has(ON_EFA_FULL | IN_TAGGED))
 		return; /* Longer messages, and GPU memory, have the next case. */

@@ -33,7 +33,8 @@ static uint64_t count_posts(const struct connection *connection, unsigned int op
 
 		check_free_list(&iface->tx_buffers);
 		posts += (uint64_t)iface->tx_buffers.used + iface->control.sends +
-			 iface->bulk.sends + iface->self.operations;
+			 iface->bulk.sends + iface->self.operations + iface->loopback.operations +
+			 iface->queued_bytes;
 	}
 	for (unsigned int path = 0; path < peer->paths; path++)
 		posts += (uint64_t)peer->control[path].operations + peer->data[path].operations;

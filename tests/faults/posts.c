@@ -159,7 +159,7 @@ static void fail_receive(struct fault fault)
 	struct request recv = channel_recv(&channel, 100), send = channel_send(&channel, 100);
 
 	arm(fault);
-	if (fault.kind == CALL_READ)
+	if (fault.kind == CALL_WRITE)
 		request_wait(&send);
 	CHECK_INT(request_outcome(&recv), ==, RESULT_SYSTEM);
 	check_and_close(&channel, 0);
@@ -177,7 +177,7 @@ TEST_CASE(failed_tagged_receive_returns_its_context, IN_TAGGED)
 
 TEST_CASE(failed_copy_into_gpu_memory_returns_its_context, IN_WRITE | WITH_GPU)
 {
-	at_first_try_and_retry(fail_receive, (struct fault){ .kind = CALL_READ });
+	at_first_try_and_retry(fail_receive, (struct fault){ .kind = CALL_WRITE });
 }
 
 static void fail_flush(struct fault fault)

@@ -128,7 +128,7 @@ TEST_CASE(keys_that_the_plugin_picks_are_unpredictable, ON_TCP)
 	check_unpredictable(draw_key, KEY_BITS);
 }
 
-/* A flush reads a receive buffer, and an eager message is read into one, both by the own NIC. */
+/* A flush reads a receive buffer, and an eager message is written into one, by the own NIC. */
 TEST_CASE(regions_get_only_the_access_that_they_need, ANYWHERE)
 {
 	const int memories[] = { MEMORY_HOST, setup_memory() };
@@ -141,7 +141,7 @@ TEST_CASE(regions_get_only_the_access_that_they_need, ANYWHERE)
 	bool writes_keepalives = setup_has(ON_EFA_FULL);
 
 	CHECK_INT(all_access, ==,
-		  FI_SEND | FI_RECV | FI_READ | FI_REMOTE_READ |
+		  FI_SEND | FI_RECV | FI_READ | (writes ? FI_WRITE : 0) |
 			  (writes_keepalives ? FI_WRITE | FI_REMOTE_WRITE : 0));
 	CHECK_INT(writable_bytes, ==, writes_keepalives ? 2 * 64 * setup.rails : 0);
 	for (int i = 0; i < LENGTH(memories); i++) {

@@ -7,6 +7,7 @@ tests_outages_outages_DEPENDENCIES = tests/support/libsupport.a
 tests_outages_outages_SOURCES = \
 	tests/outages/rejoining.c \
 	tests/outages/rails.c \
+	tests/outages/slow_rails.c \
 	tests/outages/fences.c \
 	tests/outages/first_contact.c \
 	tests/outages/silences.c \

@@ -46,12 +46,15 @@ static void add_lane(struct audit *audit, struct lane *lane)
 	for (uint32_t i = 0; i < lane->conn.requests.touched; i++) {
 		const struct request *request = pool_entry(&lane->conn.requests, i);
 
-		/* A copy into GPU memory keeps its rx buffer until it completes. */
-		audit->contexts -= request->rx && request->operations;
+		audit->contexts -= request->rx != NULL; /* which a copy by the NIC keeps */
 	}
 	/* A request that was cut off stays for as long as an operation of its own is out. */
 	if (!lane->operations.used && !lane_has_pending_control(lane))
 		audit->requests += lane->conn.requests.used - lane->conn.quarantined;
+	for (const struct iface *iface = lane->ifaces; iface < lane->ifaces_end; iface++) {
+		audit->credit_lent += iface->max_eager_grants - iface->eager_grants;
+		audit->credit_lent += lane->operations.used ? 0 : (long)iface->queued_bytes;
+	}
 	audit->credit_lent += lane->max_credit - lane->credit;
 }
 
@@ -88,7 +91,7 @@ static void add_paths_down(struct hash_node *node, void *count)
 		*(int *)count += peer->path[i].is_down;
 }
 
-static void add_if_unprobed(struct hash_node *node, void *count)
+static void add_if_without_keepalive(struct hash_node *node, void *count)
 {
 	*(int *)count +=
 		owner_of(node, struct peer, node)->path[0].keepalive.state == KEEPALIVE_NONE;
@@ -114,15 +117,15 @@ int audit_paths_down(void)
 
 int audit_unprobed_peers(void)
 {
-	return count_in_peers(add_if_unprobed);
+	return count_in_peers(add_if_without_keepalive);
 }
 
-uint32_t audit_first_endpoint(const void *mr)
+uint32_t audit_first_endpoint(const void *handle)
 {
 	struct addresses addresses;
 	uint32_t words[2];
 
-	addresses_unpack(mr, &addresses);
+	addresses_unpack(handle, &addresses);
 	memcpy(words, addresses.of_rail[0], sizeof(words));
 	return words[1];
 }

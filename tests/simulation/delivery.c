@@ -34,20 +34,37 @@ static bool has_local_memory(const struct flight *flight)
 	return flight->copy || (is_usable(&flight->pieces[0]) && is_usable(&flight->pieces[1]));
 }
 
-/* An abort on a shared lane of fabric efa keeps such a send's region, but not its contents. */
-static bool was_left_behind(const struct flight *flight)
+static bool has_lost_its_slot(const struct flight *flight, const struct piece *piece)
 {
-	const struct slot *slot = arena_slot_at(flight->pieces[0].bytes);
+	const struct slot *slot = piece->length ? arena_slot_at(piece->bytes) : NULL;
 
-	return flight->kind == FLIGHT_TAGGED && personality.is_efa && personality.endpoints &&
-	       slot && (!slot->is_open || slot->opened_at != flight->source_opened_at);
+	return slot && (!slot->is_open || slot->opened_at != flight->source_opened_at);
+}
+
+/*
+ * An abort on a shared lane of fabric efa keeps a tagged send's region, but not its contents. And
+ * with failover, an eager send ends once any copy of it is confirmed. Returns the bytes that are
+ * still good.
+ */
+static size_t sound_length(const struct flight *flight)
+{
+	if (flight->kind == FLIGHT_TAGGED && personality.is_efa && personality.endpoints &&
+	    has_lost_its_slot(flight, &flight->pieces[0]))
+		return 0;
+	if (flight->kind == FLIGHT_SEND && personality.fails_over &&
+	    has_lost_its_slot(flight, &flight->pieces[1]))
+		return flight->pieces[0].length;
+	return flight->length;
 }
 
 static void gather(const struct flight *flight, char *to, size_t offset, size_t length)
 {
-	if (!flight->copy && was_left_behind(flight)) {
-		memset(to, 0xee, length); /* The model fails a receive that takes this for good. */
-		return;
+	size_t sound = flight->copy ? flight->length : sound_length(flight);
+
+	if (length > sound) {
+		/* The model fails a receive that takes this for good. */
+		memset(to + sound, 0xee, length - sound);
+		length = sound;
 	}
 	if (flight->copy) {
 		memcpy(to, flight->copy + offset, length);

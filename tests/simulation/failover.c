@@ -44,9 +44,12 @@ static bool survive(struct outage outage, int post)
 	return ambush.posts_left < 0;
 }
 
-static void lose_each_nic_at_each_post(enum family family)
+static void lose_each_nic_at_each_post(enum family family, unsigned int eager_max)
 {
-	host_fails_over(family);
+	personality_set(family);
+	personality.fails_over = true;
+	personality.eager_max = eager_max;
+	run_discover();
 	for (int nic = 0; nic < personality.rails[0] + personality.rails[1]; nic++)
 		for (enum outage_kind kind = 0; kind < OUTAGE_KINDS; kind++) {
 			int post = 0;
@@ -61,12 +64,17 @@ static void lose_each_nic_at_each_post(enum family family)
 
 TEST_CASE(traffic_soon_resumes_whenever_a_nic_is_lost, 0)
 {
-	lose_each_nic_at_each_post(EFA_DIRECT);
+	lose_each_nic_at_each_post(EFA_DIRECT, 0);
+}
+
+TEST_CASE(eager_traffic_soon_resumes_whenever_a_nic_is_lost, 0)
+{
+	lose_each_nic_at_each_post(EFA_DIRECT, 8192);
 }
 
 TEST_CASE(traffic_soon_resumes_where_immediates_take_receives, 0)
 {
-	lose_each_nic_at_each_post(EFA_DIRECT_WITH_RECEIVES);
+	lose_each_nic_at_each_post(EFA_DIRECT_WITH_RECEIVES, 0);
 }
 
 TEST_CASE(silence_on_all_paths_is_not_a_failure, 0)

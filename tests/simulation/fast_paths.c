@@ -28,7 +28,7 @@ static int attempt(const struct end *end, struct slice slice, void **request)
 }
 
 /* NULL for "try again". */
-static void *advert(const struct end *end, struct slice slice)
+static void *try_once(const struct end *end, struct slice slice)
 {
 	void *request;
 
@@ -40,7 +40,7 @@ static void *start(const struct end *end, struct slice slice)
 {
 	void *request;
 
-	while (!(request = advert(end, slice)))
+	while (!(request = try_once(end, slice)))
 		run_tick();
 	return request;
 }
@@ -148,7 +148,7 @@ TEST_CASE(refused_flush_is_posted_however_many_receives_follow_it, 0)
 		void *flush = start_refused_flush();
 
 		for (int i = 0; i < receives; i++)
-			CHECK(advert(receiver, usual(receiver, 0)));
+			CHECK(try_once(receiver, usual(receiver, 0)));
 		while (!is_done(receiver, flush))
 			run_tick();
 		pair_end();
@@ -209,7 +209,7 @@ TEST_CASE(send_that_fails_is_the_last, 0)
 	begin();
 	advertise(2);
 	weather.errors[CALL_SEND] = -FI_EINVAL;
-	CHECK(advert(sender, slice_of(sender, 1, SIZE, 0)));
+	CHECK(try_once(sender, slice_of(sender, 1, SIZE, 0)));
 	weather.errors[CALL_SEND] = 0;
 	expect_refusal(sender, slice_of(sender, 1, SIZE, 0), RESULT_SYSTEM, "a write");
 	pair_end();
@@ -226,7 +226,7 @@ TEST_CASE(receive_whose_copy_to_the_gpu_fails_is_the_last, 0)
 	send_now(slice_of(sender, 0, EAGER_SIZE, 0));
 	settle();
 	weather.errors[CALL_SEND] = -FI_EINVAL;
-	CHECK(advert(receiver, slice));
+	CHECK(try_once(receiver, slice));
 	weather.errors[CALL_SEND] = 0;
 	expect_refusal(receiver, slice, RESULT_SYSTEM, "a copy into GPU memory");
 	pair_end();
@@ -285,7 +285,7 @@ TEST_CASE(usual_send_does_not_overtake_a_refused_one, 0)
 	weather.errors[CALL_SEND] = -FI_EAGAIN;
 	weather.tap = forbid_posts;
 	for (int i = 0; i < LENGTH(sends); i++) {
-		CHECK((sends[i] = advert(sender, usual(sender, 0))));
+		CHECK((sends[i] = try_once(sender, usual(sender, 0))));
 		weather.errors[CALL_SEND] = 0;
 	}
 	weather.tap = NULL;
@@ -351,7 +351,7 @@ static void exchange_many(int count)
 
 	weather.is_frozen = true;
 	for (int i = 0; i < count; i++)
-		CHECK((receives[i] = advert(receiver, usual(receiver, i))));
+		CHECK((receives[i] = try_once(receiver, usual(receiver, i))));
 	weather.is_frozen = false;
 	settle();
 	CHECK_INT(pair.latest[WIRE_ADVERT].header.count, <=, MAX_GROUP);
@@ -394,10 +394,10 @@ static int most_advertised(void)
 	return count;
 }
 
-TEST_CASE(usual_receives_keep_within_the_window, 0)
+TEST_CASE(usual_receives_keep_within_the_ring, 0)
 {
 	host_is(EFA_DIRECT);
-	CHECK_INT(most_advertised(), ==, WIRE_RING - 1);
+	CHECK_INT(most_advertised(), ==, WIRE_RING - WIRE_EAGER_WINDOW);
 }
 
 static int invitations;
@@ -436,14 +436,14 @@ TEST_CASE(batch_leaves_at_once_if_the_sender_has_no_buffer_and_else_when_full_or
 {
 	begin();
 
-	void *first = advert(receiver, usual(receiver, 0));
+	void *first = try_once(receiver, usual(receiver, 0));
 
 	for (int i = 0; i < FULL_BATCH; i++) {
 		CHECK_INT(advertised(), ==, 1);
-		CHECK(advert(receiver, usual(receiver, 0)));
+		CHECK(try_once(receiver, usual(receiver, 0)));
 	}
 	CHECK_INT(advertised(), ==, 1 + FULL_BATCH);
-	CHECK(advert(receiver, usual(receiver, 0)) && !is_done(receiver, first));
+	CHECK(try_once(receiver, usual(receiver, 0)) && !is_done(receiver, first));
 	CHECK_INT(advertised(), ==, 2 + FULL_BATCH);
 	pair_end();
 }
@@ -457,7 +457,7 @@ TEST_CASE(usual_messages_count_towards_the_limit_of_requests, 0)
 		traffic.events++;
 	}
 	settle();
-	CHECK(!advert(receiver, usual(receiver, 0)));
+	CHECK(!try_once(receiver, usual(receiver, 0)));
 	pair_end();
 
 	open_fast_paths();
@@ -468,7 +468,7 @@ TEST_CASE(usual_messages_count_towards_the_limit_of_requests, 0)
 		finish(receiver, receive);
 	}
 	advertise(1);
-	CHECK(!advert(sender, usual(sender, 0)));
+	CHECK(!try_once(sender, usual(sender, 0)));
 	pair_end();
 }
 

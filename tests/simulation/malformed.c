@@ -72,7 +72,12 @@ TEST_CASE(malformed_message_of_failover_is_named, 0)
 	} forgeries[] = {
 		{ RECEIVER, WIRE_REPLY + 1, 0, HEADER, { 0 }, control },
 		{ RECEIVER, WIRE_FILLED, 0, sizeof(struct wire_filled), { 0 }, notice },
-		{ RECEIVER, WIRE_EAGER, 0, sizeof(struct wire_eager), { 0 }, "malformed eager" },
+		{ RECEIVER,
+		  WIRE_EAGER,
+		  EAGER_IS_LONG,
+		  sizeof(struct wire_eager),
+		  { 0 },
+		  "malformed eager" },
 		{ SENDER, WIRE_ADVERT, ADVERT_HAS_WHOLE_NUMBER, HEADER + 7, { 0 }, advert },
 		{ SENDER, WIRE_WRITTEN, 0, WRITTEN, { 0 }, notice },
 		{ RECEIVER, WIRE_WRITTEN, 0, WRITTEN - 1, { 0 }, notice },
@@ -106,28 +111,35 @@ TEST_CASE(malformed_message_of_failover_is_named, 0)
 	}
 }
 
-TEST_CASE(second_unmatched_eager_message_is_a_violation, 0)
+static void forge_eager(unsigned int sequence)
 {
-	struct control_message message = { .length = 20, .header = { 0, WIRE_EAGER, 0, FIRST } };
+	enum { TAG_OF_NO_RECEIVE = 99 };
+	struct control_message message = {
+		.length = sizeof(struct wire_eager) + 4,
+		.header = { 0, WIRE_EAGER, (uint8_t)sequence, TAG_OF_NO_RECEIVE },
+	};
 
-	host_is(EFA_DIRECT);
-	connect_pair();
-	message.bytes[HEADER] = 99; /* a tag that no receive has */
 	CHECK(pair_forge(RECEIVER, &message));
 	pass_time(10);
-	message.header.count++;
-	CHECK(pair_forge(RECEIVER, &message));
+}
+
+TEST_CASE(more_unmatched_eager_messages_than_the_window_are_a_violation, 0)
+{
+	host_is(EFA_DIRECT);
+	connect_pair();
+	for (unsigned int sequence = 0; sequence <= WIRE_EAGER_WINDOW; sequence++)
+		forge_eager(sequence);
 	expect_failure(&pair.flow.receiver, RESULT_REMOTE, "more eager messages");
 	pair_end();
 }
 
-TEST_CASE(eager_message_that_skips_one_is_a_violation, 0)
+TEST_CASE(eager_message_that_is_further_ahead_than_a_sender_can_get_is_a_violation, 0)
 {
-	struct control_message message = { .length = 20, .header = { 0, WIRE_EAGER, 1, FIRST } };
-
 	host_is(EFA_DIRECT);
 	connect_pair();
-	CHECK(pair_forge(RECEIVER, &message));
+	forge_eager(2);
+	forge_eager(2);
+	forge_eager(WIRE_RING + WIRE_EAGER_WINDOW);
 	expect_failure(&pair.flow.receiver, RESULT_REMOTE, "out of turn");
 	pair_end();
 }

@@ -48,7 +48,7 @@ void personality_set(enum family family)
 		.has_gpu = !is_tcp,
 		.peer_timeout = 40, /* A run that stands still for a minute has hung. */
 		.max_lanes = 32,
-		.eager_max = 8192,
+		.eager_max = 127, /* so that a directed case knows which messages are written */
 		.stripe_min = 128,
 	};
 }
@@ -93,6 +93,7 @@ void personality_draw_failover(uint64_t seed)
 		ONE_OF(&state, KEYS_FRESH, KEYS_LAST_FREED, KEYS_LAST_FREED, KEYS_ANY_FREED);
 	personality.max_lanes = ONE_OF(&state, 1, 1, 2, 32);
 	personality.stripe_min = ONE_OF(&state, 128, 128, 200, 1024, 131072);
+	personality.eager_max = ONE_OF(&state, 0, 100, 8192, 8192, 8192);
 }
 
 static void publish_number(const char *name, unsigned int value)

@@ -40,7 +40,8 @@ struct personality {
 
 extern struct personality personality;
 
-/* Roomy queues, two rails on each device and weft's defaults, but for small stripes. */
+/* Roomy queues, two rails on each device and weft's defaults, but for small stripes and eager
+ * messages. */
 void personality_set(enum family family);
 
 /* Any family, with any limits and settings. */

@@ -28,6 +28,7 @@ static int whim(struct mock_endpoint *endpoint, enum call call)
 
 static ssize_t post(struct flight flight, fi_addr_t to)
 {
+	const struct slot *source = arena_slot_at(flight.pieces[flight.kind == FLIGHT_SEND].bytes);
 	struct mock_endpoint *endpoint = flight.from;
 	int error = whim(endpoint, CALL_SEND);
 
@@ -48,6 +49,7 @@ static ssize_t post(struct flight flight, fi_addr_t to)
 	endpoint->sends++;
 	if (weather.tap)
 		weather.tap(&flight);
+	flight.source_opened_at = source ? source->opened_at : 0;
 	if (!endpoint->is_dead)
 		network_launch(&flight);
 	return 0;
@@ -76,7 +78,6 @@ static ssize_t send_tagged(struct fid_ep *ep, const void *bytes, size_t length, 
 
 	CHECK(!personality.is_direct);
 	flight.pieces[0] = mock_piece(flight.from, bytes, length, descriptor, FI_SEND);
-	flight.source_opened_at = arena_slot_at(bytes) ? arena_slot_at(bytes)->opened_at : 0;
 	return post(flight, to);
 }
 
@@ -132,20 +133,47 @@ static ssize_t add_receive(struct mock_endpoint *endpoint, struct mock_receive *
 	receive.next = *list;
 	*list = check_alloc(1, sizeof(receive));
 	**list = receive;
-	endpoint->posted += list == &endpoint->receives;
+	endpoint->posted += list != &endpoint->tagged_receives;
 	return 0;
+}
+
+static ssize_t receive_into(struct mock_endpoint *endpoint, struct mock_receive **list,
+			    struct iovec bytes, void *descriptor, void *context)
+{
+	struct piece piece =
+		mock_piece(endpoint, bytes.iov_base, bytes.iov_len, descriptor, FI_RECV);
+
+	if (endpoint->posted == endpoint->max_posted)
+		FAIL("a receive queue of %zu entries was overrun", endpoint->max_posted);
+	return add_receive(endpoint, list,
+			   (struct mock_receive){ .piece = piece, .context = context });
 }
 
 static ssize_t receive_message(struct fid_ep *ep, void *bytes, size_t length, void *descriptor,
 			       fi_addr_t from, void *context)
 {
 	struct mock_endpoint *endpoint = enabled(ep);
-	struct piece piece = mock_piece(endpoint, bytes, length, descriptor, FI_RECV);
+	ssize_t error = receive_into(endpoint, &endpoint->receives, (struct iovec){ bytes, length },
+				     descriptor, context);
 
-	if (endpoint->posted == endpoint->max_posted)
-		FAIL("a receive queue of %zu entries was overrun", endpoint->max_posted);
-	return add_receive(endpoint, &endpoint->receives,
-			   (struct mock_receive){ .piece = piece, .context = context });
+	while (!error && endpoint->held_receives) {
+		struct mock_receive *receive = endpoint->held_receives;
+
+		endpoint->held_receives = receive->next;
+		receive->next = endpoint->receives;
+		endpoint->receives = receive;
+	}
+	return error;
+}
+
+/* No message finds it before the next receive without FI_MORE. */
+static ssize_t receive_with_next(struct fid_ep *ep, const struct fi_msg *message, uint64_t flags)
+{
+	struct mock_endpoint *endpoint = enabled(ep);
+
+	CHECK(flags & FI_MORE && message->iov_count == 1 && personality.is_direct);
+	return receive_into(endpoint, &endpoint->held_receives, *message->msg_iov, *message->desc,
+			    message->context);
 }
 
 static ssize_t receive_tagged(struct fid_ep *ep, void *bytes, size_t length, void *descriptor,
@@ -163,6 +191,7 @@ void mock_endpoint_set_posts(struct fid_ep *ep)
 {
 	static struct fi_ops_msg messages = { .size = sizeof(messages),
 					      .recv = receive_message,
+					      .recvmsg = receive_with_next,
 					      .sendmsg = send_message };
 	static struct fi_ops_rma rma = { .size = sizeof(rma),
 					 .read = read_remote,

@@ -175,7 +175,7 @@ TEST_CASE(failed_flush_and_failed_copy_to_the_gpu_blame_no_peer, 0)
 	host_is(EFA_DIRECT);
 	for (int eager = 0; eager <= audit_gpu_is_offered(); eager++) {
 		connect_pair();
-		spoiled.kind = FLIGHT_READ;
+		spoiled.kind = eager ? FLIGHT_WRITE : FLIGHT_READ;
 		spoiled.error = FI_ECONNABORTED;
 		spoiled.status = NIC_TIMEOUT;
 		weather.tap = spoil;

@@ -154,6 +154,46 @@ TEST_CASE(lost_rail_shows_in_its_own_counters, ON_EFA_DIRECT | WITH_RAILS)
 	CHECK(log_take_warnings(""));
 }
 
+static void receive_until_told(const struct peer *parent)
+{
+	struct net net = net_open(NEWEST_VERSION);
+	struct end rx = peer_accept(parent, &net);
+	struct buffer sink = buffer_open(&rx, MEMORY_HOST, 4 * MIB);
+
+	for (bool goes_on; peer_read(parent, &goes_on, 1), goes_on;) {
+		struct request recv = request_recv(&rx, buffer_whole(&sink));
+
+		request_wait(&recv);
+	}
+	buffer_close(&sink);
+	end_close(&rx);
+}
+
+TEST_CASE(slow_rail_shows_in_its_own_counter, ON_EFA_DIRECT | WITH_RAILS)
+{
+	setting("SOFTEFA_LINK_MBPS", "200");
+	setting("SOFTEFA_WEAK_NIC", "1");
+
+	struct peer peer = peer_start(receive_until_told);
+	struct net net = net_open(NEWEST_VERSION);
+	struct end tx = peer_connect(&peer, &net);
+	struct buffer source = buffer_open(&tx, MEMORY_HOST, 4 * MIB);
+	shared_stats *stats = map_segment();
+
+	while (!sum_of(stats, WEFT_STATS_SLOWDOWNS)) {
+		struct request send = request_send(&tx, buffer_whole(&source));
+
+		peer_write(&peer, &(bool){ true }, 1);
+		request_wait(&send);
+	}
+	peer_write(&peer, &(bool){ false }, 1);
+	peer_join(&peer);
+	CHECK_INT(stats->devices[0].rails[1].counters[WEFT_STATS_SLOWDOWNS], ==, 1);
+	CHECK_INT(log_take_warnings("of the others' rate"), ==, 1);
+	buffer_close(&source);
+	end_close(&tx);
+}
+
 TEST_CASE(refused_write_counts_as_a_retry_and_its_bytes_once, IN_WRITE)
 {
 	setting("WEFT_EAGER_MAX", "0");

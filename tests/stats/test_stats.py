@@ -31,12 +31,12 @@ ME = str(os.getpid())
 HEADER = struct.Struct("=8sII32s64s")
 WAIT = struct.Struct("=QII48s96s")
 DEVICE = struct.Struct("=QQ3Q")
-RAIL = struct.Struct("=64sQ10Q")
+RAIL = struct.Struct("=64sQ11Q")
 WAITS, RAILS = 256, 8
 FIRST_DEVICE = HEADER.size + WAITS * WAIT.size
 COUNTERS = [
     *("sent_bytes", "sent_messages", "received_bytes", "received_messages"),
-    *("errors", "retries", "failovers", "rejoins", "fences", "replays"),
+    *("errors", "retries", "failovers", "rejoins", "fences", "replays", "slowdowns"),
 ]
 
 Result = subprocess.CompletedProcess[str]
@@ -94,9 +94,9 @@ def sound_segment(text: bytes = b"", sent: int = 100, counted_at: int = 0) -> by
         WAIT.pack(max(now - age * 10**9, 1), 0, 1, b"a message from", peer + text)
         for age, peer in ((30, b"near (process 1)"), (60, b"far (process 2)"), (0, b"quick"))
     ]
-    rails = [RAIL.pack(b"nic%d" % i + text, 100000, sent, *range(101, 110)) for i in range(2)]
+    rails = [RAIL.pack(b"nic%d" % i + text, 100000, sent, *range(101, 111)) for i in range(2)]
     return (
-        HEADER.pack(b"weftstat", 1, 1, b"7" + text, b"4711" + text)
+        HEADER.pack(b"weftstat", 2, 1, b"7" + text, b"4711" + text)
         + b"".join(waits).rjust(WAITS * WAIT.size, b"\0")
         + DEVICE.pack(2, counted_at, 1 << 20, 3, 4)
         + b"".join(rails).ljust(RAILS * RAIL.size, b"\0")
@@ -184,7 +184,7 @@ def test_json_has_every_field_and_the_longest_wait_first(weft: Weft) -> None:
     assert (process["rank"], process["job"], process["problem"]) == ("7", "4711", None)
     assert [wait["peer"].split()[0] for wait in process["waits"]] == ["far", "near", "quick"]
     assert process["waits"][0]["nic"] == "nic1" and process["waits"][0]["seconds"] > 0
-    counts = dict(zip(COUNTERS, range(100, 110), strict=True))
+    counts = dict(zip(COUNTERS, range(100, 111), strict=True))
     rails = [{"name": name, "speed_mbps": 100000, **counts} for name in ("nic0", "nic1")]
     assert process["devices"] == [
         {"index": 0, "registered_bytes": 1 << 20, "connections": 3, "requests": 4, "rails": rails}
@@ -210,7 +210,7 @@ def test_view_off_a_terminal_is_plain_and_leaves_short_waits_out(weft: Weft) -> 
     assert text.count("1 process on") == 1 and "\033" not in text and "quick" not in text, text
     assert "Waited for longest: far (process 2)" in text and "registered 1 MiB" in text, text
     assert "on nic1 for a message from near (process 1)" in text, text
-    assert re.search(r"nic0 +0.00 +0.00 +0 +0 +104 +105 +106\n", text), text
+    assert re.search(r"nic0 +0.00 +0.00 +0 +0 +104 +105 +106 +110\n", text), text
 
 
 @contextlib.contextmanager
@@ -273,7 +273,8 @@ def test_damage_is_named(weft: Weft) -> None:
     for data, problem in (
         (b"", "not ready"),
         (bytes(len(sound)), "not ready"),
-        (patched(sound, 8, 2), "another format"),
+        (patched(sound, 8, 3), "another format"),
+        (patched(sound, 8, 1), "damaged"),
         (patched(sound, 0, 5), "damaged"),
         (sound[:10], "damaged"),
         (sound[:100], "damaged"),
@@ -328,3 +329,26 @@ def test_wrong_command_lines_are_refused(weft: Weft) -> None:
         result = weft.stats(*line.split(), status=2)
         assert complaint in result.stderr and not result.stdout, result
     assert weft.stats("--help").stdout.startswith("Usage: weft stats")
+
+
+def test_file_of_version_1_is_read_whole(weft: Weft) -> None:
+    old_rail = struct.Struct("=64sQ10Q")
+    devices = [
+        DEVICE.pack(RAILS, 0, device, 3, 4)
+        + b"".join(
+            old_rail.pack(b"nic%d" % rail, 100000, *range(first, first + 10))
+            for rail in range(RAILS)
+            for first in [1000 * device + 100 * rail]
+        )
+        for device in range(3)
+    ]
+    head = HEADER.pack(b"weftstat", 1, len(devices), b"7", b"4711").ljust(FIRST_DEVICE, b"\0")
+    with holding(head + b"".join(devices)):
+        (process,) = weft.processes(ME)
+    assert (process["problem"], process["rank"], len(process["devices"])) == (None, "7", 3)
+    for index, device in enumerate(process["devices"]):
+        assert device["registered_bytes"] == index
+        for number, rail in enumerate(device["rails"]):
+            first = 1000 * index + 100 * number
+            assert rail["name"] == f"nic{number}"
+            assert [rail[name] for name in COUNTERS] == [*range(first, first + 10), 0]

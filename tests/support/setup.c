@@ -102,9 +102,7 @@ static void read_environment(void)
 		setup.features |= ON_TCP;
 	else if (rig && !cxi)
 		read_rig_environment();
-	if (!is_set_to("WEFT_FAILOVER", "1"))
-		setup.features |= WITHOUT_FAILOVER;
-	if (setup_has(WITHOUT_FAILOVER | IN_WRITE) && !setup_has(ON_EFA_FULL))
+	if (setup_has(IN_WRITE) && !setup_has(ON_EFA_FULL))
 		setup.features |= WITH_EAGER_SENDS;
 }
 

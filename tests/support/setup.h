@@ -26,8 +26,7 @@ enum feature {
 	OFF_CXI =
 		1 << 12, /* tags have more than 48 bits, and host regions are shared and watched */
 	WITH_TIME = 1 << 13,        /* TEST_LONG=1 */
-	WITH_EAGER_SENDS = 1 << 14, /* in the write protocol, but for failover and fabric efa */
-	WITHOUT_FAILOVER = 1 << 15,
+	WITH_EAGER_SENDS = 1 << 14, /* in the write protocol, but for fabric efa */
 };
 
 enum { MAX_RAILS = 8 };

@@ -26,10 +26,12 @@ static size_t size_of(const struct traffic *traffic, int message)
 	return traffic->min_size + random_below(&state, span + 1);
 }
 
-/* Tags of one group differ only in their top bits. */
+/* Tags of one group differ only in their top bits. Those of even seeds fit an eager message. */
 static int tag_of(const struct traffic *traffic, int message)
 {
-	return (int)((uint32_t)(message % traffic->group) << 29 | 0x1234567);
+	uint32_t member = (uint32_t)(message % traffic->group);
+
+	return (int)(traffic->seed % 2 ? member << 29 | 0x1234567 : member << 13 | 0x567);
 }
 
 static size_t slot_size(const struct traffic *traffic)

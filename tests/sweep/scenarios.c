@@ -309,12 +309,12 @@ static void send_first(void)
 	carry_on();
 }
 
-TEST_CASE(eager_message_into_host_memory_survives_any_fault, WITHOUT_FAILOVER)
+TEST_CASE(eager_message_into_host_memory_survives_any_fault, ANYWHERE)
 {
 	SWEEP(send_first, .memory = MEMORY_HOST);
 }
 
-TEST_CASE(eager_message_into_gpu_memory_survives_any_fault, WITHOUT_FAILOVER | WITH_GPU)
+TEST_CASE(eager_message_into_gpu_memory_survives_any_fault, WITH_GPU)
 {
 	SWEEP(send_first, .memory = MEMORY_GPU);
 }

@@ -22,6 +22,7 @@ static const struct metric counters[WEFT_STATS_COUNTERS] = {
 	[WEFT_STATS_REJOINS] = { "rejoins", "Paths to a peer that came back" },
 	[WEFT_STATS_FENCES] = { "fences", "Times that late writes were shut out" },
 	[WEFT_STATS_REPLAYS] = { "replays", "Stripes that had to be sent again" },
+	[WEFT_STATS_SLOWDOWNS] = { "slowdowns", "Paths to a peer that were found to be slow" },
 };
 
 static const struct metric gauges[WEFT_STATS_GAUGES] = {

@@ -76,7 +76,7 @@ static const char *check_header(int fd, size_t size)
 	if (magic != WEFT_STATS_MAGIC ||
 	    pread(fd, &version, sizeof(version), sizeof(magic)) != sizeof(version))
 		return damaged;
-	if (version != WEFT_STATS_VERSION)
+	if (!version || version > WEFT_STATS_VERSION)
 		return "its counters have another format: use the weft command that came with its "
 		       "plugin";
 	return size < sizeof(struct weft_stats) || size > MAX_SIZE ? damaged : NULL;
@@ -97,8 +97,33 @@ static const char *copy_steadily(int fd, char *copy, size_t size)
 	return "its counters keep changing";
 }
 
+/* Version 1 lacks each rail's last counter. Returns the new size, or 0 if the old one is wrong. */
+static size_t upgrade(struct weft_stats *stats, size_t size)
+{
+	const size_t head = offsetof(struct weft_stats_device, rails);
+	const size_t rail = offsetof(struct weft_stats_rail, counters[WEFT_STATS_SLOWDOWNS]);
+	const size_t device = head + WEFT_STATS_RAILS * rail;
+
+	if (size != sizeof(*stats) + stats->device_count * device)
+		return 0;
+	/* From the last on, since each moves to a later place. */
+	for (uint32_t i = stats->device_count; i--;) {
+		const char *old = (const char *)stats->devices + i * device;
+		struct weft_stats_device wider = { 0 };
+
+		memcpy(&wider, old, head);
+		for (size_t j = 0; j < WEFT_STATS_RAILS; j++)
+			memcpy(&wider.rails[j], old + head + j * rail, rail);
+		stats->devices[i] = wider;
+	}
+	return sizeof(*stats) + stats->device_count * sizeof(stats->devices[0]);
+}
+
+/* The copy has room for twice its size. */
 static const char *clean(struct weft_stats *stats, size_t size, int *wait_count)
 {
+	if (stats->version == 1)
+		size = upgrade(stats, size);
 	if (size != sizeof(*stats) + stats->device_count * sizeof(stats->devices[0]))
 		return damaged;
 	CLEAN(stats->rank);

@@ -86,16 +86,19 @@ static void print_rail(FILE *out, const struct change *change, uint32_t index)
 {
 	const struct weft_stats_rail *rail = &change->now->rails[index];
 	const uint64_t *counters = rail->counters;
-	bool has_trouble = counters[WEFT_STATS_ERRORS] || counters[WEFT_STATS_FAILOVERS];
+	bool has_trouble = counters[WEFT_STATS_ERRORS] || counters[WEFT_STATS_FAILOVERS] ||
+			   counters[WEFT_STATS_SLOWDOWNS];
 
-	fprintf(out, "%s  %-13s %8.2f %8.2f %9.0f %9.0f %7" PRIu64 " %8" PRIu64 " %9" PRIu64 "%s\n",
+	fprintf(out,
+		"%s  %-13s %8.2f %8.2f %9.0f %9.0f %7" PRIu64 " %8" PRIu64 " %9" PRIu64 " %4" PRIu64
+		"%s\n",
 		terminal_colour(has_trouble ? COLOUR_BAD : COLOUR_PLAIN), rail->name,
 		rate_of(change, index, WEFT_STATS_SENT_BYTES) * 8e-9,
 		rate_of(change, index, WEFT_STATS_RECEIVED_BYTES) * 8e-9,
 		rate_of(change, index, WEFT_STATS_SENT_MESSAGES),
 		rate_of(change, index, WEFT_STATS_RECEIVED_MESSAGES), counters[WEFT_STATS_ERRORS],
 		counters[WEFT_STATS_RETRIES], counters[WEFT_STATS_FAILOVERS],
-		terminal_colour(COLOUR_PLAIN));
+		counters[WEFT_STATS_SLOWDOWNS], terminal_colour(COLOUR_PLAIN));
 }
 
 /* A process lists all of the host's devices, and mostly uses one. */
@@ -164,8 +167,8 @@ void view_print(FILE *out, const struct survey *survey, const struct survey *ear
 	fprintf(out, "%zu %s on %s\n", survey->count, survey->count == 1 ? "process" : "processes",
 		text_of_host().text);
 	print_longest_wait(out, survey);
-	fprintf(out, "\n  %-13s %8s %8s %9s %9s %7s %8s %9s\n", "RAIL", "TX Gb/s", "RX Gb/s",
-		"TX msg/s", "RX msg/s", "ERRORS", "RETRIES", "FAILOVERS");
+	fprintf(out, "\n  %-13s %8s %8s %9s %9s %7s %8s %9s %4s\n", "RAIL", "TX Gb/s", "RX Gb/s",
+		"TX msg/s", "RX msg/s", "ERRORS", "RETRIES", "FAILOVERS", "SLOW");
 	for (size_t i = 0; i < survey->count; i++) {
 		const struct process *process = &survey->processes[i];
 

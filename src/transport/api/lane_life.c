@@ -97,10 +97,14 @@ static bool open_iface(struct lane *lane, int rail, uint8_t vital_rails, enum st
 			   &lane->device->regions.stale_keys, lane->failover != NULL);
 
 	iface->rail_bit = (uint8_t)(1u << rail);
+	iface->loopback.rail = (uint8_t)rail;
 	iface->self.rail = iface->inbound_control.rail = iface->inbound_data.rail = (uint8_t)rail;
 	if (!failed.error) {
 		lane->address_size = iface->control.address_size;
 		lane->max_credit = MIN(lane->max_credit, (int32_t)iface->max_immediates);
+		/* With failover, all of the lane's eager messages may come in on one rail. */
+		if (lane->failover)
+			iface->max_eager_grants = iface->eager_grants /= lane->iface_count;
 		control_rx_post_all(lane, iface);
 		return true;
 	}

@@ -8,7 +8,8 @@
 #include "transport/conn/listener.h"
 #include "transport/failover/replay.h"
 #include "transport/lane/control_tx.h"
-#include "transport/p2p/advert_tx.h"
+#include "transport/lane/keepalive.h"
+#include "transport/p2p/advert_ring.h"
 #include "transport/p2p/tagged.h"
 #include "transport/progress/progress.h"
 
@@ -35,6 +36,42 @@ static bool wait_a_little(struct lane *lane, uint64_t deadline)
 	return !lane->closed && clock_ns() < deadline;
 }
 
+/* libfabric may keep a write to an endpoint that is gone, but a close does not wait for that. */
+static bool holds_up_close(const struct operation *operation)
+{
+	const struct route *route = operation->route;
+
+	return operation_is_transfer(operation) && route->endpoint == &route->iface->bulk &&
+	       !(route->peer && route->peer->is_gone);
+}
+
+/* Writes and control messages need only the NIC, so any that stay out will never end. */
+static bool close_would_hang(const struct lane *lane)
+{
+	if (!lane->provider->close_waits_for_sends)
+		return false;
+	for (int i = 0; i < lane->iface_count; i++)
+		if (lane->ifaces[i].tx_buffers.used)
+			return true;
+	for (uint32_t i = 0; i < lane->operations.touched; i++)
+		if (holds_up_close(pool_entry(&lane->operations, i)))
+			return true;
+	return false;
+}
+
+/* Finds out whether the targets of unfinished writes are gone. */
+static void send_keepalives_after_writes(struct lane *lane)
+{
+	struct keepalive_allowance allowance = { 0 };
+
+	for (uint32_t i = 0; i < lane->operations.touched; i++) {
+		const struct operation *operation = pool_entry(&lane->operations, i);
+
+		if (holds_up_close(operation) && operation->route->peer)
+			keepalive_send(lane, operation->route->peer->control, &allowance);
+	}
+}
+
 /* Peers learn from CLOSE that they need not wait, and a last READY may be unsent too. */
 static void linger(struct lane *lane)
 {
@@ -43,19 +80,12 @@ static void linger(struct lane *lane)
 	listeners_refuse_unmatched(lane);
 	if (lane_has_unsent_control(lane))
 		progress_thread_wake(); /* The peer may be in this process. */
-	while (lane_has_unsent_control(lane) && wait_a_little(lane, deadline))
-		;
-}
-
-/* Writes and control messages need only the NIC, so any that are still out will never end. */
-static bool close_would_hang(const struct lane *lane)
-{
-	if (!lane->provider->close_waits_for_sends)
-		return false;
-	for (int i = 0; i < lane->iface_count; i++)
-		if (lane->ifaces[i].tx_buffers.used || lane->ifaces[i].bulk.sends)
-			return true;
-	return false;
+	while (lane_has_unsent_control(lane) || close_would_hang(lane)) {
+		if (lane->provider->close_waits_for_sends)
+			send_keepalives_after_writes(lane);
+		if (!wait_a_little(lane, deadline))
+			return;
+	}
 }
 
 static void reclaim_operations(struct lane *lane)
@@ -67,8 +97,10 @@ static void reclaim_operations(struct lane *lane)
 	for (uint32_t i = 0; i < lane->operations.touched; i++) {
 		struct operation *operation = pool_entry(&lane->operations, i);
 
+		if (operation->kind == OPERATION_WRITE)
+			transfer_end_write(lane, operation, false);
 		if (operation->kind == OPERATION_STRIPE)
-			replay_end_write(lane, operation, NULL); /* It was abandoned. */
+			replay_drop_write(lane, operation, false); /* It was abandoned. */
 		else if (operation->kind != OPERATION_FREE)
 			transfer_fail(lane, operation, failure);
 	}
@@ -127,7 +159,8 @@ static bool is_reachable(const struct mr *mr)
 	struct request_cursor cursor = requests_first(mr->connection);
 
 	for (const struct request *request; (request = requests_next(&cursor));)
-		if (request->mr == mr && (request->operations || advert_tx_invites_write(request)))
+		if (request->mr == mr &&
+		    (request->operations || advert_ring_invites_write(request)))
 			return true;
 	return false;
 }

@@ -4,7 +4,7 @@
 #include "transport/api/transport.h"
 #include "transport/conn/handshake_tx.h"
 #include "transport/p2p/advert_rx.h"
-#include "transport/p2p/eager.h"
+#include "transport/p2p/eager_tx.h"
 #include "transport/p2p/tagged.h"
 #include "transport/p2p/write.h"
 #include "transport/progress/progress.h"
@@ -64,8 +64,9 @@ static inline void point_fast_path_at(struct connection *connection, struct mr *
 	struct fast_path *fast_path = &connection->fast_path;
 
 	fast_path->on_rail = mr->region->on_rail;
-	fast_path->longest_send = fast_path_enable(fast_path, mr, mr->id, mr->region,
-						   sender_of(connection)->longest_whole);
+	fast_path->longest_send = fast_path_enable(fast_path, mr, mr->id, mr->region, MAX_MESSAGE);
+	fast_path->longest_whole_send =
+		MIN(fast_path->longest_send, sender_of(connection)->longest_whole);
 }
 
 static void enable_fast_path(struct connection *connection, struct mr *mr)
@@ -74,20 +75,17 @@ static void enable_fast_path(struct connection *connection, struct mr *mr)
 	    sender_of(connection)->taken_early || sender_of(connection)->without_immediates ||
 	    !list_is_empty(&connection->requests.stalled))
 		return;
-	sender_of(connection)->longest_whole = write_longest_whole(connection);
 	point_fast_path_at(connection, mr);
 }
 
 static struct request *send_eagerly(struct connection *connection, const struct buffer *buffer,
 				    struct mr *mr)
 {
-	struct operation *tx = eager_is_possible(connection, buffer->size, mr)
-				       ? control_tx_take(connection, WIRE_EAGER)
-				       : NULL;
-	struct request *request = tx ? begin(connection, buffer, mr) : NULL;
+	struct route *route = eager_tx_find_route(connection, buffer, mr);
+	struct request *request = route ? begin(connection, buffer, mr) : NULL;
 
 	if (request)
-		eager_send(request, tx);
+		sender_of(connection)->start_eager(request, route);
 	return request;
 }
 
@@ -154,11 +152,17 @@ static enum status slow_send(struct connection *connection, const struct buffer 
 }
 
 /* Whether a message that the fast path admits can go to this advert at once. */
+static inline bool can_take(const struct lane *lane, const struct connection *connection,
+			    const struct wire_buffer *advert, size_t size, int tag)
+{
+	return likely(advert->tag == tag && (uint32_t)size <= advert->size) &&
+	       requests_have_room(lane, connection, 1, MAX_REQUESTS_BEFORE_SEND);
+}
+
 static inline bool can_go_whole(const struct lane *lane, const struct connection *connection,
 				const struct wire_buffer *advert, size_t size, int tag)
 {
-	return likely(advert->tag == tag && (uint32_t)size <= advert->size) &&
-	       requests_have_room(lane, connection, 1, MAX_REQUESTS_BEFORE_SEND) &&
+	return can_take(lane, connection, advert, size, tag) &&
 	       transfer_has_room(lane, connection->peer->next_data);
 }
 
@@ -197,7 +201,8 @@ static NEVER_INLINE enum status wait_for_lock(struct connection *connection, voi
 	return leave_fast_path(connection, data, size, tag, id, request);
 }
 
-/* For a message that the fast path admits. Called with the lock, and returns without it. */
+/* For a message that goes as one write on the next rail in turn. Called with the lock, and returns
+ * without it. */
 static ALWAYS_INLINE enum status fast_send(struct lane *lane, struct connection *connection,
 					   void *data, size_t size, int tag, uint64_t id,
 					   void **request)
@@ -220,22 +225,58 @@ static ALWAYS_INLINE enum status fast_send(struct lane *lane, struct connection 
 	return STATUS_OK;
 }
 
+/* For any other message that the fast path admits. Called with the lock, and returns without it. */
+static ALWAYS_INLINE enum status scheduled_send(struct connection *connection, void *data,
+						size_t size, int tag, uint64_t id, void **started)
+{
+	struct sender *sender = sender_of(connection);
+	struct lane *lane = connection->lane;
+	const struct wire_buffer *advert = advert_rx_oldest(sender);
+	struct mr *mr = connection->fast_path.mr;
+
+	if (unlikely(!advert_rx_are_known(sender)) ||
+	    !can_take(lane, connection, advert, size, tag))
+		return leave_fast_path(connection, data, size, tag, id, started);
+	ASSUME(mr && size <= MAX_MESSAGE);
+	advert_rx_take_oldest(sender);
+
+	struct request *request = begin(connection, &(struct buffer){ data, size, id, tag }, mr);
+
+	*started = request;
+	sender->start_write(request, advert, true);
+	lane_unlock(lane);
+	return STATUS_OK;
+}
+
 /* An enabled fast path may turn to another region. */
 static NEVER_INLINE enum status change_region(struct connection *connection, void *data,
 					      size_t size, int tag, uint64_t id, void **request)
 {
 	struct fast_path *fast_path = &connection->fast_path;
-	struct mr *mr = id == fast_path->mr_id ? NULL : slots_find(&connection->lane->conn.mrs, id);
+	struct mr *mr = slots_find(&connection->lane->conn.mrs, id);
 
 	if (!mr || !fast_path->longest_send || mr->connection != connection || !mr->region)
 		return leave_fast_path(connection, data, size, tag, id, request);
 	point_fast_path_at(connection, mr);
-	if (!fast_path_admits(fast_path, fast_path->longest_send, data, size, id))
+	if (!fast_path_admits(fast_path, fast_path->longest_whole_send, data, size, id))
 		return leave_fast_path(connection, data, size, tag, id, request);
 	return fast_send(connection->lane, connection, data, size, tag, id, request);
 }
 
-/* The fast path takes messages that go as one write, for as long as adverts are taken in turn. */
+/* For a message that is too long to go whole, or is in another region. */
+static NEVER_INLINE enum status send_any(struct connection *connection, void *data, size_t size,
+					 int tag, uint64_t id, void **request)
+{
+	const struct fast_path *fast_path = &connection->fast_path;
+
+	if (id != fast_path->mr_id)
+		return change_region(connection, data, size, tag, id, request);
+	if (!fast_path_admits(fast_path, fast_path->longest_send, data, size, id))
+		return leave_fast_path(connection, data, size, tag, id, request);
+	return scheduled_send(connection, data, size, tag, id, request);
+}
+
+/* The fast path takes messages for as long as their adverts are taken in turn. */
 enum status transport_send(struct connection *connection, void *data, size_t size, int tag,
 			   uint64_t id, void **request)
 {
@@ -244,7 +285,7 @@ enum status transport_send(struct connection *connection, void *data, size_t siz
 
 	if (!lock_try(&lane->lock))
 		return wait_for_lock(connection, data, size, tag, id, request);
-	if (!fast_path_admits(fast_path, fast_path->longest_send, data, size, id))
-		return change_region(connection, data, size, tag, id, request);
+	if (!fast_path_admits(fast_path, fast_path->longest_whole_send, data, size, id))
+		return send_any(connection, data, size, tag, id, request);
 	return fast_send(lane, connection, data, size, tag, id, request);
 }

@@ -5,10 +5,12 @@
 #include "transport/p2p/sender.h"
 #include "transport/progress/progress.h"
 
+/* An eager message that the NIC is copying needs nothing more of the peer. */
 static bool waits_for_message(const struct request *request)
 {
 	for (; request; request = request->next)
-		if (request->state == REQUEST_WAITING || request->state == REQUEST_ADVERTISED)
+		if (request->state == REQUEST_WAITING ||
+		    (request->state == REQUEST_ADVERTISED && !request->rx))
 			return true;
 	return false;
 }
@@ -23,13 +25,12 @@ static bool waits_in_vain(const struct request *request)
 	if (connection->is_sender)
 		return sender_of(connection)->started > connection->handshake.peer_next_number;
 
-	/* An early message that an advertised group did not take is for another group. */
-	bool has_other =
-		receiver_of(connection)->early_message && request->state != REQUEST_WAITING;
-
+	/* Early messages that an advertised group did not take are for other groups. */
+	unsigned int for_others =
+		request->state != REQUEST_WAITING ? receiver_of(connection)->eager.early_count : 0;
 	/* The count of a sender that left with sends unfinished does not say which are missing. */
 	bool more_is_due = connection->handshake.peer_is_quiet &&
-			   receiver_of(connection)->arrived + has_other <
+			   receiver_of(connection)->arrived + for_others <
 				   connection->handshake.peer_next_number;
 
 	return !more_is_due && waits_for_message(request);

@@ -22,6 +22,8 @@ struct connection_params {
 	uint32_t max_transfer;
 	uint32_t stream;      /* in the tags of the tagged protocol */
 	uint16_t eager_limit; /* one more than the largest eager message; 0 for none */
+	uint8_t eager_window; /* its slots */
+	uint8_t eager_path;   /* of the first slot */
 	bool uses_adverts;
 	bool repeats_adverts; /* an advert may be sent twice, so each has its whole number */
 	bool bars_immediates;

@@ -17,6 +17,7 @@ struct fast_path {
 	 * region.
 	 */
 	uint64_t longest_send, longest_receive;
+	uint64_t longest_whole_send; /* the same, for a send that is not scheduled either */
 	uint64_t mr_id;
 	uintptr_t start;
 	size_t length;
@@ -29,11 +30,11 @@ struct fast_path {
 
 static inline void fast_path_disable(struct fast_path *fast_path)
 {
-	fast_path->longest_send = fast_path->longest_receive = 0;
+	fast_path->longest_send = fast_path->longest_receive = fast_path->longest_whole_send = 0;
 }
 
 /*
- * Points it at a region. The caller stores the result in one of the two limits, which enables it.
+ * Points it at a region. The caller stores the result in its limit, which enables it.
  */
 static inline uint64_t fast_path_enable(struct fast_path *fast_path, struct mr *mr, uint64_t id,
 					const struct region *region, uint32_t longest)
@@ -45,7 +46,7 @@ static inline uint64_t fast_path_enable(struct fast_path *fast_path, struct mr *
 	return MIN(longest, region->length);
 }
 
-/* Whether a buffer may take it. `longest` is one of its two limits. No empty buffer passes. */
+/* Whether a buffer may take it. `longest` is one of its limits. No empty buffer passes. */
 static inline bool fast_path_admits(const struct fast_path *fast_path, uint64_t longest,
 				    const void *data, size_t size, uint64_t mr_id)
 {

@@ -25,6 +25,9 @@ bool greeting_is_well_formed(const struct lane *lane, const void *message, size_
 	       length == greeting_length(greeting->header.count, greeting->address_size) &&
 	       greeting->max_transfer && greeting->max_transfer % ORDERED_LINE == 0 &&
 	       greeting->eager_limit <= MAX_EAGER + 1 &&
+	       greeting->eager_window <= WIRE_EAGER_WINDOW &&
+	       !(greeting->eager_window & (greeting->eager_window - 1)) &&
+	       (greeting->eager_window || !greeting->eager_limit) &&
 	       greeting->path < MAX(greeting->header.count, lane->iface_count);
 }
 

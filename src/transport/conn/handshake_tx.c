@@ -43,6 +43,7 @@ static size_t write_greeting(const struct connection *connection, struct wire_gr
 		.max_transfer = greeting_own_max_transfer(lane),
 		.stream = connection->params.stream,
 		.eager_limit = connection->params.eager_limit,
+		.eager_window = connection->params.eager_window,
 		.path = (uint8_t)(connection->control - connection->peer->control),
 		.keepalive_address = (uintptr_t)lane->ifaces[0].keepalive_area,
 		.keepalive_key = lane->ifaces[0].keepalive_registration.key,

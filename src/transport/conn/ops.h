@@ -42,6 +42,10 @@ struct connection_ops {
 	 */
 	bool (*request_abandoned)(struct request *request);
 
+	/* An eager message has met its buffer: at a sender in an advert, at a receiver in a copy.
+	 */
+	void (*eager_matched)(struct connection *connection);
+
 	/* The peer will begin nothing more. */
 	void (*peer_left)(struct connection *connection);
 	/* The connection has failed or is closing. Takes back all that waits to be posted. */

@@ -3,7 +3,7 @@
 #include "transport/conn/errors.h"
 #include "transport/lane/control_rx.h"
 
-static void drop_rx_buffer(struct lane *lane, struct request *request)
+void request_drop_rx(struct lane *lane, struct request *request)
 {
 	struct operation *rx = request->rx;
 
@@ -12,17 +12,17 @@ static void drop_rx_buffer(struct lane *lane, struct request *request)
 		control_rx_post(lane, rx);
 }
 
+/* A receive stays advertised, since a write may still name it. Its connection's failure ends it. */
 static void mark_failed(struct request *request)
 {
-	request->state = REQUEST_FAILED;
+	if (request->state != REQUEST_ADVERTISED)
+		request->state = REQUEST_FAILED;
 	request->post = NULL;
-	if (!request->operations)
-		drop_rx_buffer(request->connection->lane, request);
 }
 
 void request_fail(struct request *request, struct failure failure)
 {
-	if (request->state == REQUEST_ORPHANED)
+	if (request->state >= REQUEST_ORPHANED)
 		return;
 	mark_failed(request);
 	connection_fail(request->connection, failure);
@@ -32,12 +32,14 @@ void request_settle(struct lane *lane, struct request *request)
 {
 	if (request->operations || request->post)
 		return;
-	drop_rx_buffer(lane, request);
-	if (likely(request->state == REQUEST_MOVING || request->state == REQUEST_WRITING)) {
-		request->connection->ops->request_completed(request);
-	} else if (request->state == REQUEST_ORPHANED) {
+	if (request->state >= REQUEST_ORPHANED) {
+		request_drop_rx(lane, request);
 		request_drop_mr(request);
-		request_return(lane, request);
+		if (request->state == REQUEST_ORPHANED)
+			request_return(lane, request);
+	} else if (request->state == REQUEST_MOVING || request->state == REQUEST_WRITING ||
+		   (request->rx && !request->connection->has_failed)) {
+		request->connection->ops->request_completed(request);
 	}
 }
 
@@ -164,13 +166,9 @@ void requests_abandon(struct connection *connection)
 		bool may_be_named_later = connection->ops->request_abandoned &&
 					  connection->ops->request_abandoned(request);
 
-		request->state = REQUEST_ORPHANED;
+		request->state = may_be_named_later ? REQUEST_QUARANTINED : REQUEST_ORPHANED;
 		request->connection = NULL;
-		if (may_be_named_later) {
-			request_drop_mr(request);
-			lane->conn.quarantined++;
-		} else {
-			request_settle(lane, request);
-		}
+		lane->conn.quarantined += may_be_named_later;
+		request_settle(lane, request);
 	}
 }

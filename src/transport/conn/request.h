@@ -6,6 +6,7 @@
 #define WEFT_TRANSPORT_CONN_REQUEST_H
 
 #include "transport/conn/mr.h"
+#include "transport/lane/schedule.h"
 
 enum {
 	MAX_REQUESTS = 1 << 16,                       /* of a lane */
@@ -28,7 +29,8 @@ enum request_state {
 	REQUEST_MOVING,     /* needs only its own operations to complete */
 	REQUEST_DONE,
 	REQUEST_FAILED,
-	REQUEST_ORPHANED, /* its connection is closed; it goes with its last operation */
+	REQUEST_ORPHANED,    /* its connection is closed; it goes with its last operation */
+	REQUEST_QUARANTINED, /* the same, but it stays, since a late write may name it */
 };
 
 struct request;
@@ -44,7 +46,13 @@ struct request {
 	uint8_t kind, state;
 	uint8_t unfinished; /* in a first part: how many parts are unfinished */
 	uint8_t sizes;      /* in a first part: how many sizes test reports */
-	uint8_t stripes, seen_stripes, stripes_arrived;
+	union {
+		struct { /* of a receive */
+			uint8_t stripes, seen_stripes;
+		};
+		struct stripes unposted; /* of a send that is written */
+		uint8_t eager_bit;       /* of an eager send: its slot in the window */
+	};
 	uint8_t rails;       /* the rails that wrote it; for a flush, those still to read */
 	uint32_t size;       /* of the message; of a receive, of its buffer */
 	uint32_t moved;      /* bytes posted or arrived. Once it is done, the size to report */
@@ -58,27 +66,24 @@ struct request {
 	char *data;
 	struct request *next;
 	struct list queue; /* among its connection's stalled requests or unadvertised groups */
-	union {
-		int32_t tag;
-		uint32_t stripe_length; /* of a send, once it has its advert */
-	};
+	int32_t tag;
 	union {
 		uint32_t immediate;            /* of its next stripe, without the length */
-		struct {                       /* of a flush, with failover */
+		struct {                       /* of a flush or a copy, with failover */
 			uint8_t own_rails;     /* the rails that it covers for later flushes too */
 			uint8_t avoided_rails; /* the rails that have failed it */
 		};
 	};
 	union {
 		uint64_t remote_address;
-		uint64_t flush_seen; /* when the timer first saw it in this state; or 0 */
+		uint64_t timer_seen; /* when the timer first saw it in this state; or 0 */
 		struct operation *tagged_receive; /* while it has one posted */
 	};
 	union {
-		struct route *route; /* of a send in the write protocol: for its next piece */
-		struct {             /* in the tagged protocol */
+		struct { /* in the tagged protocol */
 			uint32_t number, segment;
 		};
+		uint32_t endpoint_name; /* of a copy, with failover */
 	};
 	struct operation *rx; /* the rx buffer that an eager message is being copied from */
 };
@@ -113,7 +118,8 @@ static inline struct request *request_take_head(struct lane *lane, struct connec
 	request->state = state;
 	request->unfinished = 1;
 	request->sizes = kind != REQUEST_FLUSH;
-	request->stripes = request->seen_stripes = request->stripes_arrived = request->rails = 0;
+	request->unposted.paths = request->unposted.count = request->unposted.sample =
+		request->rails = 0;
 	request->size = size;
 	request->moved = 0;
 	if (mr)
@@ -193,6 +199,9 @@ static inline void request_start(struct request *request, request_poster post)
 		     post(request) == POST_REFUSED))
 		request_stall(request, post);
 }
+
+/* Posts the rx buffer of its eager message again, if it has one. */
+void request_drop_rx(struct lane *lane, struct request *request);
 
 void request_fail(struct request *request, struct failure failure);
 

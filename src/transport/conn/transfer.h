@@ -60,6 +60,23 @@ static inline void transfer_return(struct lane *lane, struct operation *operatio
 	request->operations--; /* Last, so that a caller's test for 0 comes with it. */
 }
 
+/* Makes a write that has ended an ordinary transfer again. */
+static ALWAYS_INLINE void transfer_end_write(const struct lane *lane, struct operation *write,
+					     bool has_arrived)
+{
+	schedule_note_end(lane, write, has_arrived);
+	write->kind = OPERATION_TRANSFER;
+}
+
+/* Its request no longer waits for it. Whenever it ends, it is only freed. */
+static inline void transfer_abandon(struct operation *transfer)
+{
+	transfer->request->operations--;
+	transfer->request = NULL;
+	transfer->kind = OPERATION_STRIPE;
+	transfer->length = transfer->sample = 0;
+}
+
 int transfer_not_posted(struct operation *operation, int error);
 
 /* Takes the provider's answer to its post, and returns what a request_poster should. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "transport/failover/paths.h"
+#include "transport/failover/replay.h"
 #include "transport/lane/control_tx.h"
 #include "transport/lane/silence.h"
 
@@ -14,11 +15,21 @@ enum { QUIET_PATH = 4 }; /* a quiet path has fewer control messages out */
  */
 enum { SUSPECT_AGE = 20, HASTY_AGE = 2 };
 
+/* An eager message can take only a rail on which its payload is registered. */
+static bool can_take(const struct route *route, const struct operation *tx)
+{
+	const struct mr *mr = tx->request ? tx->request->mr : NULL;
+
+	return !mr || region_is_on_rail(mr->region, route->rail);
+}
+
 static void send_copy(struct lane *lane, struct operation *tx, struct route *route)
 {
 	struct operation *copy = control_tx_begin(route, tx->token, *header_of(tx));
 
 	memcpy(copy->body, tx->body, tx->length);
+	if (tx->request)
+		replay_move_eager(tx, copy);
 	tx->is_diverted = true;
 	control_tx_send(lane, copy, tx->length);
 }
@@ -43,7 +54,7 @@ static void divert(struct lane *lane, struct operation *tx)
 		give_up(lane, tx);
 	else if (!route)
 		paths_suspect(lane, peer);
-	else if (control_tx_has_room(route))
+	else if (control_tx_has_room(route) && can_take(route, tx))
 		send_copy(lane, tx, route);
 }
 
@@ -73,7 +84,7 @@ void divert_after_bounce(struct lane *lane, struct operation *tx)
 	bool may_move = control_tx_is_undelivered(tx) && control_tx_need(lane, tx) != NEED_NONE;
 	struct route *other = may_move ? find_quiet_path(tx->route) : NULL;
 
-	if (other)
+	if (other && can_take(other, tx))
 		send_copy(lane, tx, other);
 }
 

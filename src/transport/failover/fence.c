@@ -11,8 +11,7 @@
 #define FENCE_TIMEOUT (3 * SECOND)
 #define REOPEN_INTERVAL (2 * SECOND)
 
-/* One DONE leaves at the end of this poll, for all the buffers that the poll has filled. */
-static void confirm(struct connection *connection)
+void fence_confirm(struct connection *connection)
 {
 	if (!connection->is_ending)
 		handshake_queue(connection, WIRE_DONE);
@@ -46,8 +45,8 @@ static void take_immediate(struct lane *lane, struct iface *iface,
 	if (!completion_is_immediate(entry) || !part)
 		return;
 	write_receive_immediate(lane, iface, entry->data, entry->len);
-	if (part->state == REQUEST_DONE)
-		confirm(part->connection);
+	if (part->state == REQUEST_DONE && !(part->connection->handshake.pending & 1u << WIRE_DONE))
+		fence_confirm(part->connection);
 }
 
 /* Closes the iface's write endpoint and opens another. Its posted receives go with it. */
@@ -80,7 +79,16 @@ static void take_failure(struct lane *lane, struct iface *iface, int result)
 		control_rx_post(lane, failed.context);
 }
 
-static bool read_write_endpoint(struct lane *lane, struct iface *iface)
+static NEVER_INLINE void take_entries(struct lane *lane, struct iface *iface,
+				      const struct fi_cq_data_entry *entries, ssize_t count)
+{
+	for (ssize_t i = 0; i < count; i++)
+		take_immediate(lane, iface, &entries[i]);
+	if (count < 0)
+		take_failure(lane, iface, (int)count);
+}
+
+static ALWAYS_INLINE bool read_write_endpoint(struct lane *lane, struct iface *iface)
 {
 	struct fi_cq_data_entry entries[COMPLETIONS_PER_READ];
 
@@ -89,14 +97,13 @@ static bool read_write_endpoint(struct lane *lane, struct iface *iface)
 
 	ssize_t count = queue_read(&iface->write_endpoint.queue, entries, COMPLETIONS_PER_READ);
 
-	for (ssize_t i = 0; i < count; i++)
-		take_immediate(lane, iface, &entries[i]);
-	if (count < 0 && count != QUEUE_EMPTY)
-		take_failure(lane, iface, (int)count);
-	return count && count != QUEUE_EMPTY;
+	if (likely(count == QUEUE_EMPTY) || !count)
+		return false;
+	take_entries(lane, iface, entries, count);
+	return true;
 }
 
-static void review_write_endpoint(struct lane *lane, struct iface *iface)
+static NEVER_INLINE void review_write_endpoint(struct lane *lane, struct iface *iface)
 {
 	struct write_endpoint *inbound = &iface->write_endpoint;
 	enum write_endpoint_state state = inbound->state;
@@ -107,6 +114,7 @@ static void review_write_endpoint(struct lane *lane, struct iface *iface)
 			fence(lane, iface, "it has failed", "");
 	} else if (state == WRITE_ENDPOINT_RENEWED) {
 		write_endpoint_adopt(inbound);
+		iface_open_loopback(iface); /* Without it, other NICs copy eager messages. */
 		control_rx_post_all(lane, iface);
 	} else if (state == WRITE_ENDPOINT_CLOSED && lane->now > inbound->since + REOPEN_INTERVAL) {
 		write_endpoint_renew(inbound, lane->now);
@@ -118,7 +126,9 @@ bool fence_poll(struct lane *lane)
 	bool found = false;
 
 	for (struct iface *iface = lane->ifaces; iface != lane->ifaces_end; iface++) {
-		review_write_endpoint(lane, iface);
+		if (unlikely(iface->write_endpoint.state != WRITE_ENDPOINT_OPEN ||
+			     iface->failure.cause))
+			review_write_endpoint(lane, iface);
 		found |= read_write_endpoint(lane, iface);
 	}
 	return found;
@@ -146,7 +156,7 @@ void fence_receive_written(struct connection *connection, const void *message, s
 
 	if (part)
 		write_finish_plain(part, written->size, written->header.count);
-	confirm(connection);
+	fence_confirm(connection);
 }
 
 static bool has_arrived(const struct connection *connection, const struct wire_stripe *stripe)
@@ -179,6 +189,18 @@ static enum reply look_up_stripe(struct connection *connection, const struct wir
 	if (state == WRITE_ENDPOINT_CLOSING)
 		return clock_ns() - inbound->since > FENCE_TIMEOUT ? REPLY_UNSAFE : REPLY_NONE;
 	return state == WRITE_ENDPOINT_UNSAFE ? REPLY_UNSAFE : REPLY_LOST;
+}
+
+enum reply fence_find_fate(struct connection *connection, const struct wire_stripe *stripe)
+{
+	enum reply reply = look_up_stripe(connection, stripe);
+
+	if (reply == REPLY_UNSAFE)
+		connection_fail(
+			connection,
+			(struct failure){ .cause = CAUSE_FENCE_FAILED,
+					  .rail = connection->lane->ifaces[stripe->rail].rail });
+	return reply;
 }
 
 static bool is_well_formed(const struct connection *connection, const struct wire_query *query,
@@ -232,14 +254,8 @@ void fence_receive_query(struct connection *connection, const void *message, siz
 	}
 	paths_suspect(lane, connection->peer); /* The answer needs a path that works. */
 	for (unsigned int i = 0; i < query->header.count && !connection->has_failed; i++) {
-		enum reply reply = look_up_stripe(connection, &query->stripes[i]);
+		enum reply reply = fence_find_fate(connection, &query->stripes[i]);
 
-		if (reply == REPLY_UNSAFE)
-			connection_fail(
-				connection,
-				(struct failure){
-					.cause = CAUSE_FENCE_FAILED,
-					.rail = lane->ifaces[query->stripes[i].rail].rail });
 		answered[count] = query->stripes[i];
 		answered[count].reply = reply;
 		count += reply == REPLY_ARRIVED || reply == REPLY_LOST;

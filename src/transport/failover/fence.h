@@ -14,6 +14,15 @@
  */
 bool fence_poll(struct lane *lane);
 
+/* Has one DONE leave at the end of this poll, for all the buffers that have been filled by then. */
+void fence_confirm(struct connection *connection);
+
+/*
+ * Whether a stripe has arrived or is lost. If neither is known it starts a fence, and returns
+ * REPLY_NONE until that is done. If the fence fails, so does the connection.
+ */
+enum reply fence_find_fate(struct connection *connection, const struct wire_stripe *stripe);
+
 /* Fills in a DONE, and returns its length. */
 size_t fence_write_done(const struct connection *connection, struct wire_done *done);
 

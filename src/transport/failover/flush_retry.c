@@ -75,9 +75,7 @@ static void abandon_reads(struct lane *lane, struct request *flush)
 
 		if (read->kind != OPERATION_TRANSFER || read->request != flush)
 			continue;
-		read->kind = OPERATION_STRIPE;
-		read->request = NULL;
-		flush->operations--;
+		transfer_abandon(read);
 		avoid_rail(flush, read->route->iface);
 	}
 }
@@ -121,16 +119,16 @@ void flush_review(struct lane *lane, struct request *flush)
 		request_fail(flush, (struct failure){ .cause = CAUSE_FLUSH_STALLED });
 		return;
 	}
-	if (!flush->flush_seen)
-		flush->flush_seen = lane->now;
-	if (lane->now - flush->flush_seen >= READ_STALL)
+	if (!flush->timer_seen)
+		flush->timer_seen = lane->now;
+	if (lane->now - flush->timer_seen >= READ_STALL)
 		abandon_reads(lane, flush);
-	if (!(flush->rails & flush->avoided_rails) || lane->now - flush->flush_seen < SETTLING)
+	if (!(flush->rails & flush->avoided_rails) || lane->now - flush->timer_seen < SETTLING)
 		return;
 
 	uint8_t substitute = find_substitute(flush);
 
-	flush->flush_seen = lane->now;
+	flush->timer_seen = lane->now;
 	if (!substitute) {
 		flush->avoided_rails = 0; /* Every NIC has failed it, so each gets another try. */
 		return;

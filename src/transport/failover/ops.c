@@ -1,12 +1,14 @@
 #include "transport/failover/ops.h"
 
 #include "transport/conn/errors.h"
+#include "transport/failover/copy_retry.h"
 #include "transport/failover/fence.h"
 #include "transport/failover/flush_retry.h"
 #include "transport/failover/paths.h"
 #include "transport/failover/query.h"
 #include "transport/failover/replay.h"
 #include "transport/p2p/advert_tx.h"
+#include "transport/p2p/eager_rx.h"
 #include "transport/p2p/ops.h"
 
 static bool read_control(struct connection *connection, const void *message, size_t length)
@@ -44,6 +46,7 @@ static void init_sender(struct connection *connection)
 
 	sender_init(connection);
 	sender->sender.start_write = replay_start;
+	sender->sender.start_eager = replay_start_eager;
 	list_init(&sender->unacked_sends);
 	list_init(&sender->in_senders);
 	find_a_path(connection);
@@ -51,7 +54,9 @@ static void init_sender(struct connection *connection)
 
 static void configure_sender(struct connection *connection, const struct wire_greeting *welcome)
 {
-	connection->control = &connection->peer->control[welcome->path];
+	sender_configure(connection, welcome);
+	failover_sender_of(connection)->longest_whole = sender_of(connection)->longest_whole;
+	sender_of(connection)->longest_whole = 0; /* Every send must be remembered. */
 	paths_steer(connection);
 }
 
@@ -62,7 +67,8 @@ const struct connection_ops failover_sender_ops = {
 	.configure = configure_sender,
 	.write_control = sender_write_close,
 	.read_control = read_control,
-	.request_completed = sender_request_completed,
+	.request_completed = replay_note_eager_delivery,
+	.eager_matched = replay_apply_done,
 	.peer_left = replay_settle,
 	.stop = replay_cancel,
 };
@@ -73,6 +79,7 @@ static void init_receiver(struct connection *connection)
 	/* A flush reads through no rail more than it must, since any other may have failed. */
 	receiver_of(connection)->default_flush_rails = 0;
 	receiver_of(connection)->post_flush = flush_retry_post;
+	receiver_of(connection)->post_copy = copy_retry_post;
 	find_a_path(connection);
 }
 
@@ -86,6 +93,9 @@ static void configure_receiver(struct connection *connection, const struct wire_
 	connection->control = &peer->control[path];
 	paths_steer(connection);
 	connection->params.repeats_adverts = true;
+	connection->params.has_fast_path = !connection->params.bars_immediates;
+	if (!connection->communicator->exact_sizes && !(hello->flags & GREETING_EXACT_SIZES))
+		eager_rx_grant(connection);
 	/* All the stripes of a message may come over one rail. */
 	receiver_of(connection)->credit_per_buffer =
 		(int32_t)(connection->params.max_transfer < MAX_MESSAGE ? MAX_RAILS : peer->paths);
@@ -107,5 +117,7 @@ const struct connection_ops failover_receiver_ops = {
 	.resume = advert_tx_resume,
 	.request_completed = receiver_request_completed,
 	.request_abandoned = receiver_request_abandoned,
+	.eager_matched = fence_confirm,
 	.stop = receiver_stop,
+	.release = receiver_release,
 };

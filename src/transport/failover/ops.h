@@ -1,4 +1,4 @@
-/* The sender and the receiver with failover. They have no fast path, and no eager messages. */
+/* The sender and the receiver with failover. */
 #ifndef WEFT_TRANSPORT_FAILOVER_OPS_H
 #define WEFT_TRANSPORT_FAILOVER_OPS_H
 

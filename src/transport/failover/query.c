@@ -12,7 +12,7 @@
 #define LONE_WRITE_STALL (20 * SECOND)
 #define REOPEN_BACKOFF (250 * MILLISECOND)
 
-enum { QUICK_QUERIES = 12 };
+enum { QUICK_QUERIES = 30 }; /* enough to outlast a slow fence */
 
 /*
  * Keepalives take another endpoint and traffic class, so a path may answer them and yet carry no

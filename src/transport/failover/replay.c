@@ -3,6 +3,7 @@
 #include "transport/conn/handshake_tx.h"
 #include "transport/failover/paths.h"
 #include "transport/p2p/advert_rx.h"
+#include "transport/p2p/eager_tx.h"
 #include "transport/p2p/write.h"
 
 /* An immediate that is not confirmed by then is lost, or its receiver is paused. */
@@ -16,7 +17,7 @@ static struct unacked_send *unacked_of(const struct request *request)
 					      (const struct request *)lane->conn.requests.memory];
 }
 
-static bool has_keys_for(const struct request *request, const struct route *route)
+static ALWAYS_INLINE bool has_keys_for(const struct request *request, const struct route *route)
 {
 	return region_is_on_rail(request->mr->region, route->rail) &&
 	       write_target(request->connection, route, request->key_slot, 0).key != REGION_NO_KEY;
@@ -31,17 +32,23 @@ static bool has_room(const struct lane *lane, const struct route *route)
 	       (!endpoint->sends || endpoint->sends + 1 < endpoint->max_sends);
 }
 
-/* NULL if no path will do now. */
-static struct route *next_route(struct lane *lane, const struct request *request)
+static ALWAYS_INLINE bool is_usable(const struct lane *lane, const struct request *request,
+				    const struct route *route)
+{
+	const struct path *path = path_of(route);
+
+	return !path->is_down && lane->now >= path->reopen_at && has_keys_for(request, route);
+}
+
+/* The stripe's own path, or else the next that can take it. NULL if none can now. */
+static struct route *find_route(struct lane *lane, const struct request *request,
+				const struct stripe *stripe)
 {
 	struct peer *peer = request->connection->peer;
+	struct route *route = &peer->data[stripe->path];
 
-	for (unsigned int tries = peer->paths; tries; tries--) {
-		struct route *route = peer->next_data;
-		const struct path *path = path_of(route);
-
-		peer->next_data = route->next;
-		if (path->is_down || lane->now < path->reopen_at || !has_keys_for(request, route))
+	for (unsigned int tries = peer->paths; tries; tries--, route = route->next) {
+		if (!is_usable(lane, request, route))
 			continue;
 		if (has_room(lane, route))
 			return route;
@@ -50,34 +57,35 @@ static struct route *next_route(struct lane *lane, const struct request *request
 	return NULL;
 }
 
-static int post_stripe(struct lane *lane, struct request *request, unsigned int index,
-		       struct route *route)
+static ALWAYS_INLINE int post_stripe(struct lane *lane, struct unacked_send *unacked,
+				     unsigned int index, struct route *route)
 {
+	struct request *request = unacked->request;
+	struct stripe *stripe = &unacked->stripes[index];
 	struct operation *operation = transfer_begin(lane, request, route, OPERATION_TRANSFER);
-	uint32_t offset = index * request->stripe_length;
-	uint32_t length = MIN(request->stripe_length, request->size - offset);
-	uint64_t immediate =
-		immediate_with_length(request->immediate + index * IMMEDIATE_NEXT_STRIPE, length);
-	int error = post_write(
-		route->endpoint, request_buffer(request, route->rail, offset, length),
-		write_target(request->connection, route, request->key_slot,
-			     request->remote_address + offset),
-		unacked_of(request)->has_immediates ? &immediate : NULL, &operation->context);
+	uint64_t immediate = immediate_with_length(
+		request->immediate + index * IMMEDIATE_NEXT_STRIPE, stripe->length);
+	int error = post_write(route->endpoint,
+			       request_buffer(request, route->rail, stripe->offset, stripe->length),
+			       write_target(request->connection, route, request->key_slot,
+					    request->remote_address + stripe->offset),
+			       unacked->has_immediates ? &immediate : NULL, &operation->context);
 
-	if (error) {
+	if (unlikely(error)) {
 		transfer_return(lane, operation);
 		return error;
 	}
-	tally_add(&route->endpoint->sent, length);
+	tally_add(&route->endpoint->sent, stripe->length);
+	if (route->path != stripe->path)
+		unacked->sample = 0;
+	schedule_note_post(operation, stripe->length, unacked->sample);
 	operation->kind = OPERATION_STRIPE;
-	operation->token = index;
-	unacked_of(request)->stripes[index] = (struct stripe){
-		.operation = operation,
-		.posted = lane->now,
-		.endpoint_name = path_of(route)->endpoint_name,
-		.state = STRIPE_OUT,
-		.path = route->path,
-	};
+	operation->stripe = stripe;
+	stripe->operation = operation;
+	stripe->posted = lane->now;
+	stripe->endpoint_name = path_of(route)->endpoint_name;
+	stripe->state = STRIPE_OUT;
+	stripe->path = route->path;
 	return 0;
 }
 
@@ -90,8 +98,8 @@ static int post_unsent(struct request *request)
 		if (unacked->stripes[index].state != STRIPE_UNSENT)
 			continue;
 
-		struct route *route = next_route(lane, request);
-		int error = route ? post_stripe(lane, request, index, route) : POST_REFUSED;
+		struct route *route = find_route(lane, request, &unacked->stripes[index]);
+		int error = route ? post_stripe(lane, unacked, index, route) : POST_REFUSED;
 
 		if (error && error != POST_REFUSED) {
 			route->iface->counts.errors++;
@@ -125,65 +133,179 @@ static int post_written(struct request *request)
 	return 0;
 }
 
-/* The paths that could take a stripe of it now; at least 1, since it would wait for one. */
-static unsigned int count_usable_paths(const struct request *request, bool *has_any_keys)
+/* The paths that could take it now; or if there are none, those that it can wait for. */
+static unsigned int find_paths(const struct lane *lane, const struct request *request)
 {
 	const struct peer *peer = request->connection->peer;
-	unsigned int count = 0;
+	unsigned int usable = 0, possible = 0;
 
 	for (const struct route *route = peer->data; route < peer->data + peer->paths; route++) {
-		bool has_keys = !path_of(route)->is_unusable && has_keys_for(request, route);
-
-		*has_any_keys |= has_keys;
-		count += has_keys && !path_of(route)->is_down;
+		if (is_usable(lane, request, route))
+			usable |= 1u << route->path;
+		else if (!path_of(route)->is_unusable && has_keys_for(request, route))
+			possible |= 1u << route->path;
 	}
-	return MAX(count, 1);
+	return usable ? usable : possible & -possible;
+}
+
+static void add_stripe(struct unacked_send *unacked, uint32_t offset, struct cut cut)
+{
+	unacked->stripes[unacked->count++] = (struct stripe){
+		.offset = offset,
+		.length = cut.length,
+		.state = STRIPE_UNSENT,
+		.path = (uint8_t)cut.path,
+	};
+}
+
+static void cut_by_schedule(const struct lane *lane, struct unacked_send *unacked,
+			    unsigned int paths)
+{
+	struct peer *peer = unacked->request->connection->peer;
+	uint32_t size = unacked->request->size, offset = 0;
+	struct stripes stripes = schedule_plan(lane, peer, size, paths);
+
+	unacked->sample = stripes.sample;
+	while (stripes.count) {
+		struct cut cut = schedule_cut(lane, peer, stripes, size - offset);
+
+		add_stripe(unacked, offset, cut);
+		schedule_advance(&stripes, cut);
+		offset += cut.length;
+	}
+}
+
+/* For a message that is longer than the provider's longest write. */
+static void cut_long_message(struct unacked_send *unacked)
+{
+	const struct connection *connection = unacked->request->connection;
+	uint32_t size = unacked->request->size, piece = connection->params.max_transfer;
+
+	for (uint32_t offset = 0; offset < size; offset += piece)
+		add_stripe(unacked, offset,
+			   (struct cut){ unacked->count % connection->peer->paths,
+					 MIN(piece, size - offset) });
 }
 
 /* Cuts the message into stripes. If it cannot go at all, this fails it and returns false. */
-static bool cut(struct unacked_send *unacked, const struct wire_buffer *advert)
+static bool cut(struct unacked_send *unacked)
 {
 	struct request *request = unacked->request;
-	uint32_t size = request->size, max_transfer = request->connection->params.max_transfer;
-	uint32_t stripe_min = (uint32_t)request->connection->lane->device->settings->stripe_min;
-	bool has_any_keys = false;
+	const struct lane *lane = request->connection->lane;
+	uint32_t max_transfer = request->connection->params.max_transfer;
 
-	request->key_slot = advert->key_slot;
+	unsigned int paths = find_paths(lane, request);
 
-	uint32_t wanted =
-		MIN(MAX(size / stripe_min, 1), count_usable_paths(request, &has_any_keys));
-
-	request->stripe_length = MIN(write_stripe_length(size, wanted), max_transfer);
-	unacked->count = DIV_ROUND_UP(size, request->stripe_length);
-	if (unacked->count > MAX_RAILS || !has_any_keys) {
-		request_fail(request, (struct failure){ .cause = has_any_keys ? CAUSE_TOO_LONG
-									      : CAUSE_NO_PATH });
+	if (!paths || request->size > (uint64_t)MAX_RAILS * max_transfer) {
+		request_fail(request,
+			     (struct failure){ .cause = paths ? CAUSE_TOO_LONG : CAUSE_NO_PATH });
 		return false;
 	}
-	request->remote_address = advert->address;
-	request->immediate = (uint32_t)immediate_pack(
-		(struct immediate){ .cookie = wire_cookie(advert), .stripes = unacked->count });
-	for (unsigned int i = 0; i < unacked->count; i++)
-		unacked->stripes[i] = (struct stripe){ .state = STRIPE_UNSENT };
+	if (request->size <= max_transfer)
+		cut_by_schedule(lane, unacked, paths);
+	else
+		cut_long_message(unacked);
+	request->immediate |=
+		(uint32_t)immediate_pack((struct immediate){ .stripes = unacked->count });
 	return true;
 }
 
-void replay_start(struct request *request, const struct wire_buffer *advert, bool with_immediates)
+static struct unacked_send *begin(struct request *request)
 {
-	struct connection *connection = request->connection;
-	struct failover_sender *sender = failover_sender_of(connection);
 	struct unacked_send *unacked = unacked_of(request);
 
 	unacked->request = request;
-	unacked->number = advert_rx_number_of(&sender->sender, advert);
-	unacked->count = 0;
-	unacked->has_immediates = with_immediates;
-	if (request->size && !cut(unacked, advert))
-		return;
+	unacked->count = unacked->sample = 0;
+	unacked->is_eager = false;
+	unacked->eager_tx = NULL;
+	return unacked;
+}
+
+static void remember(struct unacked_send *unacked)
+{
+	struct connection *connection = unacked->request->connection;
+	struct failover_sender *sender = failover_sender_of(connection);
+
 	list_append(&sender->unacked_sends, &unacked->link);
 	if (!list_is_linked(&sender->in_senders))
 		list_append(&connection->lane->failover->senders, &sender->in_senders);
+}
+
+static NEVER_INLINE void start_any(struct unacked_send *unacked)
+{
+	struct request *request = unacked->request;
+
+	if (request->size && !cut(unacked))
+		return;
+	remember(unacked);
+	if (!unacked->has_immediates)
+		request->state = REQUEST_WRITING;
 	request_start(request, unacked->count ? post_unsent : post_written);
+}
+
+/* A message that needs no scheduling goes on the next path in turn, if nothing is in its way. */
+void replay_start(struct request *request, const struct wire_buffer *advert, bool with_immediates)
+{
+	struct connection *connection = request->connection;
+	struct lane *lane = connection->lane;
+	struct route *route = connection->peer->next_data;
+	struct unacked_send *unacked = begin(request);
+
+	unacked->number = advert_rx_number_of(sender_of(connection), advert);
+	unacked->has_immediates = with_immediates;
+	request->key_slot = advert->key_slot;
+	request->remote_address = advert->address;
+	request->immediate = wire_cookie(advert);
+	if (unlikely(request->size - 1 >= failover_sender_of(connection)->longest_whole ||
+		     !with_immediates || !list_is_empty(&connection->requests.stalled) ||
+		     !is_usable(lane, request, route) || !has_room(lane, route))) {
+		start_any(unacked);
+		return;
+	}
+	connection->peer->next_data = route->next;
+	add_stripe(unacked, 0, (struct cut){ route->path, request->size });
+	remember(unacked);
+	if (unlikely(post_stripe(lane, unacked, 0, route)))
+		request_stall(request,
+			      post_unsent); /* which meets the same error, and acts on it */
+}
+
+/* The long header has the whole sequence number, by which even a very late copy is known. */
+void replay_start_eager(struct request *request, struct route *route)
+{
+	struct unacked_send *unacked = begin(request);
+
+	unacked->is_eager = true;
+	unacked->eager_slot = (uint8_t)eager_tx_next_slot(request->connection);
+	unacked->eager_tx = eager_tx_prepare(request, route, true);
+	request->eager_bit = 0; /* Its slot stays in use until it is confirmed. */
+	request->state = REQUEST_WRITING;
+	remember(unacked);
+	control_tx_send(request->connection->lane, unacked->eager_tx, unacked->eager_tx->length);
+}
+
+/* The tx buffer is dropped whenever the provider gives it back, and its payload is not read again.
+ */
+static void abandon_eager(struct unacked_send *unacked)
+{
+	struct operation *tx = unacked->eager_tx;
+
+	unacked->eager_tx = NULL;
+	if (!tx)
+		return;
+	unacked->request->operations--;
+	tx->request = NULL;
+	tx->is_diverted = true;
+}
+
+void replay_move_eager(struct operation *tx, struct operation *copy)
+{
+	struct request *request = tx->request;
+	struct unacked_send *unacked = unacked_of(request);
+
+	abandon_eager(unacked);
+	eager_tx_attach(copy, request);
+	unacked->eager_tx = copy;
 }
 
 /*
@@ -211,7 +333,7 @@ static void forget(struct unacked_send *unacked)
 }
 
 /* A send with a stripe still to post has not arrived, whatever the peer says. */
-static void finish(struct unacked_send *unacked)
+static ALWAYS_INLINE void finish(struct unacked_send *unacked)
 {
 	struct request *request = unacked->request;
 
@@ -219,6 +341,11 @@ static void finish(struct unacked_send *unacked)
 		return;
 	for (unsigned int i = 0; i < unacked->count; i++)
 		abandon_write(&unacked->stripes[i]);
+	if (unacked->is_eager) {
+		abandon_eager(unacked);
+		request->eager_bit = (uint8_t)(1u << unacked->eager_slot);
+		eager_tx_note_delivery(request);
+	}
 	forget(unacked);
 	request->moved = request->size;
 	request_finish_send(request);
@@ -230,7 +357,14 @@ static bool has_arrived(const struct unacked_send *unacked, bool trusts_the_nic)
 	     stripe < unacked->stripes + unacked->count; stripe++)
 		if (stripe->state != STRIPE_ARRIVED && !(trusts_the_nic && stripe->is_acknowledged))
 			return false;
-	return true;
+	return !unacked->eager_tx;
+}
+
+void replay_note_eager_delivery(struct request *request)
+{
+	unacked_of(request)->eager_tx = NULL;
+	if (request->connection->peer_has_departed)
+		finish(unacked_of(request));
 }
 
 void replay_note_arrival(struct unacked_send *unacked, struct stripe *stripe)
@@ -246,19 +380,37 @@ void replay_repeat(struct unacked_send *unacked, struct stripe *stripe)
 
 	request->connection->peer->data[stripe->path].iface->counts.replays++;
 	abandon_write(stripe);
-	*stripe = (struct stripe){ .state = STRIPE_UNSENT };
+	unacked->sample = 0;
+	*stripe = (struct stripe){
+		.offset = stripe->offset,
+		.length = stripe->length,
+		.state = STRIPE_UNSENT,
+		.path = (uint8_t)request->connection->peer->data[stripe->path].next->path,
+	};
 	if (!request->post)
 		request_stall(request, post_unsent);
 }
 
-/* The receiver sees nothing of a plain write, so there the NIC's word is all that can be had. */
-static void take_acknowledgement(struct lane *lane, struct unacked_send *unacked,
-				 struct stripe *stripe)
+/* Frees a write that has ended. Returns its stripe, or NULL if that no longer matters. */
+static ALWAYS_INLINE struct stripe *end_write(struct lane *lane, struct operation *write,
+					      bool has_arrived)
 {
-	struct request *request = unacked->request;
+	struct request *request = write->request;
+	struct stripe *stripe = write->stripe;
 
-	stripe->is_acknowledged = true;
-	stripe->next_query = lane->now + CONFIRMATION_TIMEOUT;
+	replay_drop_write(lane, write, has_arrived);
+	if (unlikely(!request))
+		return NULL;
+	request->operations--;
+	stripe->operation = NULL;
+	return stripe->state == STRIPE_ARRIVED ? NULL : stripe;
+}
+
+/* The receiver sees nothing of a plain write, so there the NIC's word is all that can be had. */
+static NEVER_INLINE void trust_the_nic(struct request *request, struct stripe *stripe)
+{
+	struct unacked_send *unacked = unacked_of(request);
+
 	if (!unacked->has_immediates)
 		stripe->state = STRIPE_ARRIVED;
 	if (request->connection->peer_has_departed && has_arrived(unacked, true))
@@ -267,30 +419,33 @@ static void take_acknowledgement(struct lane *lane, struct unacked_send *unacked
 		request_stall(request, post_written);
 }
 
-void replay_end_write(struct lane *lane, struct operation *operation,
-		      const struct fabric_error *error)
+void replay_complete_write(struct lane *lane, struct operation *write)
 {
-	struct request *request = operation->request;
-	struct route *route = operation->route;
-	struct stripe *stripe = request ? &unacked_of(request)->stripes[operation->token] : NULL;
+	struct request *request = write->request;
+	struct peer *peer = write->route->peer;
+	struct stripe *stripe = end_write(lane, write, true);
 
-	if (stripe)
-		abandon_write(stripe);
-	transfer_release(lane, operation, true);
-	if (!stripe || stripe->state == STRIPE_ARRIVED)
+	if (!stripe)
 		return;
-	if (!error) {
-		route->peer->latest_written = MAX(route->peer->latest_written, stripe->posted);
-		take_acknowledgement(lane, unacked_of(request), stripe);
+	peer->latest_written = MAX(peer->latest_written, stripe->posted);
+	stripe->is_acknowledged = true;
+	stripe->next_query = lane->now + CONFIRMATION_TIMEOUT;
+	if (unlikely(request->state == REQUEST_WRITING || request->connection->peer_has_departed))
+		trust_the_nic(request, stripe);
+}
+
+void replay_fail_write(struct lane *lane, struct operation *write, struct fabric_error error)
+{
+	struct request *request = write->request;
+	struct route *route = write->route;
+	struct stripe *stripe = end_write(lane, write, false);
+	struct failure failure = failure_of_fabric("a write", route->iface->rail, error);
+	enum error_scope scope = fabric_error_scope(lane->provider, error);
+
+	if (!stripe)
 		return;
-	}
-
-	struct failure failure = failure_of_fabric("a write", route->iface->rail, *error);
-	enum error_scope scope = fabric_error_scope(lane->provider, *error);
-
 	stripe->next_query = lane->now;
-	/*
-	 * If only the endpoint is missing, it was fenced for another sender, and the path is sound.
+	/* If only the endpoint is missing, it was fenced for another sender, and the path is sound.
 	 */
 	if (scope == SCOPE_REQUEST)
 		request_fail(request, failure);
@@ -298,22 +453,49 @@ void replay_end_write(struct lane *lane, struct operation *operation,
 		path_fail(lane, route, failure);
 }
 
+static bool is_confirmed(const struct failover_sender *sender, const struct unacked_send *unacked)
+{
+	const struct eager_window *window = &sender->sender.eager;
+	uint64_t number = unacked->number;
+
+	if (unacked->is_eager) {
+		if (window->unmatched >> unacked->eager_slot & 1)
+			return false;
+		number = window->slots[unacked->eager_slot].number;
+	}
+	return number < sender->done_posted && (sender->done_posted - number > WIRE_RING ||
+						!(sender->done_waiting >> number % WIRE_RING & 1));
+}
+
+void replay_apply_done(struct connection *connection)
+{
+	struct failover_sender *sender = failover_sender_of(connection);
+
+	list_for_each_safe(node, &sender->unacked_sends) {
+		struct unacked_send *unacked = owner_of(node, struct unacked_send, link);
+
+		if (is_confirmed(sender, unacked))
+			finish(unacked);
+	}
+}
+
+/* Whatever an earlier DONE has confirmed, a later one confirms too. */
 void replay_receive_done(struct connection *connection, const void *message, size_t length)
 {
+	struct failover_sender *sender = failover_sender_of(connection);
 	const struct wire_done *done = message;
 
 	if (!connection->is_sender || length != sizeof(*done)) {
 		connection_fail_violation(connection, "a malformed confirmation");
 		return;
 	}
-	list_for_each_safe(node, &failover_sender_of(connection)->unacked_sends) {
-		struct unacked_send *unacked = owner_of(node, struct unacked_send, link);
-
-		if (unacked->number < done->posted &&
-		    (done->posted - unacked->number > WIRE_RING ||
-		     !(done->waiting >> unacked->number % WIRE_RING & 1)))
-			finish(unacked);
-	}
+	if (done->posted < sender->done_posted)
+		return;
+	sender->done_waiting =
+		done->waiting &
+		(done->posted == sender->done_posted ? sender->done_waiting : UINT64_MAX);
+	sender->done_posted = done->posted;
+	replay_apply_done(connection);
 }
 
 void replay_settle(struct connection *connection)
@@ -338,7 +520,7 @@ void replay_cancel(struct connection *connection)
 
 		for (unsigned int i = 0; i < unacked->count; i++)
 			if (unacked->stripes[i].operation)
-				unacked->stripes[i].operation->kind = OPERATION_TRANSFER;
+				unacked->stripes[i].operation->kind = OPERATION_WRITE;
 		forget(unacked);
 		request_fail(unacked->request, connection->errors.failure);
 	}

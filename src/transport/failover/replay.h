@@ -18,6 +18,7 @@ struct stripe {
 	struct operation *operation; /* while the provider has it */
 	uint64_t posted;
 	uint64_t next_query; /* when to ask the receiver about it; 0 for not yet */
+	uint32_t offset, length;
 	uint32_t endpoint_name;
 	uint8_t state, path;
 	uint8_t queries;
@@ -31,6 +32,10 @@ struct unacked_send {
 	uint64_t number;     /* of its buffer */
 	uint32_t count;      /* of stripes; 0 for an empty message */
 	bool has_immediates; /* else WRITTEN completes its buffer, once every stripe has arrived */
+	uint8_t sample;      /* the id that lane/rate.c knows it by, or 0 */
+	bool is_eager;       /* then it has no stripes, and its number comes with its advert */
+	uint8_t eager_slot;
+	struct operation *eager_tx; /* until the receiver's NIC has acknowledged it */
 	struct stripe stripes[MAX_RAILS];
 };
 
@@ -43,6 +48,8 @@ struct failover {
 struct failover_sender {
 	struct sender sender;
 	struct list unacked_sends, in_senders;
+	uint32_t longest_whole;             /* as in struct sender, where failover leaves it 0 */
+	uint64_t done_posted, done_waiting; /* what the DONEs so far have said */
 };
 
 static inline struct failover_sender *failover_sender_of(const struct connection *connection)
@@ -52,9 +59,25 @@ static inline struct failover_sender *failover_sender_of(const struct connection
 
 void replay_start(struct request *request, const struct wire_buffer *advert, bool with_immediates);
 
-/* For operations of kind STRIPE. `error` is NULL for success. */
-void replay_end_write(struct lane *lane, struct operation *operation,
-		      const struct fabric_error *error);
+/* An eager send waits for its confirmation too, so that a late copy of it has the same bytes. */
+void replay_start_eager(struct request *request, struct route *route);
+void replay_note_eager_delivery(struct request *request);
+
+/* Gives an EAGER's payload and its send to a copy of it. The region is on the copy's rail. */
+void replay_move_eager(struct operation *tx, struct operation *copy);
+
+/* Finishes the sends that have been confirmed. A DONE may overtake an eager send's advert. */
+void replay_apply_done(struct connection *connection);
+
+/* For operations of kind STRIPE. The first only frees one that no request counts. */
+static inline void replay_drop_write(struct lane *lane, struct operation *write, bool has_arrived)
+{
+	schedule_note_end(lane, write, has_arrived);
+	transfer_release(lane, write, true);
+}
+
+void replay_complete_write(struct lane *lane, struct operation *write);
+void replay_fail_write(struct lane *lane, struct operation *write, struct fabric_error error);
 
 /* The receiver's two replies about a stripe that is out: it has arrived, or it is lost. */
 void replay_note_arrival(struct unacked_send *unacked, struct stripe *stripe);

@@ -26,11 +26,15 @@ bool control_rx_recover(struct lane *lane, struct operation *rx, int error)
 
 bool control_rx_post(struct lane *lane, struct operation *rx)
 {
-	bool is_for_immediate = rx->kind != OPERATION_CONTROL_RX;
+	struct route *route = rx->route;
+	struct local_buffer buffer =
+		rx->kind == OPERATION_CONTROL_RX
+			? iface_buffer(route->iface, rx->body, WIRE_MAX_MESSAGE)
+			: iface_buffer(route->iface, route->iface->scratch, CACHE_LINE);
+	int error =
+		unlikely(lane->closed) ? 0 : post_receive(route->endpoint, buffer, &rx->context);
 
-	return control_rx_post_into(lane, rx,
-				    is_for_immediate ? rx->route->iface->scratch : rx->body,
-				    is_for_immediate ? CACHE_LINE : WIRE_MAX_MESSAGE);
+	return likely(!error) || control_rx_recover(lane, rx, error);
 }
 
 static void post_pool(struct lane *lane, struct pool *pool, enum operation_kind kind,

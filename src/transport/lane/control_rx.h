@@ -6,6 +6,7 @@
 #define WEFT_TRANSPORT_LANE_CONTROL_RX_H
 
 #include "transport/lane/lane.h"
+#include "wire/wire.h"
 
 void control_rx_post_all(struct lane *lane, struct iface *iface);
 
@@ -18,17 +19,21 @@ void control_rx_drop(struct operation *rx);
 /* For a post that has failed or was refused. Returns as control_rx_post does. */
 bool control_rx_recover(struct lane *lane, struct operation *rx, int error);
 
-/* The inner part of control_rx_post, for the data path, which knows what kind it has. */
-static ALWAYS_INLINE bool control_rx_post_into(struct lane *lane, struct operation *rx, void *bytes,
-					       size_t length)
+/* As control_rx_post, for an rx buffer that has just been read. Several share a doorbell. */
+static ALWAYS_INLINE void control_rx_recycle(struct lane *lane, struct operation *rx)
 {
-	struct route *route = rx->route;
-	int error = unlikely(lane->closed)
-			    ? 0
-			    : post_receive(route->endpoint,
-					   iface_buffer(route->iface, bytes, length), &rx->context);
+	struct iface *iface = rx->route->iface;
 
-	return likely(!error) || control_rx_recover(lane, rx, error);
+	if (!(++iface->recycled & iface->recycle_mask)) {
+		control_rx_post(lane, rx);
+		return;
+	}
+
+	int error = post_receive_with_next(
+		&iface->control, iface_buffer(iface, rx->body, WIRE_MAX_MESSAGE), &rx->context);
+
+	if (unlikely(error))
+		control_rx_recover(lane, rx, error);
 }
 
 #endif

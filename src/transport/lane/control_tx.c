@@ -56,13 +56,15 @@ static bool take_error(struct lane *lane, struct operation *tx, struct fabric_er
 		return true;
 	}
 	/* If it was diverted, the fate of its copy is what counts. */
-	if (!tx->is_diverted) {
-		if (lane->policy->control_should_retry(lane, tx, failure, was_posted)) {
-			lane_defer(lane, &lane->retries, &tx->link);
-			return false;
-		}
-		lane->events->control_failed(lane, tx, failure);
+	if (tx->is_diverted) {
+		control_tx_drop(lane, tx);
+		return true;
 	}
+	if (lane->policy->control_should_retry(lane, tx, failure, was_posted)) {
+		lane_defer(lane, &lane->retries, &tx->link);
+		return false;
+	}
+	lane->events->control_failed(lane, tx, failure);
 	return_buffer(tx);
 	return true;
 }

@@ -16,7 +16,7 @@ static inline struct wire_header *header_of(struct operation *tx)
 /* Of an EAGER message: the bytes that follow its header. It lies in the unused part of the body. */
 static inline struct local_buffer *control_tx_payload(struct operation *tx)
 {
-	return (struct local_buffer *)(tx->body + sizeof(struct wire_eager));
+	return (struct local_buffer *)(tx->body + sizeof(struct wire_long_eager));
 }
 
 /*

@@ -18,7 +18,7 @@ static int route_unusable(struct route *route, int error)
 static void keepalive_ended(struct lane *lane, struct route *control,
 			    const struct fabric_error *error)
 {
-	if (error && fabric_error_proves_departure(lane->provider, *error))
+	if (control->peer->is_gone)
 		lane->events->peer_lost(
 			control->peer,
 			failure_of_fabric("a keepalive", control->iface->rail, *error));

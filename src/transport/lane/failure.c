@@ -24,6 +24,8 @@ static const char *const explanations[] = {
 	[CAUSE_NO_PATH] = "no path is left that both ends can use. See dmesg on both hosts",
 	[CAUSE_FLUSH_STALLED] = "none of this host's NICs answers the read that would show a "
 				"message to be in GPU memory. See dmesg",
+	[CAUSE_COPY_STALLED] = "none of this host's NICs completes the write that would put a "
+			       "message into GPU memory. See dmesg",
 	[CAUSE_TOO_LONG] =
 		"with failover, a message may be at most 8 times the NIC's longest write. "
 		"Fix: WEFT_FAILOVER=0",
@@ -43,6 +45,7 @@ enum status failure_status(const struct failure *failure)
 	case CAUSE_REVOKED:
 	case CAUSE_FENCE_FAILED:
 	case CAUSE_FLUSH_STALLED:
+	case CAUSE_COPY_STALLED:
 	case CAUSE_TOO_LONG:
 		return STATUS_SYSTEM;
 	default:
@@ -64,7 +67,7 @@ void failure_describe(const struct failure *failure, char *text, size_t size)
 		text, size, "%s on %s ended with \"%s\" (provider status %d). %s", failure->what,
 		failure->rail->name, fabric_error_text(failure->error.code), failure->error.detail,
 		failure->cause == CAUSE_OWN_NIC
-			? "That is a read of this host's memory through its own NIC, so no peer is "
+			? "That is a transfer within this host, through its own NIC, so no peer is "
 			  "to blame. See dmesg here."
 			: fabric_error_advice(failure->rail->provider, failure->error));
 }

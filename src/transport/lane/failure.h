@@ -26,6 +26,7 @@ enum cause {
 	CAUSE_NO_PATH, /* the other fields describe one path's error, if there was one */
 	CAUSE_FENCE_FAILED,
 	CAUSE_FLUSH_STALLED,
+	CAUSE_COPY_STALLED,
 	CAUSE_TOO_LONG,
 };
 
@@ -53,7 +54,8 @@ bool failure_is_loss_of_peer(const struct failure *failure);
 /* Whether the fault is in this host, and so must be reported even if the peer has left. */
 static inline bool failure_is_of_own_nic(const struct failure *failure)
 {
-	return failure->cause == CAUSE_OWN_NIC || failure->cause == CAUSE_FLUSH_STALLED;
+	return failure->cause == CAUSE_OWN_NIC || failure->cause == CAUSE_FLUSH_STALLED ||
+	       failure->cause == CAUSE_COPY_STALLED;
 }
 
 enum { FAILURE_TEXT = 400 };

@@ -12,16 +12,18 @@ enum {
 	QUEUE_SIZE = 16384,
 	DATA_SENDS = 1024,
 	TX_BUFFERS = 256,
-	RX_BUFFERS = 128,
+	RX_BUFFERS = 192,
 	IMMEDIATE_RECEIVES = 4096,
 	/* In case an immediate takes a receive although nothing said that it would. */
 	FEW_IMMEDIATE_RECEIVES = 16,
 	/* Fabric efa pins a bounce buffer of 9 KiB for each slot, and queues what does not fit. */
 	BOUNCE_SLOTS = 256,
 
-	TX_BUFFER_SIZE = ROUND_UP(sizeof(struct operation) + WIRE_MAX_CONTROL, CACHE_LINE),
-	RX_BUFFER_SIZE = ROUND_UP(sizeof(struct operation) + WIRE_MAX_MESSAGE, CACHE_LINE),
+	TX_BUFFER_SIZE = ROUND_UP(sizeof(struct operation) + WIRE_MAX_CONTROL, ORDERED_LINE),
+	RX_BUFFER_SIZE = ROUND_UP(sizeof(struct operation) + WIRE_MAX_MESSAGE, ORDERED_LINE),
 };
+
+static_assert(sizeof(struct operation) % ORDERED_LINE == 0, "an eager payload starts on a line");
 
 static const char buffers[] = "buffers", registered_buffers[] = "registered buffers",
 		  lost_nic[] = "a NIC that has failed before";
@@ -48,6 +50,8 @@ static struct plan plan_efa_direct(struct iface *iface, enum traffic_class traff
 	endpoint_fit_attributes(iface->rail, &plan.control);
 	endpoint_fit_attributes(iface->rail, &plan.data);
 	plan.rx_buffers = plan.control.receives;
+	/* Those that wait for the doorbell must be few beside those that eager messages leave. */
+	iface->recycle_mask = plan.rx_buffers >= 64 ? 7 : plan.rx_buffers >= 16;
 	iface->max_immediates = size - plan.control.sends - plan.rx_buffers - plan.data.sends;
 	if (takes_receives)
 		iface->max_immediates = MIN(iface->max_immediates, plan.data.receives);
@@ -70,7 +74,7 @@ static struct plan plan_bounce_buffered(struct iface *iface, enum traffic_class 
 		plan.control.traffic_class = TRAFFIC_LOW_LATENCY;
 	endpoint_fit_attributes(iface->rail, &plan.control);
 	endpoint_fit_attributes(iface->rail, &plan.data);
-	plan.rx_buffers = MIN(RX_BUFFERS / 2, plan.control.receives);
+	plan.rx_buffers = MIN(RX_BUFFERS / 3, plan.control.receives);
 	iface->max_immediates = iface->queue.size / 2;
 	return plan;
 }
@@ -80,7 +84,7 @@ static struct iface_error open_slab(struct iface *iface, const struct plan *plan
 {
 	size_t tx_buffers = (size_t)TX_BUFFERS * TX_BUFFER_SIZE,
 	       rx_buffers = (size_t)plan->rx_buffers * RX_BUFFER_SIZE;
-	size_t registered = CACHE_LINE + tx_buffers + rx_buffers;
+	size_t registered = ORDERED_LINE + tx_buffers + rx_buffers + MAX_EAGER;
 
 	iface->slab_size =
 		registered + CACHE_LINE + plan->immediate_receives * sizeof(struct operation);
@@ -88,7 +92,8 @@ static struct iface_error open_slab(struct iface *iface, const struct plan *plan
 	if (!iface->slab)
 		return (struct iface_error){ buffers, -FI_ENOMEM };
 	iface->scratch = iface->slab;
-	pool_init(&iface->tx_buffers, iface->slab + CACHE_LINE, TX_BUFFER_SIZE, TX_BUFFERS);
+	iface->spare = iface->slab + registered - MAX_EAGER;
+	pool_init(&iface->tx_buffers, iface->slab + ORDERED_LINE, TX_BUFFER_SIZE, TX_BUFFERS);
 	pool_init(&iface->rx_buffers, iface->tx_buffers.memory + tx_buffers, RX_BUFFER_SIZE,
 		  plan->rx_buffers);
 	pool_init(&iface->immediate_receives, iface->slab + registered + CACHE_LINE,
@@ -124,6 +129,16 @@ static int open_write_endpoint(struct iface *iface, struct plan *plan)
 				   iface->queue.size);
 }
 
+int iface_open_loopback(struct iface *iface)
+{
+	int error = endpoint_add_address(iface->data, iface_data_address(iface),
+					 &iface->loopback.address);
+
+	if (error)
+		iface->loopback.address = FI_ADDR_NOTAVAIL;
+	return error;
+}
+
 static int open_endpoints(struct iface *iface, const struct plan *plan)
 {
 	bool separate = iface->rail->provider->protocol == PROTOCOL_WRITE;
@@ -141,7 +156,8 @@ static int open_endpoints(struct iface *iface, const struct plan *plan)
 	if (!error)
 		error = endpoint_add_address(iface->data, iface->data->address,
 					     &iface->self.address);
-	return error;
+	iface->loopback = iface->self;
+	return !error && iface->write_endpoint.rail ? iface_open_loopback(iface) : error;
 }
 
 void iface_explain(const struct iface *iface, struct iface_error failed)
@@ -175,7 +191,7 @@ static struct iface_error open_on_acquired_rail(struct iface *iface,
 
 	iface->control_depth = plan.control.sends;
 	iface->data_depth = iface->rail->provider->is_efa ? plan.data.sends : DATA_SENDS;
-	iface->eager_grants = plan.rx_buffers / 2;
+	iface->max_eager_grants = iface->eager_grants = (int32_t)plan.rx_buffers * 2 / 3;
 	error = with_write_endpoint ? open_write_endpoint(iface, &plan) : 0;
 	if (!error)
 		error = open_endpoints(iface, &plan);

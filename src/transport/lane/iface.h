@@ -19,6 +19,7 @@ struct iface_counts {
 	uint64_t retries;   /* posts that were refused, or found the peer not ready */
 	uint64_t failovers; /* paths that went down */
 	uint64_t rejoins;   /* paths that came back */
+	uint64_t slowdowns; /* paths that were found to be slow */
 	uint64_t fences;
 	uint64_t replays; /* stripes that went out here, and had to be sent again */
 };
@@ -27,18 +28,21 @@ struct iface {
 	struct queue queue;
 	struct rail *rail;
 	uint8_t rail_bit;      /* its bit in a mask of the lane's rails */
+	uint64_t queued_bytes; /* of the writes that lane/schedule.h counts */
 	struct tally received; /* payload */
 	struct endpoint control;
 	struct endpoint *data; /* &bulk; in the tagged protocol, &control */
 	struct endpoint bulk;
 	struct route self;                          /* from the data endpoint to itself */
+	struct route loopback;                      /* from there to where peers write */
 	struct route inbound_control, inbound_data; /* what receives are posted on */
 
 	char *slab; /* holds all that follows */
 	size_t slab_size;
 	struct registration slab_registration;
 	struct pool tx_buffers, rx_buffers, immediate_receives;
-	char *scratch; /* a cache line that nobody reads */
+	uint8_t recycled, recycle_mask; /* rx buffers ring the doorbell when these share no bit */
+	char *scratch;                  /* a cache line that nobody reads */
 	/*
 	 * Where peers write keepalives. It has a key of its own, since the slab's must stay secret.
 	 */
@@ -47,11 +51,14 @@ struct iface {
 
 	uint32_t control_depth, data_depth; /* sends that the provider has room for */
 	uint32_t max_immediates; /* how many fit in the queue beside all other completions */
-	uint32_t eager_grants;   /* how many more connections may each keep one rx buffer */
+	/* The rx buffers that eager messages may hold, and how many of them no connection has. */
+	int32_t max_eager_grants, eager_grants;
 	struct iface_counts counts;
 
 	/* With failover. */
 	struct write_endpoint write_endpoint;
+	char *spare; /* in the slab: room for an eager message that another NIC took */
+	const struct request *spare_holder;
 	struct failure failure; /* if set, the lane goes on without this iface */
 	bool holds_rail;
 };
@@ -76,6 +83,9 @@ static inline const uint8_t *iface_data_address(const struct iface *iface)
 	return iface->write_endpoint.rail ? iface->write_endpoint.address : iface->data->address;
 }
 
+/* Points `loopback` at that address. After an error it has none. */
+int iface_open_loopback(struct iface *iface);
+
 /* Afterwards the provider owns no operation, and no peer reaches memory through this iface. */
 void iface_close_endpoints(struct iface *iface);
 
@@ -86,15 +96,6 @@ static inline struct local_buffer iface_buffer(const struct iface *iface, void *
 					       size_t length)
 {
 	return (struct local_buffer){ { bytes, length }, iface->slab_registration.descriptor };
-}
-
-/* Names bytes of the slab as the source of a read through `self`. */
-static inline struct remote_buffer iface_remote_buffer(const struct iface *iface, const char *bytes)
-{
-	uintptr_t base = iface->rail->provider->uses_offsets ? (uintptr_t)iface->slab : 0;
-
-	return (struct remote_buffer){ iface->self.address, (uintptr_t)bytes - base,
-				       iface->slab_registration.key };
 }
 
 #endif

@@ -53,11 +53,12 @@ void keepalive_end(struct lane *lane, struct route *control, const struct fabric
 	const struct rail *rail = control->iface->rail;
 
 	keepalive->state = error ? KEEPALIVE_FAILED : KEEPALIVE_ANSWERED;
+	control->peer->is_gone = error && fabric_error_proves_departure(lane->provider, *error);
 	if (!error) {
 		control->peer->latest_answered =
 			MAX(control->peer->latest_answered, keepalive->began);
 		silence_break(control);
-	} else if (!fabric_error_proves_departure(lane->provider, *error)) {
+	} else if (!control->peer->is_gone) {
 		silence_note(lane, control, failure_of_fabric("a keepalive", rail, *error));
 	}
 	lane->policy->keepalive_ended(lane, control, error);

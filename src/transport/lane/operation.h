@@ -13,6 +13,7 @@
 enum operation_kind {
 	OPERATION_FREE,
 	OPERATION_TRANSFER,          /* a write, a read or a tagged send, for a request */
+	OPERATION_WRITE,             /* a transfer that lane/schedule.h counts as load */
 	OPERATION_TAGGED_RECEIVE,    /* for a request */
 	OPERATION_CONTROL_TX,        /* a control message on its way out */
 	OPERATION_CONTROL_RX,        /* a buffer for one on its way in */
@@ -27,9 +28,11 @@ struct operation {
 	struct route *route;
 	/* It is counted in request->operations. Most control messages have none. */
 	struct request *request;
-	/* A control message's connection, which may be gone by now; or a stripe's index. */
-	uint64_t token;
-	uint32_t length; /* of the body */
+	union {
+		uint64_t token; /* a control message's connection, which may be gone by now */
+		struct stripe *stripe; /* of a write under failover */
+	};
+	uint32_t length; /* of the body, or of a write */
 	uint8_t kind;
 	union {
 		/* a transfer: it was in flight at an error that named no operation */
@@ -40,8 +43,14 @@ struct operation {
 		uint16_t weight; /* a transfer: how much it counts in route->operations */
 		uint16_t age;    /* a control message: the ticks that it has been out for */
 	};
+	uint8_t sample; /* a write: the id that lane/rate.c knows its message by, or 0 */
 	/* Only tx and rx buffers have a body. They lie in registered memory. */
 	_Alignas(CACHE_LINE) char body[];
 };
+
+static inline bool operation_is_transfer(const struct operation *operation)
+{
+	return operation->kind == OPERATION_TRANSFER || operation->kind == OPERATION_WRITE;
+}
 
 #endif

@@ -173,6 +173,7 @@ int peer_add_paths(struct lane *lane, struct peer *peer, const struct wire_greet
 	peer->keepalive_key = greeting->keepalive_key;
 	peer->next_data = peer->data;
 	peer->rails = rails;
+	peer->all_paths = (uint8_t)((1u << paths) - 1);
 	peer->paths = peer->known_paths = paths;
 	return 0;
 }

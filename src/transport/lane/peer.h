@@ -55,6 +55,24 @@ struct silence {
 	bool is_announced;
 };
 
+/* Owned by lane/rate.c. */
+struct rates {
+	uint8_t slow_paths;           /* a mask */
+	uint8_t sample;               /* the id of the latest */
+	uint8_t sampled, unfinished;  /* its paths, and those whose stripes are still out */
+	uint32_t countdown, interval; /* in bytes, until the next sample */
+	uint64_t began;
+	struct path_rate {
+		uint64_t bytes; /* that were queued on its rail, with the sample's stripe */
+		uint64_t time;  /* when that stripe was posted; once it is done, how long it took */
+		uint64_t polls; /* the lane's, when it was done */
+		uint64_t slow_since;
+		uint8_t share; /* of a slow path: its rate, where a healthy one has FULL_SHARE */
+		uint8_t strikes, slow_samples;
+		bool is_announced;
+	} of_path[MAX_RAILS];
+};
+
 /* Path p joins local rail p % ours to remote rail p % theirs, so both ends use all they have. */
 struct peer {
 	struct hash_node node;
@@ -62,13 +80,17 @@ struct peer {
 	/* Those whose control routes are open. During a handshake, only the first few. */
 	unsigned int known_paths;
 	unsigned int rails;
-	struct route *next_data; /* where the next message starts */
+	uint8_t all_paths;       /* as a mask */
+	struct route *next_data; /* whose turn it is */
 	struct route data[MAX_RAILS], control[MAX_RAILS];
+
+	struct rates rates;
 
 	struct list connections, in_review;
 	struct wait wait; /* the longest wait for it; valid during a tick of the timer */
 	bool wait_is_named, loss_is_reported, difference_is_named;
 	bool is_stuck;      /* a send to it was lost, where the provider orders them */
+	bool is_gone;       /* the latest keepalive found no endpoint there */
 	bool has_connected; /* a handshake with it has finished */
 	/* Where keepalives are written to, if the provider orders sends. */
 	uint64_t keepalive_address, keepalive_key;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "transport/conn/errors.h"
+#include "transport/p2p/eager_tx.h"
 
 static uint64_t bit_of(uint64_t number)
 {
@@ -89,11 +90,13 @@ static void advance_known(struct connection *connection)
 		uint64_t number = sender->known++;
 
 		sender->known_early &= ~bit;
-		if (sender->eager_is_open &&
-		    sender->adverts[number % WIRE_RING].buffer.tag == sender->eager_tag) {
-			sender->eager_is_open = false;
+		if (sender->eager.unmatched &&
+		    eager_tx_match(connection, number,
+				   sender->adverts[number % WIRE_RING].buffer.tag)) {
 			sender->without_immediates &= ~bit;
 			take(connection, number);
+			if (connection->ops->eager_matched)
+				connection->ops->eager_matched(connection);
 		}
 	}
 }
@@ -128,15 +131,15 @@ static NEVER_INLINE void read_any(struct connection *connection, const char *mes
 }
 
 /* The usual advert is the next in order, and has no keys. False if this is another. */
-static bool read_usual(struct sender *sender, const char *message, size_t length)
+static ALWAYS_INLINE bool read_usual(struct sender *sender, const char *message, size_t length,
+				     unsigned int count)
 {
 	const struct wire_header *header = (const struct wire_header *)message;
 	const struct wire_buffer *buffer = (const struct wire_buffer *)(header + 1);
-	uint64_t number = sender->known, end = number + header->count;
+	uint64_t number = sender->known, end = number + count;
 
-	if (header->number != (uint16_t)number || sender->known_early || sender->eager_is_open ||
-	    length != sizeof(*header) + header->count * sizeof(*buffer) ||
-	    end - sender->oldest > WIRE_RING)
+	if (header->number != (uint16_t)number || sender->known_early || sender->eager.unmatched ||
+	    length != sizeof(*header) + count * sizeof(*buffer) || end - sender->oldest > WIRE_RING)
 		return false;
 	for (; number != end; number++, buffer++) {
 		if (unlikely(buffer->key_slot >= WIRE_KEY_SLOTS))
@@ -147,10 +150,25 @@ static bool read_usual(struct sender *sender, const char *message, size_t length
 	return true;
 }
 
+/* The same, with its whole number behind the buffers, as all have with failover. */
+static NEVER_INLINE void read_repeatable(struct connection *connection, const char *message,
+					 size_t length)
+{
+	struct sender *sender = sender_of(connection);
+	unsigned int count = ((const struct wire_header *)message)->count ^ ADVERT_HAS_WHOLE_NUMBER;
+	size_t end = length - sizeof(sender->known);
+
+	if (!connection->fast_path.longest_send || count > MAX_GROUP ||
+	    memcmp(message + end, &sender->known, sizeof(sender->known)) != 0 ||
+	    !read_usual(sender, message, end, count))
+		read_any(connection, message, length);
+}
+
 void advert_rx_receive(struct connection *connection, const char *message, size_t length)
 {
 	/* An enabled fast path shows that this is an established sender, in the write protocol. */
 	if (unlikely(!connection->fast_path.longest_send ||
-		     !read_usual(sender_of(connection), message, length)))
-		read_any(connection, message, length);
+		     !read_usual(sender_of(connection), message, length,
+				 ((const struct wire_header *)message)->count)))
+		read_repeatable(connection, message, length);
 }

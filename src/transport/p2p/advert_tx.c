@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "transport/conn/handshake_tx.h"
-#include "transport/p2p/eager.h"
+#include "transport/p2p/eager_rx.h"
 #include "transport/p2p/tagged.h"
 
 static bool has_key_slots(const struct receiver *receiver, unsigned int count)
@@ -92,8 +92,8 @@ static void batch_group(struct connection *connection, struct request *group)
 	}
 	if (!lane->writes)
 		tagged_start(group, receiver->posted - 1);
-	else if (receiver->early_message)
-		eager_match_early_message(connection);
+	else if (receiver->eager.early_count)
+		eager_rx_match_early_messages(connection);
 }
 
 static ALWAYS_INLINE bool send_batch(struct connection *connection, bool with_whole_number)
@@ -181,7 +181,7 @@ static void enable_fast_path(struct connection *connection, struct mr *mr)
 
 	if (!connection->params.has_fast_path || connection->is_ending ||
 	    !list_is_empty(&receiver->unadvertised) ||
-	    !list_is_empty(&connection->requests.stalled) || receiver->early_message ||
+	    !list_is_empty(&connection->requests.stalled) || receiver->eager.early_count ||
 	    receiver->batch.length >= FULL_BATCH || receiver->key_slots.mr_ids[slot] != mr->id)
 		return;
 	advert_tx_enable_fast_path(&connection->fast_path, mr);

@@ -29,12 +29,12 @@ bool advert_tx_send_batch(struct connection *connection);
 void advert_tx_stop(struct connection *connection);
 
 /*
- * Whether the ring has room for an nth further buffer. One place always stays free, since an eager
- * message may fill a buffer before the sender has seen it.
+ * Whether the ring has room for an nth further buffer. A window's worth of places stays free, since
+ * eager messages may fill that many buffers before the sender has seen their adverts.
  */
 static inline bool advert_tx_ring_takes(const struct receiver *receiver, unsigned int nth)
 {
-	return !receiver->ring[(receiver->posted + nth) % WIRE_RING];
+	return !receiver->ring[(receiver->posted + nth + WIRE_EAGER_WINDOW - 1) % WIRE_RING];
 }
 
 static inline bool advert_tx_has_plenty(const struct lane *lane, const struct receiver *receiver)
@@ -87,35 +87,6 @@ static inline bool advert_tx_batch_is_due(const struct receiver *receiver)
 {
 	return receiver->batch.length >= FULL_BATCH ||
 	       receiver->arrived >= receiver->batch.first_number;
-}
-
-/* The buffer waits no longer. Gives back what advert_tx_buffer took. */
-static inline void advert_tx_withdraw(struct lane *lane, struct request *part)
-{
-	struct receiver *receiver = receiver_of(part->connection);
-	size_t key_slot = part->key_slot;
-
-	lane->credit += receiver->credit_per_buffer;
-	receiver->ring[part->place] = NULL;
-	receiver->key_slots.buffers[key_slot]--;
-}
-
-/* The same, because its message has arrived. */
-static inline void advert_tx_fill(struct lane *lane, struct request *part)
-{
-	struct receiver *receiver = receiver_of(part->connection);
-
-	advert_tx_withdraw(lane, part);
-	receiver->arrived++;
-}
-
-/* Whether the peer may yet write into this buffer. */
-static inline bool advert_tx_invites_write(const struct request *part)
-{
-	const struct connection *connection = part->connection;
-
-	return part->state == REQUEST_ADVERTISED && part->mr &&
-	       !connection->handshake.peer_is_quiet && connection->lane->writes;
 }
 
 #endif

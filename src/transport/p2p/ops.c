@@ -1,6 +1,9 @@
 #include "transport/p2p/ops.h"
 
-#include "transport/p2p/eager.h"
+#include "transport/p2p/advert_ring.h"
+#include "transport/p2p/advert_tx.h"
+#include "transport/p2p/eager_rx.h"
+#include "transport/p2p/eager_tx.h"
 #include "transport/p2p/flush.h"
 #include "transport/p2p/tagged.h"
 #include "transport/p2p/write.h"
@@ -21,15 +24,20 @@ void sender_init(struct connection *connection)
 	sender->started = sender->finished = WIRE_FIRST_NUMBER;
 	sender->oldest = sender->known = WIRE_FIRST_NUMBER;
 	sender->start_write = write_start;
+	sender->start_eager = eager_tx_start;
 }
 
-static void sender_configure(struct connection *connection, const struct wire_greeting *welcome)
+void sender_configure(struct connection *connection, const struct wire_greeting *welcome)
 {
 	connection->control = &connection->peer->control[welcome->path];
+	connection->peer->next_data = &connection->peer->data[welcome->path];
 	connection->params.stream = welcome->stream;
 	connection->params.eager_limit =
 		(uint16_t)MIN(welcome->eager_limit, eager_own_limit(connection->lane));
+	connection->params.eager_window = welcome->eager_window;
+	connection->params.eager_path = welcome->path;
 	connection->params.has_fast_path = connection->lane->writes;
+	sender_of(connection)->longest_whole = write_longest_whole(connection);
 }
 
 size_t sender_write_close(const struct connection *connection, enum wire_type type, void *body)
@@ -42,7 +50,7 @@ size_t sender_write_close(const struct connection *connection, enum wire_type ty
 	return sizeof(*close);
 }
 
-void sender_request_completed(struct request *request)
+static void sender_request_completed(struct request *request)
 {
 	if (likely(request->state == REQUEST_MOVING))
 		request_finish_send(request);
@@ -76,6 +84,9 @@ void receiver_init(struct connection *connection)
 
 	receiver->posted = receiver->arrived = receiver->batch.first_number = WIRE_FIRST_NUMBER;
 	list_init(&receiver->unadvertised);
+	list_init(&receiver->eager.early);
+	list_init(&receiver->eager.out_of_turn);
+	receiver->post_copy = eager_rx_post_copy;
 	receiver->default_flush_rails = (uint8_t)((1u << connection->lane->iface_count) - 1);
 	receiver->post_flush = flush_post_reads;
 }
@@ -95,10 +106,8 @@ static void receiver_configure(struct connection *connection, const struct wire_
 	connection->params.has_fast_path = !connection->params.bars_immediates;
 	receiver_of(connection)->credit_per_buffer =
 		(int32_t)DIV_ROUND_UP(peer->paths, (unsigned int)lane->iface_count);
-	if (!needs_exact_sizes && connection->control->iface->eager_grants) {
-		connection->params.eager_limit = eager_own_limit(lane);
-		connection->control->iface->eager_grants -= connection->params.eager_limit != 0;
-	}
+	if (!needs_exact_sizes)
+		eager_rx_grant(connection);
 }
 
 size_t receiver_write_close(const struct connection *connection, enum wire_type type, void *body)
@@ -113,37 +122,38 @@ void receiver_request_completed(struct request *request)
 {
 	struct receiver *receiver = receiver_of(request->connection);
 
-	if (request->kind == REQUEST_FLUSH) {
-		receiver->finished_flushes++;
-		if (--receiver->flushes == 0)
-			receiver->flushing_rails = 0;
+	if (request->kind == REQUEST_RECEIVE) {
+		eager_rx_note_copy(request, COPY_COMPLETION);
+		return;
 	}
+	receiver->finished_flushes++;
+	if (--receiver->flushes == 0)
+		receiver->flushing_rails = 0;
 	request_finish(request);
 }
 
 bool receiver_request_abandoned(struct request *request)
 {
 	struct lane *lane = request->connection->lane;
-	bool may_be_named_later = !lane->closed && advert_tx_invites_write(request);
+	bool may_be_named_later = !lane->closed && advert_ring_invites_write(request);
 
 	if (request->state == REQUEST_ADVERTISED)
-		advert_tx_withdraw(lane, request);
+		advert_ring_withdraw(lane, request);
 	return may_be_named_later;
 }
 
 void receiver_stop(struct connection *connection)
 {
 	advert_tx_stop(connection);
-	eager_drop_early_message(connection);
+	eager_rx_drop_early_messages(connection);
 }
 
-static void receiver_release(struct connection *connection)
+void receiver_release(struct connection *connection)
 {
 	/* An empty receive has no mr, whose closing would have cancelled it. */
 	if (connection->requests.open && !connection->lane->writes)
 		tagged_cancel_receives(connection);
-	if (connection->params.eager_limit)
-		connection->control->iface->eager_grants++;
+	eager_rx_revoke_grant(connection);
 }
 
 const struct connection_ops receiver_ops = {

@@ -34,8 +34,14 @@ struct receiver {
 	struct batch batch;
 	struct request *ring[WIRE_RING]; /* the advertised buffers that still wait, by number */
 	struct list unadvertised;        /* groups, oldest first */
-	struct operation *early_message; /* an eager message whose receive is not yet posted */
-	uint8_t eager_received;          /* modulo 256 */
+	/* Owned by p2p/eager_rx.c. The lists hold rx buffers, in the order of sending. */
+	struct {
+		uint64_t received;       /* in turn */
+		struct list early;       /* those of them whose receive is not yet posted */
+		struct list out_of_turn; /* that have overtaken an earlier message */
+		unsigned int early_count;
+	} eager;
+	request_poster post_copy; /* of an eager message, by the NIC */
 	uint8_t flushing_rails;
 	unsigned int flushes, finished_flushes;
 	/*

@@ -4,6 +4,17 @@
 
 #include "transport/conn/transfer.h"
 
+/* Owned by p2p/eager_tx.c. The masks have a bit for each slot. */
+struct eager_window {
+	uint8_t unmatched;   /* its message has left, and its buffer is not yet known */
+	uint8_t undelivered; /* its message is not yet known to have arrived */
+	uint64_t sent;
+	struct {
+		int32_t tag;
+		uint64_t number; /* of its buffer, once that is known */
+	} slots[WIRE_EAGER_WINDOW];
+};
+
 /*
  * The receiver's buffers are numbered in posting order. A buffer is known once its advert has come,
  * and taken once a send has matched it. Bit n % 64 of a mask stands for buffer n.
@@ -16,10 +27,8 @@ struct sender {
 	/* masks of the later buffers that are taken, or known */
 	uint64_t taken_early, known_early;
 	uint64_t without_immediates; /* known, not taken, and to be filled by plain writes */
-	bool eager_is_open; /* an eager message has left, and its buffer is not yet known */
-	uint8_t eager_sent; /* modulo 256 */
-	int32_t eager_tag;
-	uint32_t longest_whole; /* write_longest_whole, kept for the fast path */
+	struct eager_window eager;
+	uint32_t longest_whole; /* the longest message that needs no scheduling */
 	struct remote_keys {
 		uint64_t of_rail[MAX_RAILS];
 	} keys[WIRE_KEY_SLOTS];
@@ -33,6 +42,8 @@ struct sender {
 	/* Starts a send that is off the fast path, in the write protocol. */
 	void (*start_write)(struct request *request, const struct wire_buffer *advert,
 			    bool with_immediates);
+	/* Starts one that goes eagerly, on a route that has room. */
+	void (*start_eager)(struct request *request, struct route *route);
 };
 
 static inline struct sender *sender_of(const struct connection *connection)

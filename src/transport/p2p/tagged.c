@@ -1,7 +1,7 @@
 #include "transport/p2p/tagged.h"
 
 #include "transport/conn/errors.h"
-#include "transport/p2p/advert_tx.h"
+#include "transport/p2p/advert_ring.h"
 #include "transport/p2p/sender.h"
 
 static struct local_buffer next_segment(const struct request *request, const struct iface *iface)
@@ -106,7 +106,7 @@ void tagged_complete_receive(struct lane *lane, struct operation *operation, siz
 		return;
 	}
 	if (request->state == REQUEST_ADVERTISED)
-		advert_tx_withdraw(lane, request);
+		advert_ring_withdraw(lane, request);
 	receiver_of(connection)->arrived++;
 	request->rails = 1;
 	request_finish(request);

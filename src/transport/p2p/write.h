@@ -3,7 +3,8 @@
 #define WEFT_TRANSPORT_P2P_WRITE_H
 
 #include "transport/conn/errors.h"
-#include "transport/p2p/advert_tx.h"
+#include "transport/p2p/advert_ring.h"
+#include "transport/p2p/eager_rx.h"
 #include "transport/p2p/sender.h"
 
 /* The slow path: cuts a message of any size into stripes, and posts them. */
@@ -18,7 +19,7 @@ static inline uint32_t write_stripe_length(uint32_t size, uint32_t stripes)
 	return ROUND_UP(DIV_ROUND_UP(size, stripes), ORDERED_LINE);
 }
 
-/* The longest message that goes as one write. */
+/* The longest message that needs no scheduling, and so may go by write_whole. */
 uint32_t write_longest_whole(const struct connection *connection);
 
 static inline struct remote_buffer write_target(const struct connection *connection,
@@ -62,7 +63,7 @@ static ALWAYS_INLINE void write_whole(struct lane *lane, struct connection *conn
 
 static ALWAYS_INLINE void write_finish_receive(struct lane *lane, struct request *part)
 {
-	advert_tx_fill(lane, part);
+	advert_ring_fill(lane, part);
 	request_finish(part);
 }
 
@@ -76,6 +77,11 @@ static ALWAYS_INLINE void write_receive_stripe(struct lane *lane, uint8_t rail_b
 	if (unlikely(!part || bits & IMMEDIATE_RESERVED ||
 		     (part->seen_stripes >> immediate.stripe & 1)))
 		return;
+	if (unlikely(part->rx)) {
+		part->rails |= rail_bit;
+		eager_rx_note_copy(part, COPY_IMMEDIATE);
+		return;
+	}
 	if (!part->stripes)
 		part->stripes = (uint8_t)immediate.stripes;
 	if (unlikely(immediate.stripe >= immediate.stripes || part->stripes != immediate.stripes ||
@@ -86,7 +92,7 @@ static ALWAYS_INLINE void write_receive_stripe(struct lane *lane, uint8_t rail_b
 	part->seen_stripes |= 1u << immediate.stripe;
 	part->rails |= rail_bit;
 	part->moved += (uint32_t)length;
-	if (++part->stripes_arrived == immediate.stripes)
+	if ((part->seen_stripes + 1u) >> immediate.stripes)
 		write_finish_receive(lane, part);
 }
 

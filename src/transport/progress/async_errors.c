@@ -11,7 +11,7 @@ void async_errors_note(struct lane *lane, const struct iface *iface, struct fabr
 	for (uint32_t i = 0; i < lane->operations.touched; i++) {
 		struct operation *operation = pool_entry(&lane->operations, i);
 
-		if (operation->kind == OPERATION_TRANSFER && operation->route->iface == iface)
+		if (operation_is_transfer(operation) && operation->route->iface == iface)
 			operation->may_be_stuck = true;
 	}
 	lane->progress.async_errors.failure =
@@ -33,7 +33,7 @@ void async_errors_check(struct lane *lane)
 	for (uint32_t i = 0; i < lane->operations.touched; i++) {
 		struct operation *operation = pool_entry(&lane->operations, i);
 
-		if (operation->kind == OPERATION_TRANSFER && operation->may_be_stuck)
+		if (operation_is_transfer(operation) && operation->may_be_stuck)
 			request_fail(operation->request, lane->progress.async_errors.failure);
 	}
 }

@@ -4,7 +4,7 @@
 #include "transport/conn/listener.h"
 #include "transport/lane/control_rx.h"
 #include "transport/p2p/advert_rx.h"
-#include "transport/p2p/eager.h"
+#include "transport/p2p/eager_rx.h"
 
 static NEVER_INLINE void dispatch_rare(struct connection *connection, struct operation *rx)
 {
@@ -20,7 +20,7 @@ static bool dispatch(struct connection *connection, struct operation *rx)
 	if (likely(header->type == WIRE_ADVERT))
 		advert_rx_receive(connection, rx->body, rx->length);
 	else if (header->type == WIRE_EAGER)
-		return eager_receive(connection, rx);
+		return eager_rx_receive(connection, rx);
 	else
 		dispatch_rare(connection, rx);
 	return false;
@@ -43,5 +43,5 @@ void dispatch_control(struct lane *lane, struct operation *rx, size_t length)
 			kept = dispatch(connection, rx);
 	}
 	if (!kept)
-		control_rx_post_into(lane, rx, rx->body, WIRE_MAX_MESSAGE);
+		control_rx_recycle(lane, rx);
 }

@@ -1,11 +1,13 @@
 #include "transport/progress/progress.h"
 
 #include "transport/conn/lifecycle.h"
+#include "transport/failover/copy_retry.h"
 #include "transport/failover/fence.h"
 #include "transport/failover/flush_retry.h"
 #include "transport/failover/replay.h"
 #include "transport/lane/control_rx.h"
 #include "transport/lane/control_tx.h"
+#include "transport/p2p/eager_tx.h"
 #include "transport/p2p/tagged.h"
 #include "transport/p2p/write.h"
 #include "transport/progress/async_errors.h"
@@ -19,6 +21,8 @@ static ALWAYS_INLINE void complete_control(struct lane *lane, struct operation *
 	struct request *request = control_tx_complete(lane, tx);
 
 	if (request) {
+		if (request->connection)
+			eager_tx_note_delivery(request);
 		request->operations--;
 		request_settle_inline(lane, request);
 	}
@@ -36,7 +40,7 @@ static ALWAYS_INLINE void complete_other(struct lane *lane, struct operation *op
 	else if (operation->kind == OPERATION_IMMEDIATE_RECEIVE)
 		control_rx_post(lane, operation);
 	else if (operation->kind == OPERATION_STRIPE)
-		replay_end_write(lane, operation, NULL);
+		replay_complete_write(lane, operation);
 }
 
 static ALWAYS_INLINE void complete(struct lane *lane, struct iface *iface,
@@ -51,6 +55,9 @@ static ALWAYS_INLINE void complete(struct lane *lane, struct iface *iface,
 		write_receive_immediate(lane, iface, entry->data, entry->len);
 	} else if (likely(operation && operation->kind == OPERATION_TRANSFER)) {
 		route_note_post(operation->route);
+		transfer_complete(lane, operation);
+	} else if (operation && operation->kind == OPERATION_WRITE) {
+		transfer_end_write(lane, operation, true);
 		transfer_complete(lane, operation);
 	} else if (operation) {
 		complete_other(lane, operation, entry->len);
@@ -75,6 +82,10 @@ static struct peer *find_stuck_peer(const struct lane *lane, const struct operat
 static void fail(struct lane *lane, struct iface *iface, const struct failed_operation *failed)
 {
 	struct operation *operation = failed->context;
+
+	if (operation && operation->kind == OPERATION_WRITE)
+		transfer_end_write(lane, operation, false);
+
 	enum operation_kind kind = operation ? operation->kind : OPERATION_FREE;
 	struct peer *stuck = find_stuck_peer(lane, operation, failed->error);
 
@@ -90,12 +101,14 @@ static void fail(struct lane *lane, struct iface *iface, const struct failed_ope
 		tagged_complete_receive(lane, operation, operation->length, true);
 	else if (kind == OPERATION_TRANSFER && flush_survives(lane, operation, failed->error))
 		flush_take_error(lane, operation);
+	else if (kind == OPERATION_TRANSFER && copy_survives(lane, operation, failed->error))
+		copy_take_error(lane, operation);
 	else if (kind == OPERATION_TRANSFER || kind == OPERATION_TAGGED_RECEIVE)
 		transfer_fail(lane, operation, transfer_failure(operation, failed->error));
 	else if (kind == OPERATION_CONTROL_TX)
 		control_tx_fail(lane, operation, failed->error);
 	else if (kind == OPERATION_STRIPE)
-		replay_end_write(lane, operation, &failed->error);
+		replay_fail_write(lane, operation, failed->error);
 	else if (kind == OPERATION_FREE)
 		async_errors_note(lane, iface, failed->error);
 	else if (!lane->failure.cause && !iface->failure.cause)
@@ -163,10 +176,16 @@ static NEVER_INLINE bool resume_connections(struct lane *lane)
 	return progressed;
 }
 
+/* With no buffer advertised, only a late write or a fence can have news, and that is not urgent. */
+static bool expects_writes(const struct lane *lane)
+{
+	return lane->credit != lane->max_credit || lane->polls % POLLS_PER_LOOK == 0;
+}
+
 bool lane_do_deferred(struct lane *lane, bool was_nonempty)
 {
 	/* Reading the write endpoints' queues here costs a lane without failover nothing. */
-	bool progressed = lane->failover && fence_poll(lane);
+	bool progressed = lane->failover && expects_writes(lane) && fence_poll(lane);
 
 	lane->nonempty_polls += progressed && !was_nonempty;
 	if (lane->polls % POLLS_PER_LOOK == 0) {
@@ -220,9 +239,6 @@ bool lane_has_pending_control(const struct lane *lane)
 
 bool lane_has_unsent_control(const struct lane *lane)
 {
-	/* This provider's close waits for every send, so all count. */
-	if (lane->provider->close_waits_for_sends)
-		return lane_has_pending_control(lane);
 	for (const struct iface *iface = lane->ifaces; iface != lane->ifaces_end; iface++)
 		for (uint32_t i = 0; iface->tx_buffers.used && i < iface->tx_buffers.touched; i++)
 			if (control_tx_is_undelivered(pool_entry(&iface->tx_buffers, i)))

@@ -30,6 +30,7 @@ static bool publish_iface(const struct iface *iface, uint64_t *shared, uint64_t 
 		[WEFT_STATS_REJOINS] = iface->counts.rejoins,
 		[WEFT_STATS_FENCES] = iface->counts.fences,
 		[WEFT_STATS_REPLAYS] = iface->counts.replays,
+		[WEFT_STATS_SLOWDOWNS] = iface->counts.slowdowns,
 	};
 	bool has_carried = false;
 

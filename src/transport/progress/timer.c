@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "transport/failover/copy_retry.h"
 #include "transport/failover/divert.h"
 #include "transport/failover/flush_retry.h"
 #include "transport/failover/query.h"
@@ -44,13 +45,22 @@ static void note_wait(struct lane *lane, struct connection *connection, const ch
 	peer_review_next(lane, peer);
 }
 
-static void note_flush(struct lane *lane, struct request *flush)
+static void note_request(struct lane *lane, struct request *request)
 {
-	struct connection *connection = flush->connection;
+	struct connection *connection = request->connection;
+	bool is_flush = request->kind == REQUEST_FLUSH;
 
-	note_wait(lane, connection, "its own NIC, to flush a message from");
-	if (lane->failover && !connection->has_failed)
-		flush_review(lane, flush);
+	note_wait(lane, connection,
+		  request->kind == REQUEST_SEND ? "a send to arrive at"
+		  : is_flush                    ? "its own NIC, to flush a message from"
+		  : request->rx                 ? "its own NIC, to copy a message from"
+						: "a message from");
+	if (!lane->failover || connection->has_failed)
+		return;
+	if (is_flush)
+		flush_review(lane, request);
+	else if (request->rx)
+		copy_review(lane, request);
 }
 
 static void note_requests(struct lane *lane)
@@ -58,14 +68,8 @@ static void note_requests(struct lane *lane)
 	for (uint32_t i = 0; lane->conn.requests.used && i < lane->conn.requests.touched; i++) {
 		struct request *request = pool_entry(&lane->conn.requests, i);
 
-		if (!request_is_under_way(request))
-			continue;
-		if (request->kind == REQUEST_FLUSH)
-			note_flush(lane, request);
-		else
-			note_wait(lane, request->connection,
-				  request->kind == REQUEST_SEND ? "a send to arrive at"
-								: "a message from");
+		if (request_is_under_way(request))
+			note_request(lane, request);
 	}
 }
 
