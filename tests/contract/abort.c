@@ -1,5 +1,7 @@
 /* Teardown with requests open. Memory is NCCL's again as soon as deregMr returns. */
+#include <rdma/fi_errno.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include "support/suite.h"
 
@@ -85,6 +87,11 @@ TEST_CASE(advertised_buffer_stays_untouched_when_its_key_recurs, ANYWHERE)
 	log_take_warnings("");
 }
 
+static int blind_other_threads(struct spy_call call)
+{
+	return call.kind == CALL_POLL && gettid() != getpid() ? -FI_EAGAIN : 0;
+}
+
 /* Fabric efa keeps the first write on a rail until its target answers, which this one never does.
  */
 TEST_CASE(first_write_to_a_closed_endpoint_leaks_nothing, IN_WRITE)
@@ -96,8 +103,10 @@ TEST_CASE(first_write_to_a_closed_endpoint_leaks_nothing, IN_WRITE)
 	request_post(&empty);
 	CHECK(!request_finishes_soon(&recv));
 	request_wait_both(&nothing, &empty);
+	spy_intercept(blind_other_threads); /* So the sender has not read the CLOSE. */
 	buffer_deregister(&channel.sink);
 	request_step(&send);
+	spy_intercept(NULL);
 	buffer_free(&channel.sink);
 	buffer_close(&channel.source);
 	link_close(&channel.link);
