@@ -47,6 +47,9 @@ class Lab:
     slowdown: int
     repeat: int
 
+    def stretched(self, factor: float) -> "Lab":
+        return replace(self, slowdown=max(1, round(self.slowdown * factor)))
+
 
 # For each point of an experiment and each figure, a value from each round or run.
 Readings = dict[tuple[object, Figure], list[float]]
@@ -76,8 +79,10 @@ class Messages:
     senders: int = 1
     connections: int = 1
     runs_alone: bool = True  # A short run is over before its neighbours have started up.
+    stretch: float = 1  # of the lab's slow-down
 
     def measure(self, lab: Lab, who: Contender) -> Readings:
+        lab = lab.stretched(self.stretch)
         command = [str(lab.rig.build / STOPWATCH), f"-s{self.senders}", f"-c{self.connections}"]
         command += [f"-p{round(PAUSE_US * lab.slowdown)}", str(who.plugin.file)]
         command += [f"@{s}" if isinstance(s, str) else s.argument(lab.slowdown) for s in self.steps]
@@ -106,6 +111,7 @@ class Collectives:
     iterations: int = 8
     runs: int = 3
     runs_alone: bool = True
+    stretch: float = 1  # of the lab's slow-down
 
     def sizes(self) -> list[int]:
         sizes = [self.smallest]
@@ -140,6 +146,7 @@ class Collectives:
             return lab.rig.run(Machine(self.network.rails), settings, command, libraries)
 
     def measure(self, lab: Lab, who: Contender) -> Readings:
+        lab = lab.stretched(self.stretch)
         readings: Readings = defaultdict(list)
         for _ in range(min(self.runs, lab.repeat)):
             output = self.run(lab, who)

@@ -60,7 +60,9 @@ def collective(name: str, experiment: Collectives, target: Target) -> Goal:
 
 def collective_goals() -> Iterator[Goal]:
     for network in (P5, P5EN):
-        exchange = Collectives(network, 5, ("sendrecv",), 5 * 96 << 10, 5 * 96 << 10)
+        # Five spinning ranks outnumber the cores of a small machine, so this runs slower still.
+        size = 5 * 96 << 10
+        exchange = Collectives(network, 5, ("sendrecv",), size, size, stretch=2.5)
         yield collective("All-to-all, 5 ranks, 96 KiB for each peer", exchange, FEWER)
     total = Collectives(P5EN, 3, ("allreduce-float",), 3 << 20, 3 << 20)
     yield collective("All-reduce of 3 MiB, 3 ranks", total, NO_SLOWER)
@@ -82,7 +84,8 @@ def weak_goals() -> Iterator[Goal]:
     for where, host in (("both ends", ("0", "1")), ("the sender", "1"), ("the receiver", "0")):
         rules = ",".join(f"weak:host={number}:nic=1" for number in host)
         steps = (warm_up, rules, first, learning, steady, rules.replace("weak", "strong"))
-        run = Messages(P5, (*steps, recovering, recovered), runs_alone=False)
+        # Any slower, and failover would take the first message's stripe for a write that hangs.
+        run = Messages(P5, (*steps, recovering, recovered), runs_alone=False, stretch=0.5)
         name = f"16 MiB, one rail weak at {where}"
         yield Goal(f"{name}, first message; {P5}", run, first, slow)
         yield Goal(f"{name}, steady; {P5}", run, steady, slow, at_most(510))

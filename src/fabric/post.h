@@ -1,7 +1,7 @@
 /*
  * Posting. Each call returns 0, POST_REFUSED or another error. Only after 0 does a completion
- * follow, and only then does the provider own the context. No send, write or read has FI_MORE, so a
- * refusal never voids an earlier one.
+ * follow, and only then does the provider own the context. FI_MORE is not used, so a refusal
+ * never voids an earlier post.
  */
 #ifndef WEFT_FABRIC_POST_H
 #define WEFT_FABRIC_POST_H
@@ -43,24 +43,6 @@ static inline int post_receive(struct endpoint *endpoint, struct local_buffer bu
 {
 	return (int)fi_recv(endpoint->fid, buffer.bytes.iov_base, buffer.bytes.iov_len,
 			    buffer.descriptor, FI_ADDR_UNSPEC, context);
-}
-
-/*
- * The NIC gets it with the endpoint's next post_receive, under one doorbell. The caller keeps
- * within the queue's depth, since a NIC that refused that post would lose this one too.
- */
-static inline int post_receive_with_next(struct endpoint *endpoint, struct local_buffer buffer,
-					 struct fi_context2 *context)
-{
-	struct fi_msg message = {
-		.msg_iov = &buffer.bytes,
-		.desc = &buffer.descriptor,
-		.iov_count = 1,
-		.addr = FI_ADDR_UNSPEC,
-		.context = context,
-	};
-
-	return (int)fi_recvmsg(endpoint->fid, &message, FI_MORE | FI_COMPLETION);
 }
 
 /* Completes once the bytes have arrived. Without an immediate, the target learns nothing of it. */

@@ -109,7 +109,6 @@ static void close_endpoint(struct object *object)
 	network_abandon(endpoint);
 	drop_receives(endpoint, endpoint->receives);
 	drop_receives(endpoint, endpoint->tagged_receives);
-	drop_receives(endpoint, endpoint->held_receives);
 	unbind(endpoint->completions, endpoint);
 	unbind(endpoint->events, endpoint);
 	CHECK(endpoint->addresses); /* rxm 1.17 crashes without. */

@@ -69,7 +69,7 @@ struct mock_endpoint {
 	uint32_t id;
 	struct mock_queue *completions, *events;
 	struct mock_addresses *addresses;
-	struct mock_receive *receives, *tagged_receives, *held_receives;
+	struct mock_receive *receives, *tagged_receives;
 	size_t sends, max_sends, posted, max_posted;
 	long contexts;
 	unsigned int refusals; /* in a row */

@@ -133,47 +133,20 @@ static ssize_t add_receive(struct mock_endpoint *endpoint, struct mock_receive *
 	receive.next = *list;
 	*list = check_alloc(1, sizeof(receive));
 	**list = receive;
-	endpoint->posted += list != &endpoint->tagged_receives;
+	endpoint->posted += list == &endpoint->receives;
 	return 0;
-}
-
-static ssize_t receive_into(struct mock_endpoint *endpoint, struct mock_receive **list,
-			    struct iovec bytes, void *descriptor, void *context)
-{
-	struct piece piece =
-		mock_piece(endpoint, bytes.iov_base, bytes.iov_len, descriptor, FI_RECV);
-
-	if (endpoint->posted == endpoint->max_posted)
-		FAIL("a receive queue of %zu entries was overrun", endpoint->max_posted);
-	return add_receive(endpoint, list,
-			   (struct mock_receive){ .piece = piece, .context = context });
 }
 
 static ssize_t receive_message(struct fid_ep *ep, void *bytes, size_t length, void *descriptor,
 			       fi_addr_t from, void *context)
 {
 	struct mock_endpoint *endpoint = enabled(ep);
-	ssize_t error = receive_into(endpoint, &endpoint->receives, (struct iovec){ bytes, length },
-				     descriptor, context);
+	struct piece piece = mock_piece(endpoint, bytes, length, descriptor, FI_RECV);
 
-	while (!error && endpoint->held_receives) {
-		struct mock_receive *receive = endpoint->held_receives;
-
-		endpoint->held_receives = receive->next;
-		receive->next = endpoint->receives;
-		endpoint->receives = receive;
-	}
-	return error;
-}
-
-/* No message finds it before the next receive without FI_MORE. */
-static ssize_t receive_with_next(struct fid_ep *ep, const struct fi_msg *message, uint64_t flags)
-{
-	struct mock_endpoint *endpoint = enabled(ep);
-
-	CHECK(flags & FI_MORE && message->iov_count == 1 && personality.is_direct);
-	return receive_into(endpoint, &endpoint->held_receives, *message->msg_iov, *message->desc,
-			    message->context);
+	if (endpoint->posted == endpoint->max_posted)
+		FAIL("a receive queue of %zu entries was overrun", endpoint->max_posted);
+	return add_receive(endpoint, &endpoint->receives,
+			   (struct mock_receive){ .piece = piece, .context = context });
 }
 
 static ssize_t receive_tagged(struct fid_ep *ep, void *bytes, size_t length, void *descriptor,
@@ -191,7 +164,6 @@ void mock_endpoint_set_posts(struct fid_ep *ep)
 {
 	static struct fi_ops_msg messages = { .size = sizeof(messages),
 					      .recv = receive_message,
-					      .recvmsg = receive_with_next,
 					      .sendmsg = send_message };
 	static struct fi_ops_rma rma = { .size = sizeof(rma),
 					 .read = read_remote,

@@ -90,13 +90,6 @@ static ssize_t post_receive(struct fid_ep *endpoint, void *data, size_t size, vo
 				  ->recv(endpoint, data, size, descriptor, from, context);
 }
 
-static ssize_t post_receive_message(struct fid_ep *endpoint, const struct fi_msg *message,
-				    uint64_t flags)
-{
-	return spy_verdict(CALL_RECEIVE, NULL)
-		       ?: REAL(endpoint->msg)->recvmsg(endpoint, message, flags);
-}
-
 static ssize_t post_tagged_receive(struct fid_ep *endpoint, void *data, size_t size,
 				   void *descriptor, fi_addr_t from, uint64_t tag, uint64_t ignored,
 				   void *context)
@@ -110,7 +103,6 @@ static ssize_t post_tagged_receive(struct fid_ep *endpoint, void *data, size_t s
 static void patch_messages(void *table)
 {
 	((struct fi_ops_msg *)table)->recv = post_receive;
-	((struct fi_ops_msg *)table)->recvmsg = post_receive_message;
 	((struct fi_ops_msg *)table)->sendmsg = post_send;
 }
 

@@ -41,13 +41,6 @@ static ssize_t post_receive(struct fid_ep *endpoint, void *data, size_t size, vo
 		    REAL(endpoint->msg)->recv(endpoint, data, size, descriptor, from, context));
 }
 
-static ssize_t post_receive_message(struct fid_ep *endpoint, const struct fi_msg *message,
-				    uint64_t flags)
-{
-	return POST("fi_recvmsg", false, message->context,
-		    REAL(endpoint->msg)->recvmsg(endpoint, message, flags));
-}
-
 static ssize_t post_send(struct fid_ep *endpoint, const struct fi_msg *message, uint64_t flags)
 {
 	return POST("fi_sendmsg", false, message->context,
@@ -106,7 +99,6 @@ static void patch_messages(void *table)
 	struct fi_ops_msg *ops = table;
 
 	ops->recv = post_receive;
-	ops->recvmsg = post_receive_message;
 	ops->sendmsg = post_send;
 }
 

@@ -201,8 +201,10 @@ static NEVER_INLINE enum status wait_for_lock(struct connection *connection, voi
 	return leave_fast_path(connection, data, size, tag, id, request);
 }
 
-/* For a message that goes as one write on the next rail in turn. Called with the lock, and returns
- * without it. */
+/*
+ * For a message that goes as one write on the next rail in turn. Called with the lock, and returns
+ * without it.
+ */
 static ALWAYS_INLINE enum status fast_send(struct lane *lane, struct connection *connection,
 					   void *data, size_t size, int tag, uint64_t id,
 					   void **request)

@@ -42,7 +42,8 @@ struct connection_ops {
 	 */
 	bool (*request_abandoned)(struct request *request);
 
-	/* An eager message has met its buffer: at a sender in an advert, at a receiver in a copy.
+	/*
+	 * An eager message has met its buffer: at a sender in an advert, at a receiver in a copy.
 	 */
 	void (*eager_matched)(struct connection *connection);
 

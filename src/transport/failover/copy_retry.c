@@ -23,7 +23,8 @@ static bool can_copy(const struct request *part, const struct iface *iface)
 	       region_is_on_rail(part->mr->region, iface->loopback.rail);
 }
 
-/* Returns POST_REFUSED if there is no room, and otherwise 0, even if the NIC has failed the post.
+/*
+ * Returns POST_REFUSED if there is no room, and otherwise 0, even if the NIC has failed the post.
  */
 static int post_on(struct request *part, struct iface *iface, void *payload)
 {

@@ -284,7 +284,8 @@ void replay_start_eager(struct request *request, struct route *route)
 	control_tx_send(request->connection->lane, unacked->eager_tx, unacked->eager_tx->length);
 }
 
-/* The tx buffer is dropped whenever the provider gives it back, and its payload is not read again.
+/*
+ * The tx buffer is dropped whenever the provider gives it back, and its payload is not read again.
  */
 static void abandon_eager(struct unacked_send *unacked)
 {
@@ -445,7 +446,8 @@ void replay_fail_write(struct lane *lane, struct operation *write, struct fabric
 	if (!stripe)
 		return;
 	stripe->next_query = lane->now;
-	/* If only the endpoint is missing, it was fenced for another sender, and the path is sound.
+	/*
+	 * If only the endpoint is missing, it was fenced for another sender, and the path is sound.
 	 */
 	if (scope == SCOPE_REQUEST)
 		request_fail(request, failure);

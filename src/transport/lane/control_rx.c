@@ -1,7 +1,5 @@
 #include "transport/lane/control_rx.h"
 
-#include "wire/wire.h"
-
 void control_rx_drop(struct operation *rx)
 {
 	struct iface *iface = rx->route->iface;

@@ -19,18 +19,28 @@ void control_rx_drop(struct operation *rx);
 /* For a post that has failed or was refused. Returns as control_rx_post does. */
 bool control_rx_recover(struct lane *lane, struct operation *rx, int error);
 
-/* As control_rx_post, for an rx buffer that has just been read. Several share a doorbell. */
-static ALWAYS_INLINE void control_rx_recycle(struct lane *lane, struct operation *rx)
+/* The inner part of control_rx_post, for the data path, which knows what kind it has. */
+static ALWAYS_INLINE bool control_rx_post_into(struct lane *lane, struct operation *rx, void *bytes,
+					       size_t length)
+{
+	struct route *route = rx->route;
+	int error = unlikely(lane->closed)
+			    ? 0
+			    : post_receive(route->endpoint,
+					   iface_buffer(route->iface, bytes, length), &rx->context);
+
+	return likely(!error) || control_rx_recover(lane, rx, error);
+}
+
+/* For a post that has failed or was refused. Returns as control_rx_post does. */
+bool control_rx_recover(struct lane *lane, struct operation *rx, int error);
+
+/* control_rx_post for an rx buffer that a poll has just read, so that the lane is open. */
+static ALWAYS_INLINE void control_rx_repost(struct lane *lane, struct operation *rx)
 {
 	struct iface *iface = rx->route->iface;
-
-	if (!(++iface->recycled & iface->recycle_mask)) {
-		control_rx_post(lane, rx);
-		return;
-	}
-
-	int error = post_receive_with_next(
-		&iface->control, iface_buffer(iface, rx->body, WIRE_MAX_MESSAGE), &rx->context);
+	int error = post_receive(&iface->control, iface_buffer(iface, rx->body, WIRE_MAX_MESSAGE),
+				 &rx->context);
 
 	if (unlikely(error))
 		control_rx_recover(lane, rx, error);

@@ -50,8 +50,6 @@ static struct plan plan_efa_direct(struct iface *iface, enum traffic_class traff
 	endpoint_fit_attributes(iface->rail, &plan.control);
 	endpoint_fit_attributes(iface->rail, &plan.data);
 	plan.rx_buffers = plan.control.receives;
-	/* Those that wait for the doorbell must be few beside those that eager messages leave. */
-	iface->recycle_mask = plan.rx_buffers >= 64 ? 7 : plan.rx_buffers >= 16;
 	iface->max_immediates = size - plan.control.sends - plan.rx_buffers - plan.data.sends;
 	if (takes_receives)
 		iface->max_immediates = MIN(iface->max_immediates, plan.data.receives);

@@ -41,8 +41,7 @@ struct iface {
 	size_t slab_size;
 	struct registration slab_registration;
 	struct pool tx_buffers, rx_buffers, immediate_receives;
-	uint8_t recycled, recycle_mask; /* rx buffers ring the doorbell when these share no bit */
-	char *scratch;                  /* a cache line that nobody reads */
+	char *scratch; /* a cache line that nobody reads */
 	/*
 	 * Where peers write keepalives. It has a key of its own, since the slab's must stay secret.
 	 */

@@ -74,7 +74,8 @@ struct stripes schedule_plan(const struct lane *lane, struct peer *peer, uint32_
 	if (wanted > 1 && wanted >= count_paths(healthy)) {
 		chosen |= healthy;
 	} else {
-		/* A power of two, so that a run of equal messages comes out even on 4 or 8 rails.
+		/*
+		 * A power of two, so that a run of equal messages comes out even on 4 or 8 rails.
 		 */
 		for (; wanted & (wanted - 1); wanted &= wanted - 1)
 			;

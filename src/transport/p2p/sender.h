@@ -27,6 +27,7 @@ struct sender {
 	/* masks of the later buffers that are taken, or known */
 	uint64_t taken_early, known_early;
 	uint64_t without_immediates; /* known, not taken, and to be filled by plain writes */
+	uint64_t started_at_wait;    /* `started`, when a send last found no advert */
 	struct eager_window eager;
 	uint32_t longest_whole; /* the longest message that needs no scheduling */
 	struct remote_keys {
@@ -38,7 +39,6 @@ struct sender {
 		struct wire_buffer buffer;
 		char stride[32]; /* for a shift in place of a multiplication */
 	} adverts[WIRE_RING];
-	uint64_t started_at_wait; /* `started`, when a send last found no advert */
 	/* Starts a send that is off the fast path, in the write protocol. */
 	void (*start_write)(struct request *request, const struct wire_buffer *advert,
 			    bool with_immediates);
