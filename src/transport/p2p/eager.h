@@ -20,7 +20,8 @@ static inline uint16_t eager_own_limit(const struct lane *lane)
 	uint64_t largest = MIN(lane->device->settings->eager_max,
 			       provider->max_send - sizeof(struct wire_long_eager));
 
-	/* An ordered send cannot be repeated, so an outage would kill a sender that is only early.
+	/*
+	 * An ordered send cannot be repeated, so an outage would kill a sender that is only early.
 	 */
 	return largest && lane->writes && !provider->orders_sends ? (uint16_t)(largest + 1) : 0;
 }
