@@ -37,7 +37,9 @@ MAX_FILES = 40
 INCLUDE = re.compile(r'^#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 LANE_PART = re.compile(r"\blane\)?->(conn|p2p|failover|progress|api)\b")
-CONNECTION_WRITE = re.compile(r"->(handshake|errors|mrs|connect)\.[\w.]+\s*(?:[|&+-]?=[^=]|\+\+|--)")
+CONNECTION_WRITE = re.compile(
+    r"->(handshake|errors|mrs|connect)\.[\w.]+\s*(?:[|&+-]?=[^=]|\+\+|--)"
+)
 CONNECTION_OWNERS = {"connect": "transport/api"}  # The other parts belong to conn.
 
 Sources = dict[Path, str]  # the code of each file, by its path below src
@@ -49,7 +51,9 @@ def level(path: Path) -> int | None:
 
 def includes(path: Path, sources: Sources) -> list[Path]:
     names = INCLUDE.findall(sources[path])
-    paths = [Path(os.path.normpath(base / name)) for name in names for base in (path.parent, Path())]
+    paths = [
+        Path(os.path.normpath(base / name)) for name in names for base in (path.parent, Path())
+    ]
     return [header for header in paths if header in sources]
 
 
