@@ -54,6 +54,33 @@ TEST_CASE(slow_nic_is_routed_round_with_failover_too, FAILS_OVER)
 	route_round(1);
 }
 
+/* The network's latency is most of a short stripe's time, and hides both a loss and a recovery. */
+static void route_round_in_stream(size_t size)
+{
+	setting("SOFTEFA_DELAY_US", "2500");
+	setting("SOFTEFA_LINK_MBPS", "400");
+	job_start((struct job_plan){ .ranks = 2, .pause_ms = 1 });
+	flow_start(SENDING_RANK, 1, (struct traffic){ .min_size = size, .max_size = size });
+	rig_inject("weak:host=0:nic=%d", RAIL);
+	rank_await_line(SENDING_RANK, SLOW);
+	CHECK_INT(measure_share(), <=, 100 / setup.rails / 2);
+
+	rig_inject("strong:host=0");
+	rank_await_line(SENDING_RANK, FAST_AGAIN);
+	CHECK_INT(measure_share(), >=, 100 / setup.rails * 2 / 3);
+	job_finish();
+}
+
+TEST_CASE(slow_nic_is_found_and_taken_back_in_a_stream_of_128_kib, ON_EFA_DIRECT | WITH_RAILS)
+{
+	route_round_in_stream(128 * KIB);
+}
+
+TEST_CASE(slow_nic_is_found_and_taken_back_in_a_stream_of_512_kib, ON_EFA_DIRECT | WITH_RAILS)
+{
+	route_round_in_stream(512 * KIB);
+}
+
 /* Rank 1 has two senders and rank 0 two receivers, and some messages take only one or two rails. */
 TEST_CASE(healthy_rails_under_uneven_load_are_not_named, ON_EFA_DIRECT | WITH_RAILS)
 {

@@ -67,8 +67,10 @@ struct rates {
 		uint64_t time;  /* when that stripe was posted; once it is done, how long it took */
 		uint64_t polls; /* the lane's, when it was done */
 		uint64_t slow_since;
+		uint32_t owed; /* bytes of its share that were too few for a stripe */
 		uint8_t share; /* of a slow path: its rate, where a healthy one has FULL_SHARE */
 		uint8_t strikes, slow_samples;
+		bool keeps_up; /* its latest sample did not hold its message up */
 		bool is_announced;
 	} of_path[MAX_RAILS];
 };

@@ -2,16 +2,16 @@
  * Learning how fast each path to a peer is, relative to the others.
  *
  * Now and then one striped message is a sample: the time from post to completion of each stripe is
- * noted, with the bytes that were queued on its rail. A path that keeps finishing last, with no
- * queue to explain that, gets a smaller share of later messages. The cause may be either NIC or the
- * network.
+ * noted, with the bytes that were queued on its rail. A path that keeps finishing last, and not
+ * because it carries more, gets a smaller share of later messages. The cause may be either NIC or
+ * the network.
  */
 #ifndef WEFT_TRANSPORT_LANE_RATE_H
 #define WEFT_TRANSPORT_LANE_RATE_H
 
 #include "transport/lane/peer.h"
 
-enum { FULL_SHARE = 64 };
+enum { FULL_SHARE = 240 };
 enum { SAMPLE_INTERVAL = 16 << 20 }; /* bytes between samples, while nothing changes */
 
 static inline unsigned int rate_share(const struct peer *peer, unsigned int path)

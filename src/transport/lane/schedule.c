@@ -35,19 +35,36 @@ static unsigned int take_least_loaded(struct peer *peer, unsigned int candidates
 	return 1u << best->path;
 }
 
-/* Up to `room` slow paths: those that their share gives a whole stripe, and for a sample, any. */
-static unsigned int choose_slow(const struct lane *lane, const struct peer *peer, uint32_t size,
-				unsigned int usable, unsigned int room, bool is_sample)
+/*
+ * A share that is too small for a stripe is saved up, unless even the shortest holds a message up.
+ * Otherwise nothing would test that share, and it could grow without cause.
+ */
+static bool is_due_a_stripe(const struct lane *lane, struct path_rate *rate, uint64_t share)
+{
+	uint64_t owed = share + (rate->keeps_up ? rate->owed : 0);
+	bool is_due = owed >= schedule_stripe_min(lane);
+
+	rate->owed = (uint32_t)(owed % schedule_stripe_min(lane));
+	return is_due;
+}
+
+/*
+ * The slow paths that are due a stripe, and for a sample, any. One stripe is left for the others.
+ */
+static unsigned int choose_slow(const struct lane *lane, struct peer *peer, uint32_t size,
+				unsigned int usable, bool is_sample)
 {
 	unsigned int slow = usable & peer->rates.slow_paths, total = total_share(peer, usable);
-	unsigned int chosen = 0;
+	unsigned int room = size / schedule_stripe_min(lane), chosen = 0;
 
 	/* Samples start with another path each time, in case there is no room for all. */
-	for (unsigned int i = 0; i < peer->paths && room; i++) {
+	for (unsigned int i = 0; i < peer->paths && room > 1; i++) {
 		unsigned int path = (peer->rates.sample + i) % peer->paths;
-		uint64_t due = (uint64_t)size * rate_share(peer, path) / total;
+		struct path_rate *rate = &peer->rates.of_path[path];
 
-		if (slow >> path & 1 && (is_sample || due >= schedule_stripe_min(lane))) {
+		if (slow >> path & 1 &&
+		    (is_sample ||
+		     is_due_a_stripe(lane, rate, (uint64_t)size * rate->share / total))) {
 			chosen |= 1u << path;
 			room--;
 		}
@@ -68,8 +85,8 @@ struct stripes schedule_plan(const struct lane *lane, struct peer *peer, uint32_
 	if (!healthy)
 		healthy = usable;
 	if (healthy != usable) {
-		chosen = choose_slow(lane, peer, size, usable, wanted - 1, is_sample);
-		wanted -= count_paths(chosen);
+		chosen = choose_slow(lane, peer, size, usable, is_sample);
+		wanted -= MIN(count_paths(chosen), wanted - 1);
 	}
 	if (wanted > 1 && wanted >= count_paths(healthy)) {
 		chosen |= healthy;
