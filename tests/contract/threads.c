@@ -185,10 +185,12 @@ static void *stay_in_mid_connect(void *unused)
 	return NULL;
 }
 
-/* Before v11, each close looks through the device's connect attempts for any that NCCL has dropped.
+/*
+ * Before v11, each close looks through the device's connect attempts for any that NCCL has dropped.
  */
 TEST_CASE(one_thread_closes_while_others_connect, ON_TCP | IN_WRITE)
 {
+	setting("WEFT_PATIENCE", "0"); /* The half-made handshakes wait for as long as it runs. */
 	closing.net = net_open(8);
 
 	pthread_t other = start(stay_in_mid_connect, NULL);

@@ -148,8 +148,7 @@ TEST_CASE(regions_get_only_the_access_that_they_need, ANYWHERE)
 		register_once(&link.tx, memories[i]);
 		CHECK_INT(latest_access, ==, FI_SEND | (writes ? FI_WRITE : 0));
 		register_once(&link.rx, memories[i]);
-		CHECK_INT(latest_access, ==,
-			  FI_REMOTE_READ | (writes ? FI_REMOTE_WRITE | FI_READ : FI_RECV));
+		CHECK_INT(latest_access, ==, FI_REMOTE_READ | (writes ? FI_REMOTE_WRITE : FI_RECV));
 	}
 	link_close(&link);
 }

@@ -225,3 +225,48 @@ TEST_CASE(flush_outlives_a_nic_that_refuses_its_read, FAILS_OVER | WITH_GPU)
 {
 	flush_after("post_send");
 }
+
+/* The receive is posted only once the message has arrived, so the receiver's own NIC copies it. */
+static void copy_eagerly(struct channel *channel, const char *rule)
+{
+	struct request send = channel_send(channel, KIB), recv = channel_recv(channel, KIB);
+	int64_t sends = rig_count("sends");
+
+	request_post(&send);
+	for (struct period period = period_of(300); period_lasts(period); usleep(10000))
+		request_step(&send);
+	CHECK_INT(rig_count("sends"), >, sends);
+	if (rule)
+		rig_inject("%s", rule);
+	while (!request_poll(&recv) + !request_poll(&send))
+		usleep(10000);
+	channel_check(channel, &recv, KIB);
+}
+
+TEST_CASE(copy_into_the_gpu_outlives_a_write_that_fails, FAILS_OVER | WITH_GPU)
+{
+	setting("WEFT_FAILOVER", "1");
+
+	struct channel channel = channel_open(MEMORY_GPU, KIB);
+
+	copy_eagerly(&channel, "completion:count=1");
+	CHECK_INT(rig_count("faults_fired"), ==, 1);
+	channel_close(&channel);
+}
+
+/* The delay has the timer see the copy under way. */
+TEST_CASE(copy_into_the_gpu_is_not_blamed_for_an_older_wait, FAILS_OVER | WITH_GPU)
+{
+	setting("WEFT_FAILOVER", "1");
+	setting("WEFT_PEER_TIMEOUT", "1");
+	setting("SOFTEFA_DELAY_US", "50000");
+
+	struct channel channel = channel_open(MEMORY_GPU, KIB);
+	struct request other = channel_recv(&channel, 0);
+
+	other.slices[0].tag++;
+	for (struct period period = period_of(1200); period_lasts(period); usleep(10000))
+		CHECK(!request_poll(&other));
+	copy_eagerly(&channel, NULL);
+	channel_close(&channel);
+}

@@ -83,7 +83,10 @@ struct request {
 		struct { /* in the tagged protocol */
 			uint32_t number, segment;
 		};
-		uint32_t endpoint_name; /* of a copy, with failover */
+		struct {                        /* of a flush or a copy, with failover */
+			uint32_t endpoint_name; /* that a copy went to */
+			uint32_t waited_ms;     /* through all its tries */
+		};
 	};
 	struct operation *rx; /* the rx buffer that an eager message is being copied from */
 };
@@ -93,6 +96,15 @@ static_assert(sizeof(struct request) == 2 * CACHE_LINE, "a cookie becomes an add
 static inline bool request_is_under_way(const struct request *request)
 {
 	return request->state != REQUEST_FREE && request->state < REQUEST_DONE;
+}
+
+/*
+ * Counts this tick of the timer, and returns for how long the flush or the copy has been under way.
+ */
+static inline uint64_t request_count_tick(const struct lane *lane, struct request *request)
+{
+	request->waited_ms += (uint32_t)(lane->tick_length / MILLISECOND);
+	return request->waited_ms * MILLISECOND;
 }
 
 static inline bool requests_have_room(const struct lane *lane, const struct connection *connection,

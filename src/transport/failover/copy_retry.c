@@ -126,7 +126,7 @@ static void post_elsewhere(struct lane *lane, struct request *part)
 
 void copy_review(struct lane *lane, struct request *part)
 {
-	if (silence_is_too_long(lane, lane->now - part->connection->wait.since)) {
+	if (silence_is_too_long(lane, request_count_tick(lane, part))) {
 		request_fail(part, (struct failure){ .cause = CAUSE_COPY_STALLED });
 		return;
 	}

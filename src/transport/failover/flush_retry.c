@@ -115,7 +115,7 @@ static void recount_flushing_rails(struct connection *connection)
 
 void flush_review(struct lane *lane, struct request *flush)
 {
-	if (silence_is_too_long(lane, lane->now - flush->connection->wait.since)) {
+	if (silence_is_too_long(lane, request_count_tick(lane, flush))) {
 		request_fail(flush, (struct failure){ .cause = CAUSE_FLUSH_STALLED });
 		return;
 	}

@@ -151,7 +151,7 @@ static void fill(struct request *part, struct operation *rx)
 						  connection->lane->provider->is_efa_direct))) {
 		part->stripes = COPY_EVENTS;
 		part->own_rails = part->avoided_rails = 0;
-		part->timer_seen = 0;
+		part->timer_seen = part->waited_ms = 0;
 		request_start(part, receiver_of(connection)->post_copy);
 		return;
 	}

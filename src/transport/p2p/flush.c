@@ -70,7 +70,7 @@ enum status flush_start(struct connection *connection, const struct buffer *buff
 	(*request)->rails = rails;
 	(*request)->own_rails = written;
 	(*request)->avoided_rails = 0;
-	(*request)->timer_seen = 0;
+	(*request)->timer_seen = (*request)->waited_ms = 0;
 	receiver_of(connection)->flushes++;
 	connection->requests.open++;
 	request_start(*request, receiver_of(connection)->post_flush);
