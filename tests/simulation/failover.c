@@ -351,3 +351,23 @@ TEST_CASE(close_outlasts_a_moment_in_which_every_path_is_down, 0)
 	CHECK_INT(closes, ==, personality.rails[RECEIVER] + 1);
 	pair_end();
 }
+
+/* Its path is not known to be down yet, and is full of messages that neither arrive nor fail. */
+TEST_CASE(close_that_finds_no_room_on_a_stalled_path_takes_another, 0)
+{
+	personality_set(EFA_DIRECT);
+	personality.fails_over = true;
+	personality.queue_depth = 2;
+	run_discover();
+	for (int rail = 0; rail < personality.rails[RECEIVER]; rail++) {
+		connect_pair();
+		CHECK(outage_begin((struct outage){ OUTAGE_STALL, personality_nic(RECEIVER, rail),
+						    ANY_NIC, UINT64_MAX }));
+		job_post(side_named(RECEIVER));
+		pass_time(1);
+		side_close(side_named(RECEIVER), true);
+		rank_close(&pair.ranks[RECEIVER]);
+		expect_failure(side_named(SENDER), RESULT_REMOTE, "the peer gave it up");
+		pair_end();
+	}
+}

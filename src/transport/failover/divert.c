@@ -97,9 +97,25 @@ bool divert_if_path_is_down(struct lane *lane, struct operation *tx)
 	return must_move;
 }
 
+/* A CLOSE cannot wait until a jammed path is found to be down, since its lane may close first. */
+static void unjam_closes(struct lane *lane)
+{
+	list_for_each(node, &lane->conn.stalled) {
+		struct connection *connection = owner_of(node, struct connection, in_stalled);
+		struct route *other =
+			connection->has_failed && !control_tx_has_room(connection->control)
+				? paths_next_control(connection->peer)
+				: NULL;
+
+		if (other)
+			connection->control = other;
+	}
+}
+
 /* A receiver may wait for nothing and yet have a confirmation stuck, which only it can notice. */
 void divert_review(struct lane *lane)
 {
+	unjam_closes(lane);
 	for (struct iface *iface = lane->ifaces; iface != lane->ifaces_end; iface++) {
 		for (uint32_t i = 0; iface->tx_buffers.used && i < iface->tx_buffers.touched; i++) {
 			struct operation *tx = pool_entry(&iface->tx_buffers, i);
