@@ -96,7 +96,18 @@ run_configure() {
 
 # make_weft NAME [TARGET...]
 make_weft() {
-	exclusively "$1" quietly "make-$1" make -C "$BUILD_DIR/$1" -j "$JOBS" "${@:2}"
+	exclusively "$1" quietly "make-$1" make_all_first "$BUILD_DIR/$1" "${@:2}"
+}
+
+# `all` starts a make of its own, which would race with this one for the files of other targets.
+make_all_first() {
+	local make=(make -C "$1" -j "$JOBS")
+	shift
+	if (($# > 1)) && [[ $1 == all ]]; then
+		"${make[@]}" all && "${make[@]}" "${@:2}"
+	else
+		"${make[@]}" "$@"
+	fi
 }
 
 # configure_system NAME: on the distribution's libfabric. Debugging information takes a quarter of
