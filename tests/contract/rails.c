@@ -1,4 +1,6 @@
 /* How traffic spreads over a device's NICs. */
+#include <stdlib.h>
+
 #include "support/suite.h"
 
 TEST_CASE(large_message_is_striped_evenly_over_all_rails, WITH_RAILS)
@@ -165,7 +167,9 @@ static void exchange_with(const struct peer *peer, bool sends_first)
 		peer_meet(peer);
 		CHECK_OK(net_close_comm(&end));
 	}
-	CHECK_INT(rig_count("writes_with_imm"), ==, 0);
+	if (getenv("WEFT_EAGER_MAX"))
+		CHECK_INT(rig_count("writes_with_imm"), ==, 0);
+	CHECK_INT(rig_count("error_completions"), ==, 0);
 	CHECK_INT(rig_count("writes"), >, 0);
 	net_close(&net);
 }
@@ -177,7 +181,7 @@ static void exchange_as_a_p5(const struct peer *parent)
 }
 
 /* A p5en takes an immediate without a posted receive, and a p5 does not. */
-TEST_CASE(hosts_that_take_immediates_differently_do_without_them, ON_EFA_DIRECT)
+static void mix_p5_and_p5en(void)
 {
 	setting("SOFTEFA_CAPS", "read,write,inorder128,unsolicited");
 
@@ -185,4 +189,16 @@ TEST_CASE(hosts_that_take_immediates_differently_do_without_them, ON_EFA_DIRECT)
 
 	exchange_with(&peer, true);
 	peer_join(&peer);
+}
+
+TEST_CASE(hosts_that_take_immediates_differently_do_without_them, ON_EFA_DIRECT)
+{
+	setting("WEFT_EAGER_MAX", "0");
+	mix_p5_and_p5en();
+}
+
+/* The copy of an eager message has an immediate too, but that stays within one NIC. */
+TEST_CASE(hosts_that_take_immediates_differently_send_eagerly, ON_EFA_DIRECT)
+{
+	mix_p5_and_p5en();
 }

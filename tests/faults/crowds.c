@@ -52,6 +52,7 @@ TEST_CASE(receives_that_are_never_served_starve_no_live_connection, ON_EFA_DIREC
 {
 	enum { IDLE = 4100 };
 	setting("SOFTEFA_YIELD", "0");
+	setting("WEFT_EAGER_MAX", "0"); /* Its copy has an immediate that needs no credit. */
 
 	struct channel live = channel_open(MEMORY_HOST, MIB);
 	struct buffer idle = buffer_alloc(MEMORY_HOST, KIB);

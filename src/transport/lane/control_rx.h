@@ -32,9 +32,6 @@ static ALWAYS_INLINE bool control_rx_post_into(struct lane *lane, struct operati
 	return likely(!error) || control_rx_recover(lane, rx, error);
 }
 
-/* For a post that has failed or was refused. Returns as control_rx_post does. */
-bool control_rx_recover(struct lane *lane, struct operation *rx, int error);
-
 /* control_rx_post for an rx buffer that a poll has just read, so that the lane is open. */
 static ALWAYS_INLINE void control_rx_repost(struct lane *lane, struct operation *rx)
 {
