@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "nccl/net.h"
+#include "nccl/rma.h"
 #include "support/abi.h"
 
 #define SIZE(type, size) static_assert(sizeof(struct type) == (size), #type)
@@ -101,3 +102,55 @@ SIZE(nccl_members_v9, 20);
 SIZE(nccl_members_v12, 36);
 SIZE(nccl_comm_config, 4);
 static_assert(sizeof(enum nccl_result) == 4, "nccl_result");
+
+/* The one-sided tables. Rma v16 put an entry after devices, and Gin v13 two after iput_signal. */
+#define ONE_SIDED(type, shift, later_shift)              \
+	AT(type, name, 0);                               \
+	AT(type, init, 8);                               \
+	AT(type, devices, 16);                           \
+	AT(type, get_properties, 24 + (shift));          \
+	AT(type, listen, 32 + (shift));                  \
+	AT(type, connect, 40 + (shift));                 \
+	AT(type, create_context, 48 + (shift));          \
+	AT(type, reg_mr_sym, 56 + (shift));              \
+	AT(type, reg_mr_sym_dmabuf, 64 + (shift));       \
+	AT(type, dereg_mr_sym, 72 + (shift));            \
+	AT(type, destroy_context, 80 + (shift));         \
+	AT(type, close_group, 88 + (shift));             \
+	AT(type, close_listen, 96 + (shift));            \
+	AT(type, iput, 104 + (shift));                   \
+	AT(type, iput_signal, 112 + (shift));            \
+	AT(type, test, 120 + (later_shift));             \
+	AT(type, progress, 128 + (later_shift));         \
+	AT(type, query_last_error, 136 + (later_shift)); \
+	AT(type, finalize, 144 + (later_shift));         \
+	SIZE(type, 152 + (later_shift))
+#define ONE_SIDED_V13(type, shift)            \
+	ONE_SIDED(type, shift, (shift) + 16); \
+	AT(type, iget, 120 + (shift));        \
+	AT(type, iflush, 128 + (shift))
+
+ONE_SIDED(nccl_gin_v11, 0, 0);
+ONE_SIDED(nccl_gin_v12, 0, 0);
+ONE_SIDED_V13(nccl_gin_v13, 0);
+ONE_SIDED_V13(nccl_rma_v14, 0);
+ONE_SIDED_V13(nccl_rma_v15, 0);
+ONE_SIDED_V13(nccl_rma_v17, 8);
+AT(nccl_rma_v17, get_rma_properties, 24);
+
+AT(nccl_gin_config_v13, signals, 0);
+AT(nccl_gin_config_v13, counters, 4);
+AT(nccl_gin_config_v13, queues, 8);
+AT(nccl_gin_config_v13, queue_depth, 12);
+AT(nccl_gin_config_v13, traffic_class, 16);
+SIZE(nccl_gin_config_v13, 20);
+AT(nccl_rma_config_v14, queues, 0);
+AT(nccl_rma_config_v14, traffic_class, 4);
+AT(nccl_rma_config_v14, rank_stride, 8);
+SIZE(nccl_rma_config_v14, 12);
+AT(nccl_rma_config_v17, queues, 0);
+AT(nccl_rma_config_v17, traffic_class, 4);
+AT(nccl_rma_config_v17, peers, 8);
+AT(nccl_rma_config_v17, peer_count, 16);
+SIZE(nccl_rma_config_v17, 24);
+SIZE(nccl_rma_properties_v16, 1);
