@@ -75,6 +75,11 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 
 	if (!gpu_exists(gpu))
 		return CUDA_ERROR_INVALID_DEVICE;
+	if ((int)attribute == ATTRIBUTE_DMABUF_MMAP) {
+		if (!driver_maps_dmabufs())
+			return CUDA_ERROR_INVALID_VALUE;
+		attribute = CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED;
+	}
 	switch (attribute) {
 	case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
 		*value = compute_capability() / 10;

@@ -11,13 +11,14 @@ cudaError_t cudaRuntimeGetVersion(int *version)
 
 cudaError_t cudaDriverGetVersion(int *version)
 {
-	return cudaRuntimeGetVersion(version);
+	*version = driver_version();
+	return cudaSuccess;
 }
 CUresult cuDriverGetVersion(int *version)
 {
 	DRIVER_CALL;
 
-	return (CUresult)cudaRuntimeGetVersion(version);
+	return (CUresult)cudaDriverGetVersion(version);
 }
 
 const char *cudaGetErrorString(cudaError_t error)

@@ -83,7 +83,7 @@ CUresult cuDriverGetVersion(int *version)
 {
 	DRIVER_CALL;
 
-	*version = knob("SOFTCUDA_VERSION", CUDA_VERSION);
+	*version = driver_version();
 	return CUDA_SUCCESS;
 }
 
@@ -136,6 +136,8 @@ static int attribute_of(const struct pci_address *gpu, CUdevice_attribute attrib
 		return 9;
 	case CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED:
 		return knob("SOFTCUDA_DMABUF", 1);
+	case CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES:
+		return knob("SOFTCUDA_COHERENT", 0);
 	case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS:
 		return CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST;
 	case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED:
@@ -150,10 +152,15 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 {
 	DRIVER_CALL;
 	CUresult result = check_device(device);
+	bool asks_about_mmap = (int)attribute == ATTRIBUTE_DMABUF_MMAP;
 
-	if (!result)
-		*value = attribute_of(&addresses[device], attribute);
-	return result;
+	if (result)
+		return result;
+	if (asks_about_mmap && !driver_maps_dmabufs())
+		return CUDA_ERROR_INVALID_VALUE;
+	*value = attribute_of(&addresses[device],
+			      asks_about_mmap ? CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED : attribute);
+	return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)

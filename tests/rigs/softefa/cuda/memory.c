@@ -7,11 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "context.h"
-#include "soft_dmabuf.h"
+#include "softcuda.h"
 
 struct allocation {
 	struct allocation *next;
@@ -47,36 +46,24 @@ static bool find(CUdeviceptr pointer, struct allocation *found)
 static void release(struct allocation *allocation)
 {
 	munmap(allocation->contents, allocation->size);
-	munmap((void *)allocation->base, allocation->size);
 	close(allocation->fd);
 	free(allocation);
 }
 
-CUresult cuMemAlloc(CUdeviceptr *pointer, size_t size)
+CUresult allocation_add(CUdeviceptr base, size_t size, CUdevice device, int fd)
 {
-	DRIVER_CALL;
-	struct allocation *new;
-	CUdevice device;
-	CUresult result = check_capture() ?: cuCtxGetDevice(&device);
+	struct allocation *new = malloc(sizeof(*new));
 
-	if (result || !size)
-		return result ?: CUDA_ERROR_INVALID_VALUE;
-	new = malloc(sizeof(*new));
-	if (!new)
+	if (!new) {
+		close(fd);
 		return CUDA_ERROR_OUT_OF_MEMORY;
-	*new = (struct allocation){
-		.size = size,
-		.device = device,
-		.fd = memfd_create("softcuda", MFD_CLOEXEC),
-	};
-	new->base = (CUdeviceptr)mmap(NULL, size, PROT_NONE, MAP_SHARED, new->fd, 0);
-	new->contents = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, new->fd, 0);
-	if ((void *)new->base == MAP_FAILED || new->contents == MAP_FAILED ||
-	    ftruncate(new->fd, whole_pages(size))) {
+	}
+	*new = (struct allocation){ .base = base, .size = size, .device = device, .fd = fd };
+	new->contents = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (new->contents == MAP_FAILED) {
 		release(new);
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	}
-	*pointer = new->base;
 	pthread_mutex_lock(&lock);
 	new->buffer_id = ++last_buffer_id;
 	new->next = allocations;
@@ -86,26 +73,83 @@ CUresult cuMemAlloc(CUdeviceptr *pointer, size_t size)
 	return CUDA_SUCCESS;
 }
 
-CUresult cuMemFree(CUdeviceptr pointer)
+size_t allocation_remove(CUdeviceptr base)
 {
-	DRIVER_CALL;
 	struct allocation **link, *found;
-	CUresult result = check_capture();
 
-	if (result)
-		return result;
 	pthread_mutex_lock(&lock);
-	for (link = &allocations; *link && (*link)->base != pointer; link = &(*link)->next)
+	for (link = &allocations; *link && (*link)->base != base; link = &(*link)->next)
 		;
 	found = *link;
 	if (found)
 		*link = found->next;
 	pthread_mutex_unlock(&lock);
 	if (!found)
-		return CUDA_ERROR_INVALID_VALUE;
+		return 0;
+
+	size_t size = found->size;
+
 	release(found);
 	count_allocations(-1);
-	return CUDA_SUCCESS;
+	return size;
+}
+
+int backing_create(size_t size)
+{
+	int fd = memfd_create("softcuda", MFD_CLOEXEC);
+
+	if (fd < 0 || !ftruncate(fd, whole_pages(size)))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+CUresult cuMemAlloc(CUdeviceptr *pointer, size_t size)
+{
+	DRIVER_CALL;
+	CUdevice device;
+	CUresult result = check_capture() ?: cuCtxGetDevice(&device);
+
+	if (result || !size)
+		return result ?: CUDA_ERROR_INVALID_VALUE;
+
+	int fd = backing_create(size);
+	void *base = mmap(NULL, size, PROT_NONE, MAP_SHARED, fd, 0);
+
+	if (base == MAP_FAILED) {
+		close(fd);
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	}
+	result = allocation_add((CUdeviceptr)base, size, device, fd);
+	if (result)
+		munmap(base, size);
+	else
+		*pointer = (CUdeviceptr)base;
+	return result;
+}
+
+CUresult cuMemFree(CUdeviceptr pointer)
+{
+	DRIVER_CALL;
+	CUresult result = check_capture();
+
+	if (result)
+		return result;
+
+	size_t size = allocation_remove(pointer);
+
+	return size && !munmap((void *)pointer, size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+int softcuda_backing(uint64_t address, uint64_t *offset, uint64_t *length)
+{
+	struct allocation at;
+
+	if (!find(address, &at))
+		return -1;
+	*offset = address - at.base;
+	*length = whole_pages(at.size) - *offset;
+	return at.fd;
 }
 
 /* Where the CPU can reach a range; NULL if it runs off the end of an allocation. */
@@ -232,28 +276,6 @@ CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
 		       : CUDA_ERROR_INVALID_VALUE;
 }
 
-static CUresult export_dmabuf(const struct allocation *at, size_t offset, size_t size, int *out)
-{
-	struct soft_dmabuf dmabuf = { 0 };
-	int fd = memfd_create("softcuda-dmabuf", MFD_CLOEXEC);
-	struct stat backing;
-
-	if (fd < 0)
-		return CUDA_ERROR_OPERATING_SYSTEM;
-	fstat(at->fd, &backing);
-	dmabuf.magic = SOFT_DMABUF_MAGIC;
-	dmabuf.backing_inode = backing.st_ino;
-	dmabuf.backing_offset = offset;
-	dmabuf.backing_fd = at->fd;
-	dmabuf.length = size;
-	if (ftruncate(fd, size) || pwrite(fd, &dmabuf, sizeof(dmabuf), 0) != sizeof(dmabuf)) {
-		close(fd);
-		return CUDA_ERROR_OPERATING_SYSTEM;
-	}
-	*out = fd;
-	return CUDA_SUCCESS;
-}
-
 CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr pointer, size_t size,
 				       CUmemRangeHandleType type, unsigned long long flags)
 {
@@ -269,5 +291,6 @@ CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr pointer, size_t
 	    (pointer | size) % getpagesize() || !find(pointer, &at) ||
 	    size > whole_pages(at.size) - (pointer - at.base))
 		return CUDA_ERROR_INVALID_VALUE;
-	return export_dmabuf(&at, pointer - at.base, size, handle);
+	*(int *)handle = export_dmabuf(at.fd, pointer - at.base, size);
+	return *(int *)handle < 0 ? CUDA_ERROR_OPERATING_SYSTEM : CUDA_SUCCESS;
 }

@@ -35,18 +35,6 @@ SUCCEEDS(cuFlushGPUDirectRDMAWrites, CUflushGPUDirectRDMAWritesTarget target,
 REFUSED(cuMemHostRegister, void *pointer, size_t size, unsigned int flags)
 REFUSED(cuMemHostUnregister, void *pointer)
 REFUSED(cuMemHostGetDevicePointer, CUdeviceptr *out, void *pointer, unsigned int flags)
-REFUSED(cuMemCreate, CUmemGenericAllocationHandle *out, size_t size,
-	const CUmemAllocationProp *properties, unsigned long long flags)
-REFUSED(cuMemRelease, CUmemGenericAllocationHandle handle)
-REFUSED(cuMemAddressReserve, CUdeviceptr *out, size_t size, size_t alignment, CUdeviceptr hint,
-	unsigned long long flags)
-REFUSED(cuMemAddressFree, CUdeviceptr pointer, size_t size)
-REFUSED(cuMemMap, CUdeviceptr pointer, size_t size, size_t offset,
-	CUmemGenericAllocationHandle handle, unsigned long long flags)
-REFUSED(cuMemUnmap, CUdeviceptr pointer, size_t size)
-REFUSED(cuMemSetAccess, CUdeviceptr pointer, size_t size, const CUmemAccessDesc *list, size_t count)
-REFUSED(cuMemGetAllocationGranularity, size_t *out, const CUmemAllocationProp *properties,
-	CUmemAllocationGranularity_flags option)
 REFUSED(cuMemRetainAllocationHandle, CUmemGenericAllocationHandle *out, void *pointer)
 REFUSED(cuMemGetAllocationPropertiesFromHandle, CUmemAllocationProp *out,
 	CUmemGenericAllocationHandle handle)

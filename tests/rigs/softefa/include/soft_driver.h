@@ -3,6 +3,7 @@
 #define SOFT_DRIVER_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #pragma GCC visibility push(hidden)
 
@@ -17,6 +18,15 @@ void count_allocations(int change);
 
 /* For calls that are unsafe during a capture, after DRIVER_CALL. A refusal is counted. */
 bool capture_forbids_call(void);
+
+/* Headers before CUDA 13.3 have no name for it. */
+enum { ATTRIBUTE_DMABUF_MMAP = 152 };
+
+int driver_version(void);
+bool driver_maps_dmabufs(void);
+
+/* Of a range of an allocation's memfd. Returns the new descriptor, or -1. */
+int export_dmabuf(int backing_fd, uint64_t offset, uint64_t length);
 
 struct pci_address {
 	unsigned int domain, bus, slot;

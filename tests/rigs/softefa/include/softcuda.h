@@ -23,4 +23,10 @@ uint64_t softcuda_live_allocations(void);
 void softcuda_set_capturing(int on);
 uint64_t softcuda_capture_violations(void);
 
+/*
+ * For the stand-in of GDRCopy: the memfd behind an address of GPU memory, or -1. The address is at
+ * *offset in it, and the allocation goes on for *length bytes. The descriptor stays the driver's.
+ */
+int softcuda_backing(uint64_t address, uint64_t *offset, uint64_t *length);
+
 #endif

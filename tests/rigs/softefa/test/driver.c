@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "softcuda.h"
@@ -94,6 +95,19 @@ static bool errors_have_their_names(void)
 	       cuGetErrorName((CUresult)12345, &name) == CUDA_ERROR_INVALID_VALUE && !name;
 }
 
+static bool only_a_new_driver_announces_mmap(void)
+{
+	const CUdevice_attribute mmap_supported = (CUdevice_attribute)152;
+	int answer = 0;
+
+	setenv("SOFTCUDA_VERSION", "13020", 1);
+	bool refused = cuDeviceGetAttribute(&answer, mmap_supported, 0) == CUDA_ERROR_INVALID_VALUE;
+	setenv("SOFTCUDA_VERSION", "13030", 1);
+	bool announced = !cuDeviceGetAttribute(&answer, mmap_supported, 0) && answer;
+	unsetenv("SOFTCUDA_VERSION");
+	return refused && announced;
+}
+
 /* Gives up the reference that main took, so it comes last. */
 static bool release_needs_a_retain(void)
 {
@@ -115,6 +129,7 @@ static const struct {
 	{ CASE(relaxed_thread_may_allocate_during_capture) },
 	{ CASE(pop_undoes_push) },
 	{ CASE(errors_have_their_names) },
+	{ CASE(only_a_new_driver_announces_mmap) },
 	{ CASE(release_needs_a_retain) },
 };
 
