@@ -154,6 +154,19 @@ prepare_cpunccl() {
 		rig_command cpunccl "$1" "CUDA_HOME=$CUDA_DIR" "NCCL_HOME=$BUILD_DIR/$nccl"
 }
 
+# add_onesided VERSION: after prepare_cpunccl, has RIG_MAKE build onesided-check-VERSION too, against
+# the machine's NCCL if that is the release, and else against its wheel.
+add_onesided() {
+	local own include=$NCCL_DIR/include
+	own=$(nccl_version "$NCCL_LIBRARY")
+	NCCL_RELEASE_LIB=$BUILD_DIR/nccl-$own/lib
+	if [[ ${own%+*} != "$1" || ! -d $include/nccl_device ]]; then
+		need_nccl_release "$1" || lacks "NCCL $1 could not be installed" || return
+		include=${NCCL_RELEASE_LIB%/lib}/include
+	fi
+	RIG_MAKE+=(onesided "RELEASE=$1" "RELEASE_INCLUDE=$include" "RELEASE_LIB=$NCCL_RELEASE_LIB")
+}
+
 # Gives NCCL one layout, in a directory that holds no real CUDA library to shadow the stand-in.
 # conda's NCCL looks beside itself for a C++ runtime that is newer than the system's.
 link_nccl() {

@@ -19,6 +19,7 @@ enum mode {
 	MODE_KILL
 };
 
+enum { MAX_RANKS = 64 };
 enum { MAX_COMMUNICATORS = 1024 }; /* made by ncclCommInitRank, in one run */
 
 struct options {
@@ -41,12 +42,14 @@ struct options {
 	bool leaves_log_alone;
 };
 
+enum { DEAD = INT32_MAX };
+
 /* Memory shared by all ranks. */
 struct meeting_point {
 	ncclUniqueId id[MAX_COMMUNICATORS];
 	_Atomic bool id_ready[MAX_COMMUNICATORS];
-	_Atomic int arrivals;
-	_Atomic int last_sweep; /* under faults; 0 until rank 0 has decided */
+	_Atomic int meetings[MAX_RANKS]; /* DEAD once the rank has died on purpose */
+	_Atomic int last_sweep;          /* under faults; 0 until rank 0 has decided */
 };
 
 struct rank {
@@ -58,7 +61,6 @@ struct rank {
 	uint32_t *input, *output; /* on the GPU */
 	uint32_t *staging;        /* on the host */
 	void *registrations[2];
-	int meetings;
 	uint32_t round; /* varies the data, so that leftovers never pass for results */
 };
 
@@ -70,8 +72,12 @@ _Noreturn void fail(const struct rank *rank, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 double seconds_now(void);
 void sleep_until(double seconds);
-/* Returns once every rank has called it as often. */
+/* Returns once every living rank has called it as often. */
 void meet(struct rank *rank);
+/* Ends this rank by SIGKILL, which does not fail the run. */
+void die_on_purpose(const struct rank *rank);
+/* Fails if the communicator reports an error first, or if it takes half of the time limit. */
+void finish_stream(const struct rank *rank, const char *work);
 ncclUniqueId share_id(const struct rank *rank, int generation);
 void run_verified(struct rank *rank, const struct operation *operation, size_t bytes);
 
@@ -123,6 +129,16 @@ void schedule_start(const struct rank *rank);
 void schedule_finish(const struct rank *rank);
 
 /* script.c */
+struct verb {
+	const char *name;
+	void (*take)(struct rank *rank, const char *step);
+};
+
+/* Only a program that is linked with ../onesided has these. They end with a NULL name. */
+extern const struct verb further_verbs[] __attribute__((weak));
+
+/* The communicator that the step's nth letter names. */
+ncclComm_t *named(const struct rank *rank, const char *step, int nth);
 void script_run(struct rank *rank);
 
 /* nccl_log.c */

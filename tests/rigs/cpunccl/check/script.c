@@ -16,7 +16,7 @@
 static ncclComm_t communicators[26];
 static int generations;
 
-static ncclComm_t *named(const struct rank *rank, const char *step, int nth)
+ncclComm_t *named(const struct rank *rank, const char *step, int nth)
 {
 	const char *names = strchr(step, ':');
 
@@ -105,9 +105,9 @@ static void idle(struct rank *rank, const char *step)
 	if (!counter)
 		fail(rank, "idle needs the software EFA device: run this under softefa-run");
 	for (size_t i = 0; i < sizeof(counters) / sizeof(counters[0]); i++)
-		if (counter(0, counters[i]))
+		if (counter(SOFTEFA_ALL_NICS, counters[i]))
 			fail(rank, "%s is %lld when it should be idle", counters[i],
-			     (long long)counter(0, counters[i]));
+			     (long long)counter(SOFTEFA_ALL_NICS, counters[i]));
 }
 
 static long anonymous_kibibytes(const struct rank *rank)
@@ -150,23 +150,29 @@ static void start(struct rank *rank, const char *step)
 		NCCL(rank, ncclCommDestroy(made[i]));
 }
 
-static const struct verb {
-	const char *name;
-	void (*take)(struct rank *rank, const char *step);
-} verbs[] = {
+static const struct verb verbs[] = {
 	{ "init", init },   { "split", split }, { "shrink", shrink }, { "sum", sum },
 	{ "destroy", end }, { "abort", end },   { "stall", stall },   { "idle", idle },
 	{ "start", start }, { NULL, NULL },
 };
 
-static const struct verb *verb_of(const struct rank *rank, const char *step)
+static const struct verb *find_verb(const struct verb *table, const char *step)
 {
 	size_t length = strcspn(step, ":");
 
-	for (const struct verb *verb = verbs; verb->name; verb++)
+	for (const struct verb *verb = table; verb && verb->name; verb++)
 		if (strlen(verb->name) == length && !strncmp(verb->name, step, length))
 			return verb;
-	fail(rank, "there is no step called '%s'", step);
+	return NULL;
+}
+
+static const struct verb *verb_of(const struct rank *rank, const char *step)
+{
+	const struct verb *verb = find_verb(verbs, step) ?: find_verb(further_verbs, step);
+
+	if (!verb)
+		fail(rank, "there is no step called '%s'", step);
+	return verb;
 }
 
 void script_run(struct rank *rank)

@@ -8,8 +8,9 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
-enum { MISSES_BEFORE_SLEEPING = 16, SLEEP_NS = 300000 };
+enum { MISSES_BEFORE_SLEEPING = 16, SLEEP_NS = 300000, NAP_US = 100 };
 
 static ssize_t pause_if_idle(int fd, ssize_t result)
 {
@@ -33,4 +34,10 @@ ssize_t calm_recv(int fd, void *buffer, size_t bytes, int flags)
 int calm_accept(int fd, struct sockaddr *address, socklen_t *length)
 {
 	return (int)pause_if_idle(fd, accept(fd, address, length));
+}
+
+/* NCCL's threads for one-sided operations never sleep. They only yield, once in each pass. */
+int calm_yield(void)
+{
+	return usleep(NAP_US);
 }

@@ -70,6 +70,7 @@ cudaError_t get_driver_entry_point_cuda11(const char *name, void **function,
 /* calm_nccl.c */
 ssize_t calm_recv(int fd, void *buffer, size_t bytes, int flags);
 int calm_accept(int fd, struct sockaddr *address, socklen_t *length);
+int calm_yield(void);
 
 /* redirect_nccl.c: a symbol of the loaded libnccl, local ones included; NULL if absent. */
 void *nccl_symbol(const char *name, size_t *size);

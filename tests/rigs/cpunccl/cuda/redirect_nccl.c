@@ -179,6 +179,8 @@ __attribute__((constructor)) static void redirect_nccl(void)
 	read_symbol_table();
 	replace_import("recv", calm_recv);
 	replace_import("accept", calm_accept);
+	if (env_int("CPUCUDA_NAP", 0))
+		replace_import("sched_yield", calm_yield);
 	if (!nccl_symbol("cudaMalloc", NULL))
 		return; /* This NCCL uses the shared runtime, which is already the stand-in. */
 	redirect_all();

@@ -40,7 +40,6 @@ NOT_SUPPORTED(cudaEventElapsedTime)
 NOT_SUPPORTED(cudaIpcCloseMemHandle)
 NOT_SUPPORTED(cudaIpcGetMemHandle)
 NOT_SUPPORTED(cudaIpcOpenMemHandle)
-NOT_SUPPORTED(cudaLaunchKernel)
 NOT_SUPPORTED(cudaStreamBeginCapture)
 
 /* No stream is ever being captured into a graph. */
