@@ -97,6 +97,10 @@ const struct finding_kind finding_kinds[FINDING_COUNT] = {
 		"no-gpudirect", "for dma-buf, use NVIDIA's open kernel modules on Linux 5.12 or "
 				"newer, and leave WEFT_DMABUF on; or load the peer-memory module "
 				"(efa_nv_peermem, nvidia_peermem)." DO_WITHOUT),
+	[FINDING_SIGNAL_WAY] = WARNING(
+		"signal-way", "unset WEFT_SIGNALS, so that weft takes the best way that works. Or "
+			      "provide what is named: dmabuf needs a driver of CUDA 13.3, and "
+			      "gdrcopy needs libgdrapi.so.2 and /dev/gdrdrv."),
 
 	[FINDING_LOCKED_MEMORY] =
 		WARNING("locked-memory", "ulimit -l unlimited (Docker: --ulimit memlock=-1; "

@@ -30,12 +30,29 @@ const char *protocol_name(unsigned int protocol)
 	return protocol < LENGTH(protocol_names) ? protocol_names[protocol] : "unknown";
 }
 
-static bool parse_protocol(const char *text, uint64_t *protocol)
+static const char *const signal_way_names[] = { "auto", "dmabuf", "gdrcopy", "loopback" };
+
+const char *signal_way_name(enum signal_way way)
 {
-	for (*protocol = 0; *protocol < LENGTH(protocol_names); ++*protocol)
-		if (parse_is_word(text, protocol_names[*protocol]))
+	return signal_way_names[way];
+}
+
+static bool parse_name(const char *text, const char *const *names, size_t count, uint64_t *index)
+{
+	for (*index = 0; *index < count; ++*index)
+		if (parse_is_word(text, names[*index]))
 			return true;
 	return false;
+}
+
+static bool parse_protocol(const char *text, uint64_t *protocol)
+{
+	return parse_name(text, protocol_names, LENGTH(protocol_names), protocol);
+}
+
+static bool parse_signal_way(const char *text, uint64_t *way)
+{
+	return parse_name(text, signal_way_names, LENGTH(signal_way_names), way);
 }
 
 static bool parse_auto(const char *text, uint64_t *value)
@@ -76,6 +93,9 @@ static const struct setting table[] = {
 	{ "WEFT_STRIPE_MIN", "32KiB", "Smallest part of a message that gets a rail of its own",
 	  FIELD(stripe_min), parse_size, ORDERED_LINE, MAX_MESSAGE, "a size from 128 to 1GiB" },
 	{ "WEFT_DMABUF", "1", "Register GPU memory by dma-buf where that works", SWITCH(dmabuf) },
+	{ "WEFT_SIGNALS", "auto", "How the signals of one-sided operations reach a GPU",
+	  FIELD(signals), parse_signal_way, SIGNALS_AUTO, SIGNALS_BY_LOOPBACK,
+	  "auto, dmabuf, gdrcopy or loopback" },
 	{ "WEFT_FLUSH", "1", "Flush received data into the GPU when NCCL asks", SWITCH(flush) },
 	{ "WEFT_CONTROL_PRIORITY", "1", "Send control messages in EFA's low-latency class",
 	  SWITCH(control_priority) },

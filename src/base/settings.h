@@ -11,6 +11,9 @@
 /* These numbers are part of the wire format. */
 enum protocol { PROTOCOL_AUTO, PROTOCOL_WRITE, PROTOCOL_TAGGED };
 
+/* How a signal gets into GPU memory, from the best way to the one that always works. */
+enum signal_way { SIGNALS_AUTO, SIGNALS_BY_DMABUF, SIGNALS_BY_GDRCOPY, SIGNALS_BY_LOOPBACK };
+
 /* The value of a number or a switch that weft decides. */
 #define SETTING_AUTO UINT64_MAX
 
@@ -22,6 +25,7 @@ struct settings {
 	uint64_t eager_max;
 	uint64_t stripe_min;
 	uint64_t dmabuf;
+	uint64_t signals;
 	uint64_t flush;
 	uint64_t control_priority;
 	uint64_t near_nics_only;
@@ -61,5 +65,6 @@ size_t settings_count(void);
 void settings_report(size_t index, struct setting_report *report);
 
 const char *protocol_name(unsigned int protocol);
+const char *signal_way_name(enum signal_way way);
 
 #endif

@@ -19,5 +19,7 @@ libweft_a_SOURCES += \
 	src/fabric/queue.h \
 	src/fabric/rail.c \
 	src/fabric/rail.h \
+	src/fabric/read_back.c \
+	src/fabric/read_back.h \
 	src/fabric/registration.c \
 	src/fabric/registration.h

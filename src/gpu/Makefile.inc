@@ -1,4 +1,4 @@
-libweft_a_SOURCES += src/gpu/gpu.h
+libweft_a_SOURCES += src/gpu/gdrcopy.c src/gpu/gdrcopy.h src/gpu/gpu.h
 if HAVE_CUDA
 libweft_a_SOURCES += src/gpu/cuda.c
 else

@@ -14,6 +14,14 @@
 					call(cuPointerGetAttributes)                      \
 						call(cuThreadExchangeStreamCaptureMode)
 
+#define GRANULE_CALLS(call)                                                                      \
+	call(cuMemGetAllocationGranularity) call(cuMemCreate) call(cuMemRelease)                 \
+		call(cuMemAddressReserve) call(cuMemAddressFree) call(cuMemMap) call(cuMemUnmap) \
+			call(cuMemSetAccess)
+
+/* Headers before CUDA 13.3 and 12.8 have no names for these. */
+enum { ATTRIBUTE_DMABUF_MMAP = 152, EXPORT_OVER_PCIE = 1 };
+
 #define QUOTED(name) #name
 #define DECLARE(name) __typeof__(name) *(name);
 #define RESOLVE(name) (driver.name = dlsym(library, QUOTED(name)))
@@ -24,6 +32,7 @@
 static struct {
 	void *library;
 	REQUIRED_CALLS(DECLARE)
+	GRANULE_CALLS(DECLARE)
 	DECLARE(cuMemGetHandleForAddressRange) /* from CUDA 11.7 on */
 } driver;
 
@@ -44,7 +53,7 @@ const char *gpu_load(void)
 
 	if (!library)
 		return "libcuda.so.1 cannot be loaded";
-	if (!(true REQUIRED_CALLS(AND_RESOLVE)))
+	if (!(true REQUIRED_CALLS(AND_RESOLVE) GRANULE_CALLS(AND_RESOLVE)))
 		return "libcuda.so.1 is older than CUDA 11";
 	RESOLVE(cuMemGetHandleForAddressRange);
 	driver.library = library;
@@ -178,7 +187,8 @@ void gpu_free(void *address)
 	driver.cuMemFree((CUdeviceptr)address);
 }
 
-const char *gpu_export_dmabuf(const void *address, size_t length, int *fd, uint64_t *offset)
+static const char *export(const void *address, size_t length, unsigned int flags, int *fd,
+			  uint64_t *offset)
 {
 	size_t page = (size_t)sysconf(_SC_PAGESIZE);
 
@@ -187,7 +197,84 @@ const char *gpu_export_dmabuf(const void *address, size_t length, int *fd, uint6
 	*offset = (uintptr_t)address % page;
 	return problem_of(driver.cuMemGetHandleForAddressRange(
 		fd, (CUdeviceptr)address - *offset, ROUND_UP(*offset + length, page),
-		CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0));
+		CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, flags));
+}
+
+const char *gpu_export_dmabuf(const void *address, size_t length, int *fd, uint64_t *offset)
+{
+	return export(address, length, 0, fd, offset);
+}
+
+const char *gpu_export_pcie_dmabuf(const void *address, size_t length, int *fd, uint64_t *offset)
+{
+	return export(address, length, EXPORT_OVER_PCIE, fd, offset);
+}
+
+bool gpu_maps_dmabufs(const struct gpu_scope *scope)
+{
+	int supported = 0;
+
+	return !driver.cuDeviceGetAttribute(&supported, (CUdevice_attribute)ATTRIBUTE_DMABUF_MMAP,
+					    scope->device) &&
+	       supported;
+}
+
+bool gpu_may_be_coherent(const struct gpu_scope *scope)
+{
+	int coherent = 0;
+
+	return driver.cuDeviceGetAttribute(
+		       &coherent, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES,
+		       scope->device) ||
+	       coherent;
+}
+
+static CUresult back_range(struct gpu_granule *granule, const CUmemAllocationProp *properties)
+{
+	const CUmemAccessDesc access = { properties->location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
+	const CUdeviceptr start = (CUdeviceptr)granule->start;
+	CUresult result = driver.cuMemCreate(&granule->handle, granule->size, properties, 0);
+
+	if (result)
+		return result;
+	result = driver.cuMemMap(start, granule->size, 0, granule->handle, 0);
+	if (!result) {
+		result = driver.cuMemSetAccess(start, granule->size, &access, 1);
+		if (result)
+			driver.cuMemUnmap(start, granule->size);
+	}
+	if (result)
+		driver.cuMemRelease(granule->handle);
+	return result;
+}
+
+const char *gpu_allocate_granule(const struct gpu_scope *scope, struct gpu_granule *granule)
+{
+	const CUmemAllocationProp properties = {
+		.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+		.location = { .type = CU_MEM_LOCATION_TYPE_DEVICE, .id = scope->device },
+		.allocFlags.gpuDirectRDMACapable = 1,
+	};
+	CUdeviceptr start;
+	CUresult result = driver.cuMemGetAllocationGranularity(&granule->size, &properties,
+							       CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+
+	if (!result)
+		result = driver.cuMemAddressReserve(&start, granule->size, 0, 0, 0);
+	if (result)
+		return problem_of(result);
+	granule->start = (void *)start;
+	result = back_range(granule, &properties);
+	if (result)
+		driver.cuMemAddressFree(start, granule->size);
+	return problem_of(result);
+}
+
+void gpu_free_granule(const struct gpu_granule *granule)
+{
+	driver.cuMemUnmap((CUdeviceptr)granule->start, granule->size);
+	driver.cuMemRelease(granule->handle);
+	driver.cuMemAddressFree((CUdeviceptr)granule->start, granule->size);
 }
 
 int gpu_compute_capability(const struct gpu_scope *scope)

@@ -1,6 +1,6 @@
 /*
- * The CUDA driver, opened at run time. Only gpu_synchronize waits for a stream or a kernel.
- * Calls that can fail return NULL, or the name of the driver's error.
+ * The CUDA driver, opened at run time. Only gpu_free, gpu_copy and gpu_synchronize wait for a
+ * kernel. Calls that can fail return NULL, or the name of the driver's error.
  */
 #ifndef WEFT_GPU_GPU_H
 #define WEFT_GPU_GPU_H
@@ -52,6 +52,27 @@ void gpu_free(void *address);
 
 /* Exports the pages around a range, which starts at *offset. The caller closes *fd. */
 const char *gpu_export_dmabuf(const void *address, size_t length, int *fd, uint64_t *offset);
+
+/* The same, mapped through PCIe although the GPU has a link of its own to the CPU. */
+const char *gpu_export_pcie_dmabuf(const void *address, size_t length, int *fd, uint64_t *offset);
+
+/* Whether the driver lets the CPU map a dma-buf. */
+bool gpu_maps_dmabufs(const struct gpu_scope *scope);
+
+/* False only if the driver says that the GPU has no coherent link to the CPU. */
+bool gpu_may_be_coherent(const struct gpu_scope *scope);
+
+/* The least that cuMemCreate gives, which is how NCCL allocates its windows. */
+struct gpu_granule {
+	void *start;
+	size_t size;
+	unsigned long long handle;
+};
+
+/* These need a scope. Unlike gpu_free, they are safe while kernels run, as neither waits for one.
+ */
+const char *gpu_allocate_granule(const struct gpu_scope *scope, struct gpu_granule *granule);
+void gpu_free_granule(const struct gpu_granule *granule);
 
 /* The major version, which is 9 for Hopper; 0 if the driver does not say. */
 int gpu_compute_capability(const struct gpu_scope *scope);

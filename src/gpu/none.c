@@ -51,6 +51,30 @@ const char *gpu_export_dmabuf(const void *address, size_t length, int *fd, uint6
 	return absent;
 }
 
+const char *gpu_export_pcie_dmabuf(const void *address, size_t length, int *fd, uint64_t *offset)
+{
+	return absent;
+}
+
+bool gpu_maps_dmabufs(const struct gpu_scope *scope)
+{
+	return false;
+}
+
+bool gpu_may_be_coherent(const struct gpu_scope *scope)
+{
+	return false;
+}
+
+const char *gpu_allocate_granule(const struct gpu_scope *scope, struct gpu_granule *granule)
+{
+	return absent;
+}
+
+void gpu_free_granule(const struct gpu_granule *granule)
+{
+}
+
 int gpu_compute_capability(const struct gpu_scope *scope)
 {
 	return 0;

@@ -21,11 +21,18 @@
 #include "memory/monitor.h"
 #include "memory/stale_keys.h"
 
+/* How signals reach the GPU's memory; cpu_view.c decides that once. */
+struct signal_choice {
+	enum signal_way way;   /* SIGNALS_AUTO until then */
+	char passed_over[400]; /* a sentence for each better way, each after a space */
+};
+
 struct region_cache {
 	struct rail *const *rails;
 	int rail_count;
 	bool tolerates_dead_rails; /* a region then lacks their registrations */
 	struct gpu_access gpu_access;
+	struct signal_choice signals;
 	struct stale_keys stale_keys;
 	atomic_size_t registered_bytes; /* of all its regions, each counted once */
 

@@ -108,6 +108,30 @@ const char *gpu_export_dmabuf(const void *address, size_t length, int *fd, uint6
 	return "CUDA_ERROR_NOT_SUPPORTED";
 }
 
+const char *gpu_export_pcie_dmabuf(const void *address, size_t length, int *fd, uint64_t *offset)
+{
+	return "the simulated GPU cannot be mapped";
+}
+
+bool gpu_maps_dmabufs(const struct gpu_scope *scope)
+{
+	return false;
+}
+
+bool gpu_may_be_coherent(const struct gpu_scope *scope)
+{
+	return false;
+}
+
+const char *gpu_allocate_granule(const struct gpu_scope *scope, struct gpu_granule *granule)
+{
+	return "the simulated GPU cannot be mapped";
+}
+
+void gpu_free_granule(const struct gpu_granule *granule)
+{
+}
+
 void gpu_memcpy(void *to, const void *from, size_t size)
 {
 	memcpy(to, from, size);

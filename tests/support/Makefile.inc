@@ -26,6 +26,8 @@ tests_support_libsupport_a_SOURCES = \
 	tests/support/link.h \
 	tests/support/log.c \
 	tests/support/log.h \
+	tests/support/mappings.c \
+	tests/support/mappings.h \
 	tests/support/messages.h \
 	tests/support/net.c \
 	tests/support/net.h \

@@ -17,6 +17,7 @@ tests_sweep_sweep_SOURCES = \
 	tests/support/check.c \
 	tests/support/gpu.c \
 	tests/support/log.c \
+	tests/support/mappings.c \
 	tests/support/net.c \
 	tests/support/payload.c \
 	tests/support/process.c \
@@ -45,4 +46,5 @@ tests_sweep_sweep_SOURCES = \
 	tests/sweep/sweep.c \
 	tests/sweep/sweep.h \
 	tests/sweep/trial.c \
-	tests/sweep/trial.h
+	tests/sweep/trial.h \
+	tests/sweep/views.c

@@ -120,6 +120,51 @@ static CUresult export(void *fd, CUdeviceptr address, size_t size, CUmemRangeHan
 	return CALL(cuMemGetHandleForAddressRange, fd, address, size, type, flags);
 }
 
+static CUresult get_granularity(size_t *size, const CUmemAllocationProp *properties,
+				CUmemAllocationGranularity_flags kind)
+{
+	return CALL(cuMemGetAllocationGranularity, size, properties, kind);
+}
+
+static CUresult create(CUmemGenericAllocationHandle *memory, size_t size,
+		       const CUmemAllocationProp *properties, unsigned long long flags)
+{
+	return CALL(cuMemCreate, memory, size, properties, flags);
+}
+
+static CUresult release(CUmemGenericAllocationHandle memory)
+{
+	return RELEASE(cuMemRelease, memory);
+}
+
+static CUresult reserve(CUdeviceptr *start, size_t size, size_t alignment, CUdeviceptr hint,
+			unsigned long long flags)
+{
+	return CALL(cuMemAddressReserve, start, size, alignment, hint, flags);
+}
+
+static CUresult unreserve(CUdeviceptr start, size_t size)
+{
+	return RELEASE(cuMemAddressFree, start, size);
+}
+
+static CUresult map(CUdeviceptr start, size_t size, size_t offset,
+		    CUmemGenericAllocationHandle memory, unsigned long long flags)
+{
+	return CALL(cuMemMap, start, size, offset, memory, flags);
+}
+
+static CUresult unmap(CUdeviceptr start, size_t size)
+{
+	return RELEASE(cuMemUnmap, start, size);
+}
+
+static CUresult set_access(CUdeviceptr start, size_t size, const CUmemAccessDesc *list,
+			   size_t count)
+{
+	return CALL(cuMemSetAccess, start, size, list, count);
+}
+
 static const struct {
 	const char *name;
 	void *hook;
@@ -139,6 +184,14 @@ static const struct {
 	{ ENTRY(cuPointerGetAttributes, describe) },
 	{ ENTRY(cuThreadExchangeStreamCaptureMode, exchange_mode) },
 	{ ENTRY(cuMemGetHandleForAddressRange, export) },
+	{ ENTRY(cuMemGetAllocationGranularity, get_granularity) },
+	{ ENTRY(cuMemCreate, create) },
+	{ ENTRY(cuMemRelease, release) },
+	{ ENTRY(cuMemAddressReserve, reserve) },
+	{ ENTRY(cuMemAddressFree, unreserve) },
+	{ ENTRY(cuMemMap, map) },
+	{ ENTRY(cuMemUnmap, unmap) },
+	{ ENTRY(cuMemSetAccess, set_access) },
 };
 
 static void *find_hook(void *library, const char *name)
@@ -168,5 +221,8 @@ void cuda_drop_context(void)
 
 void *__wrap_dlsym(void *library, const char *name)
 {
+	/* GDRCopy's stand-in has faults of its own, so only the look-up fails here. */
+	if (!strncmp(name, "gdr_", strlen("gdr_")))
+		return fault_strikes(FAULT_CUDA, "dlsym") ? NULL : __real_dlsym(library, name);
 	return acting ? find_hook(library, name) : __real_dlsym(library, name);
 }
