@@ -28,6 +28,7 @@ weft_SOURCES = \
 	src/cli/doctor/efa.c src/cli/doctor/efa.h \
 	src/cli/doctor/local.c src/cli/doctor/local.h \
 	src/cli/doctor/nccl.c src/cli/doctor/nccl.h \
+	src/cli/doctor/one_sided.c src/cli/doctor/one_sided.h \
 	src/cli/doctor/peer.c src/cli/doctor/peer.h \
 	src/cli/doctor/print.c src/cli/doctor/print.h \
 	src/cli/doctor/rails.c src/cli/doctor/rails.h \

@@ -64,7 +64,8 @@ static void choose(struct region_cache *cache, const struct settings *settings, 
 		if (way_works(cache, settings, gpu, choice->way, &obstacle))
 			return;
 		snprintf(choice->passed_over + used, sizeof(choice->passed_over) - used,
-			 " Not by %s: %s.", signal_way_name(choice->way), obstacle.text);
+			 "%sNot by %s: %s.", used ? " " : "", signal_way_name(choice->way),
+			 obstacle.text);
 	}
 }
 
@@ -72,12 +73,13 @@ static void announce(const struct region_cache *cache, const struct settings *se
 {
 	const struct signal_choice *choice = &cache->signals;
 
-	log_note("signals that arrive on %s reach the GPU by %s.%s", cache->rails[0]->name,
-		 signal_way_name(choice->way), choice->passed_over);
+	log_note("signals that arrive on %s reach the GPU by %s.%s%s", cache->rails[0]->name,
+		 signal_way_name(choice->way), choice->passed_over[0] ? " " : "",
+		 choice->passed_over);
 	if (settings->signals != SIGNALS_AUTO && settings->signals != choice->way)
 		finding_warn(FINDING_SIGNAL_WAY,
 			     "WEFT_SIGNALS=%s does not work on %s, so signals reach the GPU by "
-			     "loopback.%s",
+			     "loopback. %s",
 			     signal_way_name(settings->signals), cache->rails[0]->name,
 			     choice->passed_over);
 }

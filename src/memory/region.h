@@ -24,7 +24,7 @@
 /* How signals reach the GPU's memory; cpu_view.c decides that once. */
 struct signal_choice {
 	enum signal_way way;   /* SIGNALS_AUTO until then */
-	char passed_over[400]; /* a sentence for each better way, each after a space */
+	char passed_over[400]; /* a sentence for each better way */
 };
 
 struct region_cache {

@@ -279,6 +279,50 @@ def test_gpu_memory_that_the_nic_cannot_reach(host: Host) -> None:
 
 
 @on_efa
+def test_way_of_signals_is_the_best_that_is_proven(host: Host) -> None:
+    both = {"SOFTCUDA_VERSION": "13030", "SOFTEFA_GDRCOPY": "1"}
+    for settings, way, reason in (
+        (both, "dmabuf", None),
+        (both | {"SOFTCUDA_MMAP": "lies"}, "gdrcopy", "do not reach the GPU"),
+        (both | {"SOFTCUDA_VERSION": "13020", "SOFTGDR_FAULT": "open"}, "loopback", "gdrdrv"),
+    ):
+        report = host.check(**settings).finds().report
+        assert report["one_sided"] and report["signals"] == way
+        passed_over = report["signals_passed_over"]
+        assert reason in passed_over if reason else passed_over is None
+
+
+@on_efa
+def test_named_way_of_signals_that_does_not_work(host: Host) -> None:
+    settings = {"WEFT_SIGNALS": "dmabuf", "SOFTCUDA_VERSION": "13020"}
+    assert host.check(**settings).finds("signal-way: CUDA 13.3").report["signals"] == "loopback"
+    text = host.run("--nccl", str(host.pretend), **settings).output
+    assert "\nOne-sided: offered, and signals reach the GPU by loopback\n  Not by dmabuf" in text
+
+
+@on_efa
+def test_way_of_signals_is_proven_by_the_nic_next_to_the_gpu(host: Host) -> None:
+    counters = host.scratch / "counters"
+    settings = {"SOFTEFA_GPUS": "2", "SOFTCUDA_ONLY_GPU": "1", "SOFTEFA_STATS": str(counters)}
+    assert host.check(SOFTCUDA_VERSION="13030", **settings).finds().report["signals"] == "dmabuf"
+    assert re.findall(r"\breads\W(\d+)", counters.read_text()) == ["0", "1"]
+
+
+@on_efa
+def test_one_sided_operations_are_not_offered_without_writes(host: Host) -> None:
+    report = host.check(WEFT_PROTOCOL="tagged").report
+    assert not report["one_sided"] and report["signals"] is None
+    assert "\nOne-sided: not offered\n" in host.run(SOFTEFA_MODEL="p4d").output
+
+
+@on_tcp
+def test_one_sided_operations_on_tcp_are_for_host_memory(host: Host) -> None:
+    report = host.check().report
+    assert report["one_sided"] and report["signals"] is None
+    assert "\nOne-sided: offered, for host memory only\n" in host.run().output
+
+
+@on_efa
 def test_rail_that_fails_in_loopback(host: Host) -> None:
     for fault in ("down:nic=1", "hang:nic=1:after=6", "reg_mr:nic=1"):
         result = host.check("--timeout", "2", SOFTEFA_FAULTS=fault)

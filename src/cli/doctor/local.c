@@ -5,6 +5,7 @@
 
 #include "base/environment.h"
 #include "base/text.h"
+#include "cli/doctor/one_sided.h"
 #include "cli/doctor/rails.h"
 #include "cli/doctor/report.h"
 #include "cli/doctor/rlimits.h"
@@ -198,6 +199,7 @@ void local_check(const void *timeout)
 		check_layout(host, topology);
 		variables_check_slow(host, &efa);
 		rails_check_loopback(host, *(const int *)timeout);
+		one_sided_check(host);
 	}
 	if (topology)
 		hwloc_topology_destroy(topology);

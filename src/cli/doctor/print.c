@@ -40,6 +40,20 @@ static void print_rail(const struct rail_result *rail)
 	putchar('\n');
 }
 
+static void print_one_sided(void)
+{
+	if (!report->offers_one_sided)
+		print_fact("One-sided:", "not offered");
+	else if (!report->has_gpudirect)
+		print_fact("One-sided:", "offered, for host memory only");
+	else if (!report->signal_way[0])
+		print_fact("One-sided:", "offered");
+	else
+		printf("One-sided: offered, and signals reach the GPU by %s\n", report->signal_way);
+	if (report->ways_passed_over[0])
+		printf("  %s\n", report->ways_passed_over);
+}
+
 /* Findings in a row that have one fix, as of each card of a host, share its line. */
 static void print_findings(void)
 {
@@ -72,6 +86,8 @@ void print_report_as_text(void)
 		       report->has_gpudirect ? "with" : "without");
 	for (int i = 0; i < report->rail_count; i++)
 		print_rail(&report->rails[i]);
+	if (report->provider[0])
+		print_one_sided();
 	print_findings();
 	if (report->problems)
 		printf("\n%s%d problem%s found.%s\n", terminal_colour(COLOUR_BAD), report->problems,
@@ -122,6 +138,9 @@ void print_report_as_json(void)
 	json_optional_string(&json, "fabric", report->fabric);
 	json_optional_string(&json, "protocol", report->protocol);
 	json_boolean(&json, "gpudirect", report->has_gpudirect);
+	json_boolean(&json, "one_sided", report->offers_one_sided);
+	json_optional_string(&json, "signals", report->signal_way);
+	json_optional_string(&json, "signals_passed_over", report->ways_passed_over);
 	json_begin_array(&json, "rails");
 	for (int i = 0; i < report->rail_count; i++)
 		write_rail(&json, &report->rails[i]);

@@ -31,6 +31,13 @@ static void discover(void)
 	const char *sysfs = getenv("SYSFS_PATH");
 
 	gpu_count = sysfs ? gpus_in_sysfs(sysfs, addresses, MAX_GPUS) : 1;
+
+	int only = knob("SOFTCUDA_ONLY_GPU", -1);
+
+	if (only >= 0 && only < gpu_count) {
+		addresses[0] = addresses[only];
+		gpu_count = 1;
+	}
 }
 
 CUresult cuInit(unsigned int flags)
