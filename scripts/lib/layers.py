@@ -25,6 +25,7 @@ LAYERS = (
     "transport/lane",
     "transport/conn",
     "transport/p2p",
+    "transport/rma",
     "transport/failover",
     "transport/progress",
     "transport/api",
@@ -36,7 +37,7 @@ MAX_FILES = 40
 
 INCLUDE = re.compile(r'^#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
-LANE_PART = re.compile(r"\blane\)?->(conn|p2p|failover|progress|api)\b")
+LANE_PART = re.compile(r"\blane\)?->(conn|p2p|rma|failover|progress|api)\b")
 CONNECTION_WRITE = re.compile(r"->(handshake|errors|mrs|connect)\.[\w.]+\s*(?:[|&+-]?=[^=]|\+\+|--)")
 CONNECTION_OWNERS = {"connect": "transport/api"}  # The other parts belong to conn.
 

@@ -37,6 +37,7 @@ struct settings {
 	uint64_t abort_timeout; /* seconds, or SETTING_AUTO */
 	uint64_t compare;
 	uint64_t failover;
+	uint64_t rma;
 	uint64_t keepalive_interval, patience, peer_timeout; /* seconds */
 	char instance[64];
 	char tcp_exclude[256];

@@ -1,7 +1,6 @@
 /*
  * Posting. Each call returns 0, POST_REFUSED or another error. Only after 0 does a completion
- * follow, and only then does the provider own the context. FI_MORE is not used, so a refusal
- * never voids an earlier post.
+ * follow, and only then does the provider own the context.
  */
 #ifndef WEFT_FABRIC_POST_H
 #define WEFT_FABRIC_POST_H
@@ -45,10 +44,13 @@ static inline int post_receive(struct endpoint *endpoint, struct local_buffer bu
 			    buffer.descriptor, FI_ADDR_UNSPEC, context);
 }
 
-/* Completes once the bytes have arrived. Without an immediate, the target learns nothing of it. */
-static inline int post_write(struct endpoint *endpoint, struct local_buffer from,
-			     struct remote_buffer to, const uint64_t *immediate,
-			     struct fi_context2 *context)
+/*
+ * With FI_MORE, the write waits for the doorbell of the endpoint's next post. That must follow
+ * before any poll, and if it fails, this one may be lost without a completion.
+ */
+static inline int post_write_with_flags(struct endpoint *endpoint, struct local_buffer from,
+					struct remote_buffer to, const uint64_t *immediate,
+					uint64_t flags, struct fi_context2 *context)
 {
 	struct write_message *write = &endpoint->write;
 
@@ -59,8 +61,16 @@ static inline int post_write(struct endpoint *endpoint, struct local_buffer from
 	write->message.context = context;
 	write->message.data = immediate ? *immediate & endpoint->immediate_mask : 0;
 	return (int)fi_writemsg(endpoint->fid, &write->message,
-				immediate ? endpoint->immediate_flags
-					  : endpoint->arrival_flags | FI_COMPLETION);
+				flags | (immediate ? endpoint->immediate_flags
+						   : endpoint->arrival_flags | FI_COMPLETION));
+}
+
+/* Completes once the bytes have arrived. Without an immediate, the target learns nothing of it. */
+static inline int post_write(struct endpoint *endpoint, struct local_buffer from,
+			     struct remote_buffer to, const uint64_t *immediate,
+			     struct fi_context2 *context)
+{
+	return post_write_with_flags(endpoint, from, to, immediate, 0, context);
 }
 
 static inline int post_read(struct endpoint *endpoint, struct local_buffer into,

@@ -16,6 +16,8 @@ static uint64_t rights_for(enum access access, const struct provider *provider)
 		return FI_SEND | (writes ? FI_WRITE : 0);
 	case ACCESS_TARGET:
 		return FI_REMOTE_READ | (writes ? FI_REMOTE_WRITE : FI_RECV);
+	case ACCESS_WINDOW:
+		return FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
 	case ACCESS_KEEPALIVE:
 		return FI_REMOTE_WRITE;
 	default:

@@ -10,6 +10,7 @@ enum access {
 	ACCESS_SOURCE,    /* messages leave from it */
 	ACCESS_TARGET,    /* messages arrive in it, and a flush reads it */
 	ACCESS_STAGING,   /* weft's own buffers, which no peer may write */
+	ACCESS_WINDOW,    /* puts and gets go from it and to it */
 	ACCESS_KEEPALIVE, /* peers write their keepalives to it */
 };
 

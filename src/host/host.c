@@ -326,3 +326,20 @@ bool host_must_not_fall_back(void)
 
 	return !this_host.settings.fallback && (grant.provider || has_dead_card);
 }
+
+/* NCCL keeps its signals in GPU memory, so without GPUDirect every window would fail. */
+const char *host_why_no_rma(const struct host *host)
+{
+	const struct provider *provider = &host->provider;
+
+	if (!host->settings.rma)
+		return "WEFT_RMA is 0";
+	if (!provider->is_efa && !provider->is_software)
+		return "they need the provider efa or tcp";
+	if (provider->protocol != PROTOCOL_WRITE || !provider->writes_natively)
+		return "they need the write protocol, and a NIC that can write";
+	if (host->settings.rma == SETTING_AUTO && host->has_gpu &&
+	    !gpu_access_works(host->gpu_access))
+		return "the NIC does not reach GPU memory. WEFT_RMA=1 offers them for host memory";
+	return NULL;
+}

@@ -37,6 +37,9 @@ bool host_must_not_fall_back(void);
 /* Which layer is to blame for that. */
 enum finding host_gpudirect_finding(const struct host *host);
 
+/* Why this host offers NCCL no one-sided operations, or NULL if it does. */
+const char *host_why_no_rma(const struct host *host);
+
 /* NULL until host_discover has succeeded. */
 const struct host *host_get(void);
 

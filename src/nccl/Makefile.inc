@@ -8,6 +8,7 @@ libnccl_net_weft_so_SOURCES = \
 	src/nccl/context.c src/nccl/context.h src/nccl/profiler.c src/nccl/profiler.h \
 	src/nccl/variables.c src/nccl/variables.h src/nccl/logger.c src/nccl/logger.h \
 	src/nccl/alias.c src/nccl/alias.h src/nccl/net.c src/nccl/plugin.c src/nccl/plugin.h \
+	src/nccl/groups.c src/nccl/groups.h src/nccl/rma.c \
 	src/nccl/properties.c src/nccl/properties.h
 libnccl_net_weft_so_LDADD = libweft.a $(FABRIC_LIBS) $(HWLOC_LIBS)
 # nodelete: several NCCL releases unload a plugin whose code is still in use.

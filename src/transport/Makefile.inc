@@ -2,13 +2,20 @@ libweft_a_SOURCES += \
 	src/transport/api/accept.c \
 	src/transport/api/close.c \
 	src/transport/api/close.h \
+	src/transport/api/collective.c \
+	src/transport/api/collective.h \
 	src/transport/api/communicator.c \
 	src/transport/api/connect.c \
 	src/transport/api/flush.c \
+	src/transport/api/group.c \
+	src/transport/api/handle.c \
+	src/transport/api/handle.h \
 	src/transport/api/lane_life.c \
 	src/transport/api/lane_life.h \
 	src/transport/api/lane_ref.c \
 	src/transport/api/lane_ref.h \
+	src/transport/api/one_sided.c \
+	src/transport/api/one_sided.h \
 	src/transport/api/progress_thread.c \
 	src/transport/api/progress_thread.h \
 	src/transport/api/receive.c \
@@ -21,6 +28,10 @@ libweft_a_SOURCES += \
 	src/transport/api/send.c \
 	src/transport/api/test.c \
 	src/transport/api/transport.h \
+	src/transport/api/wait.c \
+	src/transport/api/wait.h \
+	src/transport/api/window.c \
+	src/transport/api/window.h \
 	src/transport/conn/buffer.h \
 	src/transport/conn/communicator.h \
 	src/transport/conn/connection.h \
@@ -62,6 +73,8 @@ libweft_a_SOURCES += \
 	src/transport/failover/query.h \
 	src/transport/failover/replay.c \
 	src/transport/failover/replay.h \
+	src/transport/failover/rma_replay.c \
+	src/transport/failover/rma_replay.h \
 	src/transport/lane/control_rx.c \
 	src/transport/lane/control_rx.h \
 	src/transport/lane/control_tx.c \
@@ -121,4 +134,22 @@ libweft_a_SOURCES += \
 	src/transport/progress/stats.c \
 	src/transport/progress/stats.h \
 	src/transport/progress/timer.c \
-	src/transport/progress/timer.h
+	src/transport/progress/timer.h \
+	src/transport/rma/direct.c \
+	src/transport/rma/direct.h \
+	src/transport/rma/group.c \
+	src/transport/rma/group.h \
+	src/transport/rma/link.c \
+	src/transport/rma/link.h \
+	src/transport/rma/origin.c \
+	src/transport/rma/origin.h \
+	src/transport/rma/post.c \
+	src/transport/rma/post.h \
+	src/transport/rma/publish.c \
+	src/transport/rma/publish.h \
+	src/transport/rma/request.c \
+	src/transport/rma/request.h \
+	src/transport/rma/target.c \
+	src/transport/rma/target.h \
+	src/transport/rma/totals.c \
+	src/transport/rma/totals.h

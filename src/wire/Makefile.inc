@@ -3,4 +3,4 @@ libweft_a_SOURCES += \
 	src/wire/addresses.h \
 	src/wire/job_settings.c \
 	src/wire/job_settings.h \
-	src/wire/wire.h
+	src/wire/rma.h src/wire/wire.h

@@ -65,6 +65,12 @@ enum wire_type {
 	WIRE_DONE,
 	WIRE_QUERY,
 	WIRE_REPLY,
+	/* Only in a group; see wire/rma.h. */
+	WIRE_JOIN,
+	WIRE_WINDOW,
+	WIRE_ACK,
+	WIRE_WITHDRAW,
+	WIRE_WITHDRAWN,
 };
 
 struct WIRE wire_header {
@@ -80,7 +86,7 @@ enum {
 	GREETING_FAILOVER = 4,
 };
 
-/* HELLO and WELCOME. count: the rails. */
+/* HELLO, WELCOME and JOIN. count: the rails. */
 struct WIRE wire_greeting {
 	struct wire_header header;
 	uint8_t version, protocol, flags, address_size;
@@ -88,7 +94,7 @@ struct WIRE wire_greeting {
 	uint32_t process;
 	uint32_t max_transfer;
 	/* WELCOME only */
-	uint32_t stream;      /* for the tagged protocol */
+	uint32_t stream;      /* for the tagged protocol; in JOIN, its author's rank */
 	uint16_t eager_limit; /* one more than the largest eager message; 0 for none */
 	uint8_t path;         /* for all later control messages */
 	uint8_t eager_window; /* a power of two, if there is an eager limit */

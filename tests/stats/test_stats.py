@@ -37,6 +37,7 @@ FIRST_DEVICE = HEADER.size + WAITS * WAIT.size
 COUNTERS = [
     *("sent_bytes", "sent_messages", "received_bytes", "received_messages"),
     *("errors", "retries", "failovers", "rejoins", "fences", "replays", "slowdowns"),
+    *("puts", "gets", "signals"),
 ]
 
 Result = subprocess.CompletedProcess[str]

@@ -23,6 +23,9 @@ static const struct metric counters[WEFT_STATS_COUNTERS] = {
 	[WEFT_STATS_FENCES] = { "fences", "Times that late writes were shut out" },
 	[WEFT_STATS_REPLAYS] = { "replays", "Stripes that had to be sent again" },
 	[WEFT_STATS_SLOWDOWNS] = { "slowdowns", "Paths to a peer that were found to be slow" },
+	[WEFT_STATS_PUTS] = { "puts", "One-sided puts that this process started" },
+	[WEFT_STATS_GETS] = { "gets", "One-sided gets that this process started" },
+	[WEFT_STATS_SIGNALS] = { "signals", "Signals that this process sent" },
 };
 
 static const struct metric gauges[WEFT_STATS_GAUGES] = {

@@ -1,38 +1,14 @@
 /* NCCL's listen, accept and closeListen. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "base/random.h"
-#include "base/text.h"
 #include "transport/api/close.h"
+#include "transport/api/handle.h"
 #include "transport/api/progress_thread.h"
 #include "transport/conn/errors.h"
 #include "transport/conn/listener.h"
 #include "transport/progress/progress.h"
-
-static void write_handle(const struct listener *listener, struct wire_handle *handle)
-{
-	const struct lane *lane = listener->lane;
-	struct addresses addresses = { .rails = (unsigned int)lane->iface_count,
-				       .size = lane->address_size };
-
-	*handle = (struct wire_handle){
-		.magic = WIRE_MAGIC,
-		.version = WIRE_VERSION,
-		.protocol = lane->provider->protocol,
-		.family = wire_family(lane->provider->family),
-		.lane = lane->id,
-		.listener = listener->token,
-	};
-	for (; addresses.count < MIN(addresses.rails, lane->policy->handshake_paths);
-	     addresses.count++)
-		memcpy(addresses.of_rail[addresses.count],
-		       lane->ifaces[addresses.count].control.address, addresses.size);
-	addresses_pack(&addresses, handle);
-	memcpy(handle->host, text_of_host().text, sizeof(handle->host));
-	handle->checksum = hash_bytes(handle, offsetof(struct wire_handle, checksum));
-}
 
 /* Its lock is taken last. */
 static struct {
@@ -86,7 +62,7 @@ static uint64_t create(struct lane_ref *ref, struct wire_handle *handle)
 	listener->id = id;
 	listener->token = token;
 	listener_begin(listener);
-	write_handle(listener, handle);
+	handle_write(lane, token, handle);
 	return id;
 }
 

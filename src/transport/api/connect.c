@@ -1,53 +1,16 @@
 /* NCCL's connect, which it calls again and again until it has the connection. */
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "base/random.h"
-#include "base/text.h"
 #include "transport/api/close.h"
+#include "transport/api/handle.h"
 #include "transport/api/progress_thread.h"
 #include "transport/conn/errors.h"
 #include "transport/conn/handshake.h"
 #include "transport/conn/handshake_tx.h"
 #include "transport/conn/lifecycle.h"
 #include "transport/progress/progress.h"
-
-static enum status refuse_damaged_handle(void)
-{
-	log_warn("cannot connect: the peer's handle is damaged, or was used before.");
-	return STATUS_ARGUMENT;
-}
-
-static enum status check_handle(const struct device *device, const struct wire_handle *handle)
-{
-	const struct provider *provider = device->provider;
-
-	if (handle->magic != WIRE_MAGIC) {
-		log_warn("cannot connect: the peer's handle is not weft's. That rank has probably "
-			 "fallen back to another network. Fix: set NCCL_NET=weft on all ranks, so "
-			 "that it stops and says why.");
-		return STATUS_ARGUMENT;
-	}
-	if (handle->checksum != hash_bytes(handle, offsetof(struct wire_handle, checksum)))
-		return refuse_damaged_handle();
-
-	char peer[sizeof(handle->host) + 1] = "";
-
-	memcpy(peer, handle->host, sizeof(handle->host));
-	if (handle->version != WIRE_VERSION)
-		return handshake_report_version(peer, handle->version);
-	/* Any other difference is left to the greetings, so that the peer learns of it too. */
-	if (handle->family == wire_family(provider->family))
-		return STATUS_OK;
-	log_warn("cannot connect: %s uses provider %s, fabric %s, with the %s protocol, and %s "
-		 "another provider or fabric, with the %s protocol. Fix: give all ranks the same "
-		 "libfabric, FI_PROVIDER and WEFT_PROTOCOL.",
-		 text_of_host().text, provider->name, provider->fabric,
-		 protocol_name(provider->protocol), peer, protocol_name(handle->protocol));
-	return STATUS_USAGE;
-}
 
 static struct connection *take_up(struct device *device, uint64_t id)
 {
@@ -76,21 +39,11 @@ static enum status create(struct lane_ref *ref, const struct wire_handle *handle
 			  struct connection **connection)
 {
 	struct lane *lane = ref->lane;
-	struct addresses addresses;
 	struct peer *peer;
+	enum status status = handle_find_peer(lane, handle, &peer);
 
-	if (lane->failure.cause)
-		return lane_report(lane);
-	if (handle->address_size != lane->address_size || !addresses_unpack(handle, &addresses))
-		return refuse_damaged_handle();
-
-	int error = peer_find_or_add(lane, handle->lane, &addresses, &peer);
-
-	if (error)
-		return handshake_report_address(lane, error);
-	if (!peer->paths)
-		snprintf(peer->name, sizeof(peer->name), "%.*s (which has not answered yet)",
-			 (int)sizeof(handle->host), handle->host);
+	if (status)
+		return status;
 	*connection = connection_create(lane, peer, lane->conn.sender_ops);
 	if (!*connection)
 		return STATUS_SYSTEM;
@@ -176,7 +129,7 @@ enum status transport_connect(const struct communicator *communicator, struct de
 			      void *bytes, struct connection **result)
 {
 	struct wire_handle *handle = bytes;
-	enum status status = check_handle(device, handle);
+	enum status status = handle_check(device, handle);
 
 	*result = NULL;
 	if (status)
@@ -187,7 +140,7 @@ enum status transport_connect(const struct communicator *communicator, struct de
 	struct connection *connection = take_up(device, handle->attempt);
 
 	if (!connection)
-		return refuse_damaged_handle();
+		return handle_refuse();
 	lane_lock(connection->lane);
 	status = advance(connection);
 

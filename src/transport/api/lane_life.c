@@ -97,7 +97,7 @@ static bool open_iface(struct lane *lane, int rail, uint8_t vital_rails, enum st
 			   &lane->device->regions.stale_keys, lane->failover != NULL);
 
 	iface->rail_bit = (uint8_t)(1u << rail);
-	iface->loopback.rail = (uint8_t)rail;
+	iface->loopback.rail = iface->self.remote_rail = (uint8_t)rail;
 	iface->self.rail = iface->inbound_control.rail = iface->inbound_data.rail = (uint8_t)rail;
 	if (!failed.error) {
 		lane->address_size = iface->control.address_size;

@@ -38,8 +38,8 @@ struct pass {
 
 static bool is_busy(const struct lane *lane)
 {
-	return !lane->closed && (lane->conn.requests.used > lane->conn.quarantined ||
-				 lane_has_pending_control(lane) || !list_is_empty(&lane->retries));
+	return !lane->closed && (lane_open_requests(lane) || lane_has_pending_control(lane) ||
+				 !list_is_empty(&lane->retries));
 }
 
 static void take_turn(struct lane *lane, struct pass *pass)

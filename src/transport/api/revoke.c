@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "transport/api/progress_thread.h"
+#include "transport/api/wait.h"
 #include "transport/conn/errors.h"
 #include "transport/conn/handshake_tx.h"
 #include "transport/conn/lifecycle.h"
@@ -12,6 +13,7 @@
 #include "transport/p2p/advert_ring.h"
 #include "transport/p2p/tagged.h"
 #include "transport/progress/progress.h"
+#include "transport/rma/group.h"
 
 #define COMPLETION_TIMEOUT (20 * MILLISECOND)
 /* Longer, since on a shared lane the alternative is to fail other communicators. */
@@ -22,19 +24,6 @@
  */
 #define LINGER (300 * MILLISECOND)
 #define LINGER_WITH_FAILOVER (700 * MILLISECOND) /* to try each of eight paths in turn */
-
-/* Polls once, and lets others have the lock. Returns false once the time is up. */
-static bool wait_a_little(struct lane *lane, uint64_t deadline)
-{
-	const struct timespec pause = { .tv_nsec = 20000 };
-	bool progressed = lane_poll(lane);
-
-	lane_unlock(lane);
-	if (!progressed)
-		nanosleep(&pause, NULL);
-	lane_lock(lane);
-	return !lane->closed && clock_ns() < deadline;
-}
 
 /* libfabric may keep a write to an endpoint that is gone, but a close does not wait for that. */
 static bool holds_up_close(const struct operation *operation)
@@ -53,8 +42,8 @@ static bool close_would_hang(const struct lane *lane)
 	for (int i = 0; i < lane->iface_count; i++)
 		if (lane->ifaces[i].tx_buffers.used)
 			return true;
-	for (uint32_t i = 0; i < lane->operations.touched; i++)
-		if (holds_up_close(pool_entry(&lane->operations, i)))
+	for (uint32_t i = 0; i < lane_transfers(lane)->touched; i++)
+		if (holds_up_close(pool_entry(lane_transfers(lane), i)))
 			return true;
 	return false;
 }
@@ -64,8 +53,8 @@ static void send_keepalives_after_writes(struct lane *lane)
 {
 	struct keepalive_allowance allowance = { 0 };
 
-	for (uint32_t i = 0; i < lane->operations.touched; i++) {
-		const struct operation *operation = pool_entry(&lane->operations, i);
+	for (uint32_t i = 0; i < lane_transfers(lane)->touched; i++) {
+		const struct operation *operation = pool_entry(lane_transfers(lane), i);
 
 		if (holds_up_close(operation) && operation->route->peer)
 			keepalive_send(lane, operation->route->peer->control, &allowance);
@@ -180,8 +169,7 @@ static void wait_for_requests(struct lane *lane, const struct mr *mr)
 			lane->api.revoke.has_timed_out = true;
 }
 
-/* Keeps the region's keys from being given to another region, where a late write would land. */
-static void guard_keys(struct lane *lane, struct region *region)
+void revoke_keys(struct lane *lane, struct region *region)
 {
 	region_mark_exposed(region);
 	if (!lane->api.revoke.is_exposed)
@@ -219,7 +207,7 @@ static bool revoke_on_shared_lane(struct lane *lane, struct mr *mr)
 	if (lane->api.sharing.ref_count == 1 || lane->closed)
 		return false;
 	if (lane->provider->is_efa_direct) {
-		guard_keys(lane, mr->region);
+		revoke_keys(lane, mr->region);
 		return true;
 	}
 
@@ -261,6 +249,6 @@ bool revoke_mr(struct mr *mr)
 		return true;
 	/* Its endpoints still take writes, and any lane's poll retries the sends queued on them. */
 	if (!connection->is_sender)
-		guard_keys(lane, mr->region);
+		revoke_keys(lane, mr->region);
 	return !connection->is_sender;
 }

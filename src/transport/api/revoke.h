@@ -11,6 +11,9 @@
  */
 bool revoke_mr(struct mr *mr);
 
+/* Keeps the region's keys from being given to another region, where a late write would land. */
+void revoke_keys(struct lane *lane, struct region *region);
+
 /*
  * Fails all its connections, closes its endpoints, and takes every operation back. Called without
  * the lock.

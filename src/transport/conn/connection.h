@@ -1,6 +1,6 @@
 /*
- * A one-way stream of messages: NCCL's send or recv comm. This is what every kind of connection
- * has. It is the first member of a struct sender or a struct receiver.
+ * NCCL's send or recv comm, or a group's link to one rank. This is what every kind of connection
+ * has. It is the first member of a struct sender, a struct receiver or a struct link.
  */
 #ifndef WEFT_TRANSPORT_CONN_CONNECTION_H
 #define WEFT_TRANSPORT_CONN_CONNECTION_H
@@ -20,7 +20,7 @@ struct connection_requests {
 /* What the two ends agreed on. Set during the handshake; only a time-out lowers the eager limit. */
 struct connection_params {
 	uint32_t max_transfer;
-	uint32_t stream;      /* in the tags of the tagged protocol */
+	uint32_t stream;      /* in the tags of the tagged protocol; of a link, its own rank */
 	uint16_t eager_limit; /* one more than the largest eager message; 0 for none */
 	uint8_t eager_window; /* its slots */
 	uint8_t eager_path;   /* of the first slot */

@@ -73,7 +73,7 @@ static size_t write_message(const struct connection *connection, enum wire_type 
 {
 	if (type == WIRE_HELLO)
 		((struct wire_header *)body)->token = connection->connect.attempt->listener;
-	if (type == WIRE_HELLO || type == WIRE_WELCOME)
+	if (type == WIRE_HELLO || type == WIRE_WELCOME || type == WIRE_JOIN)
 		return write_greeting(connection, body);
 	if (type == WIRE_READY)
 		return sizeof(struct wire_header);

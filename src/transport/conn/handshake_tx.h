@@ -27,6 +27,17 @@ static inline void handshake_queue(struct connection *connection, enum wire_type
 	connection_stall(connection);
 }
 
+static inline bool handshake_is_pending(const struct connection *connection, enum wire_type type)
+{
+	return connection->handshake.pending >> type & 1;
+}
+
+/* Sends its messages to that token, until a greeting names another. */
+static inline void handshake_address(struct connection *connection, uint64_t token)
+{
+	connection->handshake.peer_token = token;
+}
+
 static inline void handshake_cancel(struct connection *connection, enum wire_type type)
 {
 	connection->handshake.pending &= ~(1u << type);

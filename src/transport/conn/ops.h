@@ -1,7 +1,7 @@
 /*
  * What differs between kinds of connection. This folder holds what they all have, and reaches the
- * rest through this table. p2p/ops.c and failover/ops.c each fill it in for a sender and for a
- * receiver. An entry that a kind has no use for is NULL.
+ * rest through this table. p2p/ops.c fills it in for a sender and for a receiver, rma/link.c
+ * for a link, and failover/ for all three again. An entry that a kind has no use for is NULL.
  */
 #ifndef WEFT_TRANSPORT_CONN_OPS_H
 #define WEFT_TRANSPORT_CONN_OPS_H
@@ -46,6 +46,9 @@ struct connection_ops {
 	 * An eager message has met its buffer: at a sender in an advert, at a receiver in a copy.
 	 */
 	void (*eager_matched)(struct connection *connection);
+
+	/* With failover: whether a write that the peer asks about has been seen. */
+	bool (*has_stripe)(const struct connection *connection, const struct wire_stripe *stripe);
 
 	/* The peer will begin nothing more. */
 	void (*peer_left)(struct connection *connection);

@@ -7,6 +7,7 @@
 #include "transport/failover/paths.h"
 #include "transport/lane/control_rx.h"
 #include "transport/p2p/write.h"
+#include "transport/rma/target.h"
 
 #define FENCE_TIMEOUT (3 * SECOND)
 #define REOPEN_INTERVAL (2 * SECOND)
@@ -42,6 +43,8 @@ static void take_immediate(struct lane *lane, struct iface *iface,
 
 	if (entry->op_context)
 		control_rx_post(lane, entry->op_context);
+	if (unlikely(lane->rma) && completion_is_immediate(entry))
+		target_take_immediate(lane->rma, iface, entry->data, entry->len);
 	if (!completion_is_immediate(entry) || !part)
 		return;
 	write_receive_immediate(lane, iface, entry->data, entry->len);
@@ -159,7 +162,7 @@ void fence_receive_written(struct connection *connection, const void *message, s
 	fence_confirm(connection);
 }
 
-static bool has_arrived(const struct connection *connection, const struct wire_stripe *stripe)
+bool fence_has_stripe(const struct connection *connection, const struct wire_stripe *stripe)
 {
 	const struct request *part = waiting_buffer(receiver_of(connection), stripe->number);
 
@@ -173,11 +176,11 @@ static enum reply look_up_stripe(struct connection *connection, const struct wir
 	struct write_endpoint *inbound = &iface->write_endpoint;
 
 	/* Other senders may keep the queue from emptying, so read only as much as it can hold. */
-	for (uint32_t read = 0; read <= inbound->queue_size && !has_arrived(connection, stripe) &&
-				stripe->endpoint_name == inbound->name &&
-				read_write_endpoint(lane, iface);)
+	for (uint32_t read = 0;
+	     read <= inbound->queue_size && !connection->ops->has_stripe(connection, stripe) &&
+	     stripe->endpoint_name == inbound->name && read_write_endpoint(lane, iface);)
 		read += COMPLETIONS_PER_READ;
-	if (has_arrived(connection, stripe))
+	if (connection->ops->has_stripe(connection, stripe))
 		return REPLY_ARRIVED;
 	if (stripe->endpoint_name != inbound->name)
 		return REPLY_LOST;
@@ -211,7 +214,7 @@ static bool is_well_formed(const struct connection *connection, const struct wir
 	if (connection->is_sender || count > WIRE_MAX_QUERIED || length != wire_query_length(count))
 		return false;
 	for (const struct wire_stripe *stripe = query->stripes; count; count--, stripe++)
-		if (stripe->number >= receiver_of(connection)->posted ||
+		if ((!connection->lane->rma && stripe->number >= receiver_of(connection)->posted) ||
 		    stripe->index >= MAX_RAILS || stripe->rail >= connection->lane->iface_count)
 			return false;
 	return true;

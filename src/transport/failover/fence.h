@@ -23,6 +23,9 @@ void fence_confirm(struct connection *connection);
  */
 enum reply fence_find_fate(struct connection *connection, const struct wire_stripe *stripe);
 
+/* The `has_stripe` of a receiver. */
+bool fence_has_stripe(const struct connection *connection, const struct wire_stripe *stripe);
+
 /* Fills in a DONE, and returns its length. */
 size_t fence_write_done(const struct connection *connection, struct wire_done *done);
 

@@ -21,8 +21,8 @@ static bool read_control(struct connection *connection, const void *message, siz
 		fence_receive_written(connection, message, length);
 	else if (type == WIRE_QUERY)
 		fence_receive_query(connection, message, length);
-	else if (type == WIRE_REPLY)
-		query_receive_reply(connection, message, length);
+	else if (type == WIRE_REPLY && connection->is_sender)
+		query_receive_reply(connection, message, length, replay_act_on_reply);
 	else if (type == WIRE_FILLED) /* It is not safe to repeat, so WRITTEN takes its place. */
 		connection_fail_violation(connection, "a malformed notice of arrival");
 	else
@@ -118,6 +118,7 @@ const struct connection_ops failover_receiver_ops = {
 	.request_completed = receiver_request_completed,
 	.request_abandoned = receiver_request_abandoned,
 	.eager_matched = fence_confirm,
+	.has_stripe = fence_has_stripe,
 	.stop = receiver_stop,
 	.release = receiver_release,
 };

@@ -3,7 +3,6 @@
 #include "transport/conn/errors.h"
 #include "transport/conn/handshake_tx.h"
 #include "transport/failover/paths.h"
-#include "transport/failover/replay.h"
 
 /* A receiver does not answer while it fences, which is brief; nor while it is paused. */
 #define QUICK_INTERVAL (40 * MILLISECOND)
@@ -39,56 +38,59 @@ static bool is_due(const struct lane *lane, const struct peer *peer, const struc
 	       (!stripe->queries && peer->path[stripe->path].is_down);
 }
 
-static void add(struct wire_query *query, const struct unacked_send *unacked, struct stripe *stripe)
+bool query_note_error(struct lane *lane, const struct route *route, struct stripe *stripe,
+		      struct failure failure)
 {
-	const struct connection *connection = unacked->request->connection;
+	enum error_scope scope = fabric_error_scope(lane->provider, failure.error);
 
-	query->stripes[query->header.count++] = (struct wire_stripe){
-		.number = unacked->number,
+	stripe->next_query = lane->now;
+	/*
+	 * If only the endpoint is missing, it was fenced for another sender, and the path is sound.
+	 */
+	if (scope == SCOPE_PATH)
+		path_fail(lane, route,
+			  failure_of_fabric(failure.what, failure.rail, failure.error));
+	return scope != SCOPE_REQUEST;
+}
+
+void query_send(struct query *query)
+{
+	struct operation *tx = query->tx;
+
+	query->tx = NULL;
+	if (tx)
+		control_tx_send(query->connection->lane, tx,
+				wire_query_length(header_of(tx)->count));
+}
+
+void query_add_if_due(struct query *query, struct stripe *stripe, uint64_t number,
+		      unsigned int index)
+{
+	struct connection *connection = query->connection;
+	struct lane *lane = connection->lane;
+
+	look_for_stalled_write(lane, connection->peer, stripe);
+	if (!is_due(lane, connection->peer, stripe))
+		return;
+	if (!query->tx) {
+		if (!query->messages || !(query->tx = control_tx_take(connection, WIRE_QUERY)))
+			return;
+		query->messages--;
+	}
+
+	struct wire_query *message = (struct wire_query *)query->tx->body;
+
+	message->stripes[message->header.count++] = (struct wire_stripe){
+		.number = number,
 		.endpoint_name = stripe->endpoint_name,
-		.index = (uint8_t)(stripe - unacked->stripes),
+		.index = (uint8_t)index,
 		.rail = connection->peer->data[stripe->path].remote_rail,
 	};
 	stripe->queries += stripe->queries < QUICK_QUERIES;
-	stripe->next_query = connection->lane->now +
-			     (stripe->queries < QUICK_QUERIES ? QUICK_INTERVAL : SLOW_INTERVAL);
-}
-
-/* What does not fit into one query waits for the next tick. */
-static void ask(struct connection *connection)
-{
-	struct lane *lane = connection->lane;
-	struct operation *tx = NULL;
-	struct wire_query *query = NULL;
-
-	list_for_each(node, &failover_sender_of(connection)->unacked_sends) {
-		struct unacked_send *unacked = owner_of(node, struct unacked_send, link);
-
-		for (unsigned int i = 0; i < unacked->count; i++) {
-			look_for_stalled_write(lane, connection->peer, &unacked->stripes[i]);
-			if (!is_due(lane, connection->peer, &unacked->stripes[i]))
-				continue;
-			if (!tx && !(tx = control_tx_take(connection, WIRE_QUERY)))
-				return;
-			query = (struct wire_query *)tx->body;
-			if (query->header.count < WIRE_MAX_QUERIED)
-				add(query, unacked, &unacked->stripes[i]);
-		}
-	}
-	if (tx)
-		control_tx_send(lane, tx, wire_query_length(query->header.count));
-}
-
-/* With failover no post fails a connection at once, so the lists stay as they are. */
-void query_review(struct lane *lane)
-{
-	list_for_each(node, &lane->failover->senders) {
-		struct connection *connection =
-			&owner_of(node, struct failover_sender, in_senders)->sender.connection;
-
-		if (!connection->is_ending)
-			ask(connection);
-	}
+	stripe->next_query =
+		lane->now + (stripe->queries < QUICK_QUERIES ? QUICK_INTERVAL : SLOW_INTERVAL);
+	if (message->header.count == WIRE_MAX_QUERIED)
+		query_send(query);
 }
 
 /*
@@ -113,38 +115,23 @@ static void learn_write_endpoints(struct connection *connection, const uint8_t *
 	}
 }
 
-/*
- * A reply counts only if it names the write endpoint that the stripe last went to. Any other is
- * about an earlier write, which is dealt with.
- */
-static void act_on_reply(struct connection *connection, const struct wire_stripe *answered)
+enum reply query_judge(const struct connection *connection, const struct stripe *stripe,
+		       const struct wire_stripe *answered)
 {
-	list_for_each(node, &failover_sender_of(connection)->unacked_sends) {
-		struct unacked_send *unacked = owner_of(node, struct unacked_send, link);
-
-		if (unacked->number != answered->number || answered->index >= unacked->count)
-			continue;
-
-		struct stripe *stripe = &unacked->stripes[answered->index];
-
-		if (stripe->state != STRIPE_OUT ||
-		    stripe->endpoint_name != answered->endpoint_name ||
-		    connection->peer->data[stripe->path].remote_rail != answered->rail)
-			return;
-		if (answered->reply == REPLY_ARRIVED)
-			replay_note_arrival(unacked, stripe);
-		else if (answered->reply == REPLY_LOST)
-			replay_repeat(unacked, stripe);
-		return;
-	}
+	return stripe->state == STRIPE_OUT && stripe->endpoint_name == answered->endpoint_name &&
+			       connection->peer->data[stripe->path].remote_rail == answered->rail
+		       ? (enum reply)answered->reply
+		       : REPLY_NONE;
 }
 
-void query_receive_reply(struct connection *connection, const void *message, size_t length)
+void query_receive_reply(struct connection *connection, const void *message, size_t length,
+			 void (*act)(struct connection *connection,
+				     const struct wire_stripe *answered))
 {
 	const struct wire_query *reply = message;
 	unsigned int count = reply->header.count;
 
-	if (!connection->is_sender || !connection->is_established || count > WIRE_MAX_QUERIED ||
+	if (!connection->is_established || count > WIRE_MAX_QUERIED ||
 	    length != wire_query_length(count) +
 			      (size_t)connection->peer->rails * connection->lane->address_size) {
 		connection_fail_violation(connection, "a malformed reply");
@@ -152,5 +139,5 @@ void query_receive_reply(struct connection *connection, const void *message, siz
 	}
 	learn_write_endpoints(connection, (const uint8_t *)message + wire_query_length(count));
 	for (unsigned int i = 0; i < count; i++)
-		act_on_reply(connection, &reply->stripes[i]);
+		act(connection, &reply->stripes[i]);
 }

@@ -6,9 +6,6 @@
 #include "transport/p2p/eager_tx.h"
 #include "transport/p2p/write.h"
 
-/* An immediate that is not confirmed by then is lost, or its receiver is paused. */
-#define CONFIRMATION_TIMEOUT (500 * MILLISECOND)
-
 static struct unacked_send *unacked_of(const struct request *request)
 {
 	const struct lane *lane = request->connection->lane;
@@ -368,14 +365,14 @@ void replay_note_eager_delivery(struct request *request)
 		finish(unacked_of(request));
 }
 
-void replay_note_arrival(struct unacked_send *unacked, struct stripe *stripe)
+static void note_arrival(struct unacked_send *unacked, struct stripe *stripe)
 {
 	stripe->state = STRIPE_ARRIVED;
 	if (has_arrived(unacked, false))
 		finish(unacked);
 }
 
-void replay_repeat(struct unacked_send *unacked, struct stripe *stripe)
+static void repeat(struct unacked_send *unacked, struct stripe *stripe)
 {
 	struct request *request = unacked->request;
 
@@ -390,6 +387,49 @@ void replay_repeat(struct unacked_send *unacked, struct stripe *stripe)
 	};
 	if (!request->post)
 		request_stall(request, post_unsent);
+}
+
+void replay_act_on_reply(struct connection *connection, const struct wire_stripe *answered)
+{
+	list_for_each(node, &failover_sender_of(connection)->unacked_sends) {
+		struct unacked_send *unacked = owner_of(node, struct unacked_send, link);
+
+		if (unacked->number != answered->number || answered->index >= unacked->count)
+			continue;
+
+		struct stripe *stripe = &unacked->stripes[answered->index];
+		enum reply reply = query_judge(connection, stripe, answered);
+
+		if (reply == REPLY_ARRIVED)
+			note_arrival(unacked, stripe);
+		else if (reply == REPLY_LOST)
+			repeat(unacked, stripe);
+		return;
+	}
+}
+
+static void ask(struct failover_sender *sender)
+{
+	struct query query = { &sender->sender.connection, 1, NULL };
+
+	list_for_each(node, &sender->unacked_sends) {
+		struct unacked_send *unacked = owner_of(node, struct unacked_send, link);
+
+		for (unsigned int i = 0; i < unacked->count; i++)
+			query_add_if_due(&query, &unacked->stripes[i], unacked->number, i);
+	}
+	query_send(&query);
+}
+
+/* With failover no post fails a connection at once, so the lists stay as they are. */
+void replay_review(struct lane *lane)
+{
+	list_for_each(node, &lane->failover->senders) {
+		struct failover_sender *sender = owner_of(node, struct failover_sender, in_senders);
+
+		if (!sender->sender.connection.is_ending)
+			ask(sender);
+	}
 }
 
 /* Frees a write that has ended. Returns its stripe, or NULL if that no longer matters. */
@@ -428,9 +468,7 @@ void replay_complete_write(struct lane *lane, struct operation *write)
 
 	if (!stripe)
 		return;
-	peer->latest_written = MAX(peer->latest_written, stripe->posted);
-	stripe->is_acknowledged = true;
-	stripe->next_query = lane->now + CONFIRMATION_TIMEOUT;
+	query_note_delivery(lane, peer, stripe);
 	if (unlikely(request->state == REQUEST_WRITING || request->connection->peer_has_departed))
 		trust_the_nic(request, stripe);
 }
@@ -441,18 +479,9 @@ void replay_fail_write(struct lane *lane, struct operation *write, struct fabric
 	struct route *route = write->route;
 	struct stripe *stripe = end_write(lane, write, false);
 	struct failure failure = failure_of_fabric("a write", route->iface->rail, error);
-	enum error_scope scope = fabric_error_scope(lane->provider, error);
 
-	if (!stripe)
-		return;
-	stripe->next_query = lane->now;
-	/*
-	 * If only the endpoint is missing, it was fenced for another sender, and the path is sound.
-	 */
-	if (scope == SCOPE_REQUEST)
+	if (stripe && !query_note_error(lane, route, stripe, failure))
 		request_fail(request, failure);
-	else if (scope == SCOPE_PATH)
-		path_fail(lane, route, failure);
 }
 
 static bool is_confirmed(const struct failover_sender *sender, const struct unacked_send *unacked)

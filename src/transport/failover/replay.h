@@ -6,24 +6,8 @@
 #ifndef WEFT_TRANSPORT_FAILOVER_REPLAY_H
 #define WEFT_TRANSPORT_FAILOVER_REPLAY_H
 
+#include "transport/failover/query.h"
 #include "transport/p2p/sender.h"
-
-enum stripe_state {
-	STRIPE_UNSENT, /* not yet written; or lost, and sure never to land */
-	STRIPE_OUT,
-	STRIPE_ARRIVED,
-};
-
-struct stripe {
-	struct operation *operation; /* while the provider has it */
-	uint64_t posted;
-	uint64_t next_query; /* when to ask the receiver about it; 0 for not yet */
-	uint32_t offset, length;
-	uint32_t endpoint_name;
-	uint8_t state, path;
-	uint8_t queries;
-	bool is_acknowledged;
-};
 
 /* The lane has one for each place in its pool of requests. */
 struct unacked_send {
@@ -79,9 +63,10 @@ static inline void replay_drop_write(struct lane *lane, struct operation *write,
 void replay_complete_write(struct lane *lane, struct operation *write);
 void replay_fail_write(struct lane *lane, struct operation *write, struct fabric_error error);
 
-/* The receiver's two replies about a stripe that is out: it has arrived, or it is lost. */
-void replay_note_arrival(struct unacked_send *unacked, struct stripe *stripe);
-void replay_repeat(struct unacked_send *unacked, struct stripe *stripe);
+/* Sends the queries that are due, for a tick of the timer. */
+void replay_review(struct lane *lane);
+
+void replay_act_on_reply(struct connection *connection, const struct wire_stripe *answered);
 
 void replay_receive_done(struct connection *connection, const void *message, size_t length);
 

@@ -20,6 +20,11 @@ static const char *const explanations[] = {
 		"transfer could still reach. That is expected only when a communicator is "
 		"aborted; if it was another communicator, the NIC had too few endpoints to "
 		"keep the two apart",
+	[CAUSE_NO_MEMORY] = "this host is out of memory",
+	[CAUSE_ABSENT] = "that rank has not come to this collective step within WEFT_PEER_TIMEOUT. "
+			 "Check that all ranks register the same windows, and look at its log",
+	[CAUSE_ABORTED] = "the communicator was aborted",
+	[CAUSE_LOGGED] = "see the warning before this one",
 	[CAUSE_SILENCE] = "keepalives neither arrive nor fail. See dmesg on both hosts",
 	[CAUSE_NO_PATH] = "no path is left that both ends can use. See dmesg on both hosts",
 	[CAUSE_FLUSH_STALLED] = "none of this host's NICs answers the read that would show a "
@@ -40,6 +45,10 @@ enum status failure_status(const struct failure *failure)
 			       : STATUS_SYSTEM;
 	case CAUSE_MISMATCH:
 		return STATUS_USAGE;
+	case CAUSE_LOGGED:
+		return (enum status)failure->error.code;
+	case CAUSE_NO_MEMORY:
+	case CAUSE_ABORTED:
 	case CAUSE_OWN_NIC:
 	case CAUSE_DEREGISTERED:
 	case CAUSE_REVOKED:

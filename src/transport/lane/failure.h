@@ -22,6 +22,11 @@ enum cause {
 	CAUSE_VIOLATION,    /* the peer broke the wire format's rules */
 	CAUSE_DEREGISTERED, /* memory was deregistered while a request used it */
 	CAUSE_REVOKED,      /* the lane was closed to protect another connection's memory */
+	/* Of a group. */
+	CAUSE_NO_MEMORY,
+	CAUSE_ABSENT,  /* a rank has not come to a collective step in time */
+	CAUSE_ABORTED, /* by NCCL, during such a step */
+	CAUSE_LOGGED,  /* a call has failed and said why; `error.code` is its status */
 	/* With failover. */
 	CAUSE_NO_PATH, /* the other fields describe one path's error, if there was one */
 	CAUSE_FENCE_FAILED,
@@ -44,6 +49,11 @@ static inline struct failure failure_of_fabric(const char *what, const struct ra
 	return (struct failure){
 		.cause = CAUSE_FABRIC, .what = what, .rail = rail, .error = error
 	};
+}
+
+static inline struct failure failure_of_status(enum status status)
+{
+	return (struct failure){ .cause = CAUSE_LOGGED, .error.code = (int)status };
 }
 
 enum status failure_status(const struct failure *failure);

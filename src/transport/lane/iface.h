@@ -21,7 +21,8 @@ struct iface_counts {
 	uint64_t rejoins;   /* paths that came back */
 	uint64_t slowdowns; /* paths that were found to be slow */
 	uint64_t fences;
-	uint64_t replays; /* stripes that went out here, and had to be sent again */
+	uint64_t puts, gets, signals; /* each on the rail that it began on */
+	uint64_t replays;             /* stripes that went out here, and had to be sent again */
 };
 
 struct iface {

@@ -18,6 +18,7 @@
 enum { MAX_OPERATIONS = 1 << 16 };
 
 struct failover;
+struct group;
 
 struct lane {
 	/* The data path reads these, so they lie together. */
@@ -27,7 +28,7 @@ struct lane {
 	int iface_count;
 	bool closed; /* its endpoints are closed, or are being closed, and nothing may touch them */
 	bool writes; /* it uses the write protocol */
-	/* it writes, and immediates have no room for a length */
+	/* it carries sends by writes, and immediates have no room for a length */
 	bool reads_length_from_completion;
 	uint64_t polls, nonempty_polls;
 	uint64_t deferred_due; /* the poll that next does deferred work, and looks at the clock */
@@ -60,6 +61,7 @@ struct lane {
 	bool is_abandoned;      /* its endpoints could not be closed, so it is never freed whole */
 
 	struct lane_p2p p2p;
+	struct group *rma;         /* NULL unless the lane is a group's, and so has no other use */
 	struct failover *failover; /* NULL without WEFT_FAILOVER */
 	struct lane_progress progress;
 	struct lane_api api;

@@ -20,6 +20,7 @@ enum operation_kind {
 	OPERATION_IMMEDIATE_RECEIVE, /* for an immediate to use up */
 	/* a write under failover; with no request, any transfer that was abandoned */
 	OPERATION_STRIPE,
+	OPERATION_RMA, /* a piece of a one-sided operation; rma/post.h has its body */
 };
 
 struct operation {
@@ -37,20 +38,23 @@ struct operation {
 	union {
 		/* a transfer: it was in flight at an error that named no operation */
 		bool may_be_stuck;
+		bool has_failed;  /* a one-sided read that failover has yet to repeat */
 		bool is_diverted; /* a control message: a copy has gone on another path */
 	};
 	union {
 		uint16_t weight; /* a transfer: how much it counts in route->operations */
-		uint16_t age;    /* a control message: the ticks that it has been out for */
+		/* a control message or a one-sided read: the ticks that it has been out for */
+		uint16_t age;
 	};
 	uint8_t sample; /* a write: the id that lane/rate.c knows its message by, or 0 */
-	/* Only tx and rx buffers have a body. They lie in registered memory. */
+	/* Only tx and rx buffers and pieces have a body. They lie in registered memory. */
 	_Alignas(CACHE_LINE) char body[];
 };
 
 static inline bool operation_is_transfer(const struct operation *operation)
 {
-	return operation->kind == OPERATION_TRANSFER || operation->kind == OPERATION_WRITE;
+	return operation->kind == OPERATION_TRANSFER || operation->kind == OPERATION_WRITE ||
+	       operation->kind == OPERATION_RMA;
 }
 
 #endif

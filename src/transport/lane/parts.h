@@ -53,7 +53,7 @@ struct wait {
 	struct peer *peer;
 	struct route *route; /* of that connection's control messages */
 	uint64_t since;
-	const char *what; /* completes the sentence "waits for ... the peer" */
+	const char *what; /* completes "waits for ... the peer"; NULL if it is only watched */
 };
 
 struct lane_progress {

@@ -1,6 +1,7 @@
 #include "transport/progress/async_errors.h"
 
 #include "transport/conn/request.h"
+#include "transport/rma/post.h"
 
 #define STUCK_TIMEOUT (3 * SECOND)
 
@@ -8,8 +9,8 @@ void async_errors_note(struct lane *lane, const struct iface *iface, struct fabr
 {
 	if (!iface->queue.events || !lane->writes)
 		return;
-	for (uint32_t i = 0; i < lane->operations.touched; i++) {
-		struct operation *operation = pool_entry(&lane->operations, i);
+	for (uint32_t i = 0; i < lane_transfers(lane)->touched; i++) {
+		struct operation *operation = pool_entry(lane_transfers(lane), i);
 
 		if (operation_is_transfer(operation) && operation->route->iface == iface)
 			operation->may_be_stuck = true;
@@ -30,10 +31,15 @@ void async_errors_check(struct lane *lane)
 	    clock_ns() < lane->progress.async_errors.deadline)
 		return;
 	lane->progress.async_errors.deadline = 0;
-	for (uint32_t i = 0; i < lane->operations.touched; i++) {
-		struct operation *operation = pool_entry(&lane->operations, i);
+	for (uint32_t i = 0; i < lane_transfers(lane)->touched; i++) {
+		struct operation *operation = pool_entry(lane_transfers(lane), i);
 
-		if (operation_is_transfer(operation) && operation->may_be_stuck)
+		if (!operation_is_transfer(operation) || !operation->may_be_stuck)
+			continue;
+		if (lane->rma)
+			group_fail(lane->rma, piece_of(operation)->request->link,
+				   lane->progress.async_errors.failure);
+		else
 			request_fail(operation->request, lane->progress.async_errors.failure);
 	}
 }

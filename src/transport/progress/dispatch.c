@@ -14,7 +14,7 @@ static NEVER_INLINE bool dispatch_other(struct lane *lane, struct connection *co
 
 	rx->length = (uint32_t)length;
 	if (type == WIRE_HELLO)
-		return listener_receive(lane, rx);
+		return !lane->rma && listener_receive(lane, rx);
 	/* A message for no connection is a keepalive, or late, or a stranger's. */
 	if (!connection || (connection->has_failed && type != WIRE_CLOSE))
 		return false;

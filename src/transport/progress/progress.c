@@ -13,6 +13,8 @@
 #include "transport/progress/async_errors.h"
 #include "transport/progress/dispatch.h"
 #include "transport/progress/timer.h"
+#include "transport/rma/post.h"
+#include "transport/rma/target.h"
 
 enum { RETRIES_PER_POLL = 16, POLLS_PER_LOOK = 256 };
 
@@ -41,6 +43,8 @@ static ALWAYS_INLINE void complete_other(struct lane *lane, struct operation *op
 		control_rx_post(lane, operation);
 	else if (operation->kind == OPERATION_STRIPE)
 		replay_complete_write(lane, operation);
+	else if (operation->kind == OPERATION_RMA)
+		lane->rma->policy->operation_ended(lane->rma, operation, NULL);
 }
 
 static ALWAYS_INLINE void complete(struct lane *lane, struct iface *iface,
@@ -52,7 +56,10 @@ static ALWAYS_INLINE void complete(struct lane *lane, struct iface *iface,
 		/* Before the write returns its credit, so that the next one finds a receive. */
 		if (unlikely(operation) && lane->provider->is_efa_direct)
 			control_rx_post(lane, operation);
-		write_receive_immediate(lane, iface, entry->data, entry->len);
+		if (likely(lane->reads_length_from_completion) || !lane->rma)
+			write_receive_immediate(lane, iface, entry->data, entry->len);
+		else
+			target_take_immediate(lane->rma, iface, entry->data, entry->len);
 	} else if (likely(operation && operation->kind == OPERATION_TRANSFER)) {
 		route_note_post(operation->route);
 		transfer_complete(lane, operation);
@@ -109,6 +116,8 @@ static void fail(struct lane *lane, struct iface *iface, const struct failed_ope
 		control_tx_fail(lane, operation, failed->error);
 	else if (kind == OPERATION_STRIPE)
 		replay_fail_write(lane, operation, failed->error);
+	else if (kind == OPERATION_RMA)
+		lane->rma->policy->operation_ended(lane->rma, operation, &failed->error);
 	else if (kind == OPERATION_FREE)
 		async_errors_note(lane, iface, failed->error);
 	else if (!lane->failure.cause && !iface->failure.cause)
@@ -198,7 +207,7 @@ bool lane_do_deferred(struct lane *lane, bool was_nonempty)
 		progressed |= resume_connections(lane);
 	if (list_is_empty(&lane->retries) && list_is_empty(&lane->conn.stalled) && !lane->failover)
 		lane->deferred_due = ROUND_UP(lane->polls + 1, POLLS_PER_LOOK);
-	return progressed;
+	return (lane->rma && group_do_deferred(lane->rma)) || progressed;
 }
 
 bool lane_finish_poll(struct lane *lane, struct iface *iface, struct fi_cq_data_entry *entries,
@@ -227,6 +236,12 @@ bool lane_finish_poll(struct lane *lane, struct iface *iface, struct fi_cq_data_
 bool lane_poll(struct lane *lane)
 {
 	return !lane->closed && lane_poll_inline(lane);
+}
+
+uint32_t lane_open_requests(const struct lane *lane)
+{
+	return lane->rma ? lane->rma->open_requests
+			 : lane->conn.requests.used - lane->conn.quarantined;
 }
 
 bool lane_has_pending_control(const struct lane *lane)

@@ -27,6 +27,9 @@ static ALWAYS_INLINE bool lane_poll_inline(struct lane *lane)
 	return unlikely(++lane->polls >= lane->deferred_due) && lane_do_deferred(lane, false);
 }
 
+/* How many requests NCCL has yet to see done. */
+uint32_t lane_open_requests(const struct lane *lane);
+
 /* Whether control messages have yet to leave. */
 bool lane_has_pending_control(const struct lane *lane);
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "host/stats_file.h"
-#include "transport/lane/peer.h"
+#include "transport/rma/group.h"
 
 /* Lanes share their device's entry, so each adds only its change. Returns whether there was one. */
 static bool add_change(uint64_t *shared, uint64_t *published, uint64_t value)
@@ -31,6 +31,9 @@ static bool publish_iface(const struct iface *iface, uint64_t *shared, uint64_t 
 		[WEFT_STATS_FENCES] = iface->counts.fences,
 		[WEFT_STATS_REPLAYS] = iface->counts.replays,
 		[WEFT_STATS_SLOWDOWNS] = iface->counts.slowdowns,
+		[WEFT_STATS_PUTS] = iface->counts.puts,
+		[WEFT_STATS_GETS] = iface->counts.gets,
+		[WEFT_STATS_SIGNALS] = iface->counts.signals,
 	};
 	bool has_carried = false;
 
@@ -107,7 +110,8 @@ void stats_publish(struct lane *lane)
 	if (!stats)
 		return;
 	publish_counts(lane, &stats->devices[device_index(lane)], lane->conn.connections.used,
-		       lane->conn.requests.used - lane->conn.quarantined);
+		       lane->rma ? lane->rma->open_requests
+				 : lane->conn.requests.used - lane->conn.quarantined);
 	if (lane->progress.timer.longest_wait.peer && !lane->closed)
 		publish_wait(lane, stats);
 	else

@@ -8,11 +8,13 @@
 #include "transport/failover/copy_retry.h"
 #include "transport/failover/divert.h"
 #include "transport/failover/flush_retry.h"
-#include "transport/failover/query.h"
+#include "transport/failover/replay.h"
+#include "transport/failover/rma_replay.h"
 #include "transport/lane/keepalive.h"
 #include "transport/p2p/receiver.h"
 #include "transport/p2p/sender.h"
 #include "transport/progress/stats.h"
+#include "transport/rma/link.h"
 
 #define LONGEST_TICK SECOND              /* after a longer one, this process has been stopped */
 #define DIFFERENCE_TIMEOUT (10 * SECOND) /* with a peer whose settings may explain the wait */
@@ -23,6 +25,8 @@ static uint64_t progress_of(const struct connection *connection)
 {
 	const struct receiver *receiver = receiver_of(connection);
 
+	if (connection->lane->rma)
+		return link_progress(link_of(connection));
 	return connection->is_established +
 	       (connection->is_sender ? sender_of(connection)->finished
 				      : receiver->arrived + receiver->finished_flushes);
@@ -73,6 +77,19 @@ static void note_requests(struct lane *lane)
 	}
 }
 
+static void note_links(struct lane *lane)
+{
+	list_for_each_safe(node, &lane->conn.expecting) {
+		struct connection *connection = owner_of(node, struct connection, in_expecting);
+		const char *what = link_describe_wait(link_of(connection));
+
+		if (!connection->is_ending && (what || link_of(connection)->is_watched))
+			note_wait(lane, connection, what);
+		else
+			list_remove(node);
+	}
+}
+
 static void note_expectations(struct lane *lane)
 {
 	list_for_each_safe(node, &lane->conn.expecting) {
@@ -94,8 +111,9 @@ static bool is_long(const struct lane *lane, const struct peer *peer)
 	bool is_urgent = peer->difference && (peer->wait_is_named || !peer->difference_is_named) &&
 			 lane->device->settings->patience;
 
-	return wait->peer && (lane_wait_is_long(lane, wait->since, lane->now) ||
-			      (is_urgent && lane->now - wait->since >= DIFFERENCE_TIMEOUT));
+	return wait->peer && wait->what &&
+	       (lane_wait_is_long(lane, wait->since, lane->now) ||
+		(is_urgent && lane->now - wait->since >= DIFFERENCE_TIMEOUT));
 }
 
 static void warn_of_long_wait(struct lane *lane, struct peer *peer)
@@ -132,8 +150,9 @@ static bool review_peers(struct lane *lane)
 		bool stays = lane->policy->review_peer(lane, peer, &allowance);
 
 		warn_of_long_wait(lane, peer);
-		if (peer->wait.peer && (!lane->progress.timer.longest_wait.peer ||
-					peer->wait.since < lane->progress.timer.longest_wait.since))
+		if (peer->wait.peer && peer->wait.what &&
+		    (!lane->progress.timer.longest_wait.peer ||
+		     peer->wait.since < lane->progress.timer.longest_wait.since))
 			lane->progress.timer.longest_wait = peer->wait;
 		stays |= peer->wait.peer != NULL;
 		peer->wait.peer = NULL;
@@ -158,14 +177,19 @@ void timer_tick(struct lane *lane)
 	lane->tick_length = MIN(now - lane->now, LONGEST_TICK);
 	lane->now = now;
 	note_requests(lane);
-	note_expectations(lane);
+	if (lane->rma)
+		note_links(lane);
+	else
+		note_expectations(lane);
 	if (lane->failover)
 		divert_review(lane);
 
 	bool is_behind = review_peers(lane);
 
-	if (lane->failover)
-		query_review(lane);
+	if (lane->failover && lane->rma)
+		rma_replay_review(lane->rma);
+	else if (lane->failover)
+		replay_review(lane);
 	stats_publish(lane);
 	lane->next_tick = now + (is_behind ? SHORT_TICK : lane->policy->timer_period);
 }

@@ -1,0 +1,40 @@
+#include "transport/rma/direct.h"
+
+static unsigned int find_paths(struct link *link, const struct piece *piece)
+{
+	return link->connection.peer->all_paths;
+}
+
+static bool start_write(struct link *link, const struct piece *piece, unsigned int path)
+{
+	struct route *route = &link->connection.peer->data[path];
+
+	return post_has_room(link->group, route) && post_stage(link->group, route, piece);
+}
+
+static void operation_ended(struct group *group, struct operation *operation,
+			    const struct fabric_error *error)
+{
+	struct rma_request *request = piece_of(operation)->request;
+	struct link *link = request->link;
+
+	if (likely(!error) || (link_has_left(link) && rma_request_is_bare_signal(request))) {
+		post_complete(group, operation);
+		return;
+	}
+	group_fail(group, link,
+		   link_has_left(link) ? link->connection.errors.failure
+				       : post_failure(operation, *error));
+	post_release(group, operation, false);
+}
+
+static void acknowledged(struct link *link, uint64_t first)
+{
+}
+
+const struct rma_policy rma_direct_policy = {
+	.find_paths = find_paths,
+	.start_write = start_write,
+	.operation_ended = operation_ended,
+	.acknowledged = acknowledged,
+};
