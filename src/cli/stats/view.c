@@ -111,6 +111,21 @@ static bool was_used(const struct weft_stats_device *device)
 	return device->gauges[WEFT_STATS_CONNECTIONS];
 }
 
+static void print_one_sided(FILE *out, const struct weft_stats_device *device)
+{
+	uint64_t puts = 0, gets = 0, signals = 0;
+
+	for (uint32_t rail = 0; rail < device->rail_count; rail++) {
+		puts += device->rails[rail].counters[WEFT_STATS_PUTS];
+		gets += device->rails[rail].counters[WEFT_STATS_GETS];
+		signals += device->rails[rail].counters[WEFT_STATS_SIGNALS];
+	}
+	if (puts || gets || signals)
+		fprintf(out,
+			"  one-sided: puts %" PRIu64 ", gets %" PRIu64 ", signals %" PRIu64 "\n",
+			puts, gets, signals);
+}
+
 static void print_devices(FILE *out, const struct process *process, const struct survey *survey,
 			  const struct survey *earlier)
 {
@@ -127,6 +142,7 @@ static void print_devices(FILE *out, const struct process *process, const struct
 			", registered %s\n",
 			i, now->gauges[WEFT_STATS_CONNECTIONS], now->gauges[WEFT_STATS_REQUESTS],
 			text_of_size(now->gauges[WEFT_STATS_REGISTERED_BYTES]).text);
+		print_one_sided(out, now);
 		for (uint32_t rail = 0; rail < now->rail_count; rail++)
 			print_rail(out, &change, rail);
 	}
