@@ -56,6 +56,25 @@ nccl_suits_driver() {
 	[[ -z $version || -z $driver ]] || ((${version%%.*} <= driver))
 }
 
+# nccl_has_va_signals LIBRARY PREFIX: and comes with the headers of the device API, as from 2.29.7 on.
+nccl_has_va_signals() {
+	grep -qs ncclGin_VASignalAdd "$2/include/nccl_device/gin.h" && nccl_suits_driver "$1"
+}
+
+# Prints the first nvcc whose programs the driver can run.
+find_nvcc() {
+	local nvcc driver prefixes
+	driver=$(driver_cuda_major)
+	mapfile -t prefixes < <(nvidia_prefixes)
+	for nvcc in "${NVCC:-}" "${prefixes[@]/%//bin/nvcc}" "$(type -P nvcc)"; do
+		[[ -x $nvcc && $("$nvcc" --version) =~ release\ ([0-9]+) ]] || continue
+		[[ -z $driver ]] || ((BASH_REMATCH[1] <= driver)) || continue
+		echo "$nvcc"
+		return
+	done
+	return 1
+}
+
 # has_network WEFT: whether that weft command finds a device in this environment.
 has_network() {
 	"$1" info >/dev/null 2>&1

@@ -2,6 +2,7 @@
 # Provides CUDA's headers and NCCL: those of the machine where they suit, else NVIDIA's wheels.
 
 CUDA_WHEELS=(nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85)
+NVCC_WHEELS=(nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 "${CUDA_WHEELS[@]}")
 NCCL_WHEEL_VERSION=2.28.9
 FIRST_NCCL_FOR_CUDA_13=2.27.7
 
@@ -31,6 +32,15 @@ need_cuda() {
 	CUDA_DIR=$(find_cuda cuda_suits_rigs) && return
 	CUDA_DIR=$BUILD_DIR/cuda-wheels/nvidia/cu13
 	need_wheels cuda-wheels "${CUDA_WHEELS[@]}" || CUDA_DIR=$(find_cuda cuda_suits_weft)
+}
+
+# Sets NVCC. It builds with the machine's C++ compiler.
+# shellcheck disable=SC2034 # The result, for the caller.
+need_nvcc() {
+	need_packages g++ || return
+	NVCC=$(find_nvcc) && return
+	need_wheels nvcc-wheels "${NVCC_WHEELS[@]}" &&
+		NVCC=$(NVCC=$BUILD_DIR/nvcc-wheels/nvidia/cu13/bin/nvcc find_nvcc)
 }
 
 # The CPU stand-in patches NCCL through its symbol table, and must know the layout of its kernels'

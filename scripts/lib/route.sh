@@ -11,7 +11,8 @@ over_network() {
 	rm -rf "$logs" && mkdir -p "$logs" || return
 	NCCL_NET=$network NCCL_NET_PLUGIN=$plugin NCCL_SOCKET_IFNAME=lo NCCL_RAS_ENABLE=0 \
 		NCCL_MNNVL_ENABLE=0 NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,NET \
-		NCCL_DEBUG_FILE=$logs/nccl.%p.log timeout --foreground 600 "$@" || status=$?
+		NCCL_DEBUG_FILE=$logs/nccl.%p.log timeout --foreground "${JOB_LIMIT:-600}" "$@" ||
+		status=$?
 	report_route "$network" "$logs" && ((status == 0)) && return
 	search_logs "$logs" 'NCCL WARN .*' | sed 's/^/# /'
 	echo "# NCCL's logs are in $logs"

@@ -12,5 +12,6 @@ tests_gpu_driver_calls_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests/rigs/softefa/
 tests_gpu_driver_calls_LDADD = libweft.a
 
 EXTRA_DIST += tests/gpu/check-gpu tests/gpu/cluster.sh tests/gpu/compare.awk tests/gpu/ddp.py \
+	tests/gpu/signals.cu tests/gpu/signals.sh tests/gpu/one-gpu/nvcc \
 	tests/gpu/softefa.sh tests/gpu/one-gpu/nvidia-smi tests/gpu/one-gpu/python \
 	tests/gpu/two-hosts/all_reduce_perf tests/gpu/two-hosts/mpirun tests/gpu/test_check_gpu.py

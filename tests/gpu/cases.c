@@ -5,10 +5,12 @@
 #include "gpu/gpu.h"
 #include "observe.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define BLOCK_SIZE ((size_t)64 << 20)
 #define LEAK_ROUNDS 32
+#define BLOCKED_SECONDS 30
 
 #define EXPECT(condition) ((condition) ? (void)0 : fail("expected %s", #condition))
 #define SUCCEEDS(call) expect_no_problem(#call, call)
@@ -239,6 +241,57 @@ static void mapped_memory_is_identified_and_exported(void)
 	expect_export((char *)block, BLOCK_SIZE);
 }
 
+/* What the plugin does to prove a mapping, with a copy in the place of the NIC's read. */
+static void granule_is_exported_and_mapped_as_announced(void)
+{
+	const uint64_t stored = 0x0123456789abcdef;
+	struct gpu_granule granule;
+	struct gpu_scope scope;
+	uint64_t offset, seen = 0;
+	int fd;
+
+	require_dmabuf();
+	SUCCEEDS(gpu_enter(&scope, GPU_ANY));
+	SUCCEEDS(gpu_allocate_granule(&scope, &granule));
+	SUCCEEDS(gpu_export_dmabuf(granule.start, granule.size, &fd, &offset));
+	if (gpu_maps_dmabufs(&scope) && !gpu_may_be_coherent(&scope)) {
+		volatile uint64_t *word =
+			mmap(NULL, granule.size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+		EXPECT(word != MAP_FAILED);
+		*word = stored;
+		__sync_synchronize();
+		EXPECT(*word == stored);
+		SUCCEEDS(gpu_copy(&seen, granule.start, sizeof(seen)));
+		EXPECT(seen == stored && munmap((void *)word, granule.size) == 0);
+	}
+	EXPECT(close(fd) == 0);
+	gpu_free_granule(&granule);
+	gpu_leave(&scope);
+}
+
+/* A stream that waits for this thread stands for a kernel that waits for a registration. */
+static void granule_comes_and_goes_while_the_gpu_is_busy(void)
+{
+	struct gpu_granule granule;
+	struct gpu_scope scope;
+	CUstream stream;
+	void *flag;
+
+	driver_use_gpu(0);
+	DRIVER(cuMemHostAlloc, &flag, sizeof(uint32_t), CU_MEMHOSTALLOC_DEVICEMAP);
+	*(volatile uint32_t *)flag = 0;
+	DRIVER(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+	DRIVER(cuStreamWaitValue32, stream, (CUdeviceptr)flag, 1, CU_STREAM_WAIT_VALUE_EQ);
+	alarm(BLOCKED_SECONDS);
+	SUCCEEDS(gpu_enter(&scope, 0));
+	SUCCEEDS(gpu_allocate_granule(&scope, &granule));
+	gpu_free_granule(&granule);
+	gpu_leave(&scope);
+	*(volatile uint32_t *)flag = 1;
+	DRIVER(cuStreamSynchronize, stream);
+}
+
 #define CASE(function) .name = #function, .run = (function)
 
 const struct driver_case driver_cases[] = {
@@ -252,6 +305,8 @@ const struct driver_case driver_cases[] = {
 	{ CASE(refused_export_leaks_no_descriptor) },
 	{ CASE(export_leaks_no_descriptor_or_gpu_memory) },
 	{ CASE(graph_capture_is_not_disturbed) },
+	{ CASE(granule_is_exported_and_mapped_as_announced) },
+	{ CASE(granule_comes_and_goes_while_the_gpu_is_busy), .hardware_only = true },
 	{ CASE(managed_and_pinned_memory_are_refused), .hardware_only = true },
 	{ CASE(mapped_memory_is_identified_and_exported), .hardware_only = true },
 	{ .name = NULL },

@@ -37,11 +37,12 @@ softefa_obstacle() {
 	fi
 }
 
-# on_softefa LOGS COMMAND...: as a p5, with PRELOAD as its LD_PRELOAD if that is set.
-on_softefa() {
+# Sets SOFTEFA_COMMAND to what runs a command as on a p5, with PRELOAD as its LD_PRELOAD if that is
+# set. The NICs' counters go to the file that is given.
+softefa_command() {
 	local settings=(
 		FI_PROVIDER=efa SOFTEFA_MODEL=p5 "SOFTEFA_NICS=$SOFTEFA_RAILS" SOFTEFA_HMEM=1
-		"SOFTEFA_STATS=$1.counters" "SOFTEFA_REAL_GPU=$GPU_ADDRESS"
+		"SOFTEFA_STATS=$1" "SOFTEFA_REAL_GPU=$GPU_ADDRESS"
 		"LD_LIBRARY_PATH=$SOFTEFA/lib:$LD_LIBRARY_PATH" "LD_PRELOAD=${PRELOAD:-${LD_PRELOAD:-}}"
 		# For a driver without dma-buf, and a GPU from which NCCL would not send directly.
 		SOFTEFA_PEERMEM=1 NCCL_NET_GDR_READ=1
@@ -53,8 +54,13 @@ on_softefa() {
 		# NCCL's own InfiniBand network would open the software device too.
 		NCCL_IB_DISABLE=1
 	)
-	over_network weft "$1" env "${settings[@]}" "$SOFTEFA/softefa-run" "${@:2}" &&
-		used_gpu_memory "$1"
+	SOFTEFA_COMMAND=(env "${settings[@]}" "$SOFTEFA/softefa-run")
+}
+
+# on_softefa LOGS COMMAND...
+on_softefa() {
+	softefa_command "$1.counters"
+	over_network weft "$1" "${SOFTEFA_COMMAND[@]}" "${@:2}" && used_gpu_memory "$1"
 }
 
 # used_gpu_memory LOGS: right results would also come through host memory, or over one rail.
@@ -74,17 +80,23 @@ all_reduce_on_softefa() {
 		on_softefa "$LOGS/softefa-nccl" "$BUNDLE/bin/all-reduce"
 }
 
-check_softefa() {
+# softefa_or_skip NAME: confines the check to the first GPU, or records a skip and fails.
+softefa_or_skip() {
 	local gpu obstacle
 	if ! gpu=$(first_gpu 2>&1) || [[ ! $gpu =~ ^(GPU-[^,]+),\ ([[:xdigit:]:.]+)$ ]]; then
-		skip softefa "nvidia-smi names no whole GPU"
-		return
+		skip "$1" "nvidia-smi names no whole GPU"
+		return 1
 	fi
 	export CUDA_VISIBLE_DEVICES=${BASH_REMATCH[1]}
 	GPU_ADDRESS=${BASH_REMATCH[2]}
 	obstacle=$(softefa_obstacle)
-	[[ -z $obstacle ]] || { skip softefa "$obstacle" && return; }
+	[[ $obstacle ]] || return 0
+	skip "$1" "$obstacle"
+	return 1
+}
 
+check_softefa() {
+	softefa_or_skip softefa || return
 	nccl_or_skip "softefa nccl" && shown step "softefa nccl" all_reduce_on_softefa
 	pytorch_or_skip "softefa pytorch" &&
 		shown step "softefa pytorch" train_and_compare softefa-pytorch on_softefa

@@ -1,5 +1,6 @@
 """Runs what the stand-ins can of check-gpu, from its bundle. PyTorch runs on no stand-in."""
 
+import functools
 import re
 import shutil
 from dataclasses import dataclass
@@ -56,7 +57,10 @@ def test_nccl_check_passes_on_efa(bundle, on_cpu, env, build, softefa):
 
 def test_driver_check_passes(bundle, env, build, softefa):
     command = [softefa / "softefa-run", bundle / "check-gpu", "driver"]
-    assert_all_pass(*command, env=on_software_p5(env, build))
+    env = on_software_p5(env, build) | {"SOFTCUDA_VERSION": "13030"}
+    assert_all_pass(*command, env=env)
+    lied_to = run(*command, env=env | {"SOFTCUDA_MMAP": "lies"})
+    assert_shows(lied_to.stdout, "^FAILED driver: granule_is_exported")
 
 
 def test_software_efa_sends_inline_from_a_real_gpu(on_cpu, env, build, softefa):
@@ -75,8 +79,8 @@ def one_gpu(bundle, on_cpu, env, softefa):
     env |= {"PATH": f"{HERE}/one-gpu:{env['PATH']}", "PYTHON": f"{HERE}/one-gpu/python"}
     env |= {"LIBNCCL": provide("nccl"), "GPU_ADDRESS": "00000000:3B:00.0"}
 
-    def check(status, *patterns, **settings):
-        result = run(on_cpu, bundle / "check-gpu", "softefa", env=env | settings)
+    def check(status, *patterns, name="softefa", **settings):
+        result = run(on_cpu, bundle / "check-gpu", name, env=env | settings)
         assert result.returncode == status
         assert_shows(result.stdout, *patterns)
 
@@ -106,6 +110,56 @@ def test_different_loss_fails(one_gpu):
 def test_absent_gpu_is_a_named_skip(one_gpu):
     lines = ("^SKIPPED softefa: nvidia-smi names no whole GPU", "^0 passed")
     one_gpu(0, *lines, CUDA_VISIBLE_DEVICES="7")
+
+
+# The check `signals`. No stand-in runs its kernel, so the real program is only built. The steps
+# around it run with the CPU stand-in's own check of the device API in its place.
+
+DEVICE_API_NCCL = "2.30.7"
+
+
+def nccl_home(release):
+    return str(Path(provide("nccl-release", release)).parent)
+
+
+@pytest.mark.parametrize(
+    "release", [DEVICE_API_NCCL, pytest.param("2.32.7", marks=pytest.mark.repeat("", keep=0))]
+)
+def test_kernel_builds_for_the_release(bundle, env, tmp_path, release):
+    script = 'source "$BUNDLE/scripts/signals.sh" && build_signals "$0"'
+    library = f"{nccl_home(release)}/lib/libnccl.so.2"
+    env |= {"BUNDLE": str(bundle), "LOGS": str(tmp_path), "NCCL_LIBRARY": library}
+    succeed("bash", "-c", script, provide("nvcc"), env=env | {"CUDA_ARCH": "sm_90"})
+    env["LD_LIBRARY_PATH"] = str(Path(library).parent)
+    refused = run(tmp_path / "signals", "ping-pong", "0", env=env)
+    assert refused.returncode == 1 and "usage: signals" in refused.stdout
+
+
+@pytest.fixture
+def signals(one_gpu, cpunccl, softefa):
+    provide("onesided", DEVICE_API_NCCL)
+    settings = {
+        "NVCC": f"{HERE}/one-gpu/nvcc",
+        "NCCL_HOME": nccl_home(DEVICE_API_NCCL),
+        "ONESIDED_CHECK": f"{cpunccl}/onesided-check-{DEVICE_API_NCCL}",
+        "CPUCUDA_NAP": "1",
+        "SOFTCUDA_VERSION": "13030",
+    }
+    return functools.partial(one_gpu, name="signals", **settings)
+
+
+def test_signals_are_checked_in_each_way_that_the_machine_has(signals):
+    ways = ("^ok +signals dmabuf", "^SKIPPED signals gdrcopy: libgdrapi", "^ok +signals loopback")
+    signals(0, *ways, "^ok +signals collectives, WEFT_RMA=0", "^5 passed, 0 failed, 1 skipped$")
+
+
+def test_signals_that_go_another_way_fail(signals):
+    lines = ("went by dmabuf: reach the GPU by loopback", "^FAILED signals dmabuf")
+    signals(1, *lines, "^4 passed, 1 failed", MMAP_IN_THE_JOB="fails")
+
+
+def test_duration_of_signals_must_be_a_number(signals):
+    signals(1, "^FAILED signals: SIGNAL_SECONDS", SIGNAL_SECONDS="1h")
 
 
 # The check `cluster`. Both hosts are this machine, on loopback.
