@@ -309,17 +309,19 @@ def test_way_of_signals_is_proven_by_the_nic_next_to_the_gpu(host: Host) -> None
 
 
 @on_efa
-def test_one_sided_operations_are_not_offered_without_writes(host: Host) -> None:
-    report = host.check(WEFT_PROTOCOL="tagged").report
+def test_one_sided_operations_that_are_not_offered_come_with_the_reason(host: Host) -> None:
+    report = host.check(WEFT_RMA="0").finds().report
     assert not report["one_sided"] and report["signals"] is None
-    assert "\nOne-sided: not offered\n" in host.run(SOFTEFA_MODEL="p4d").output
+    assert report["one_sided_obstacle"] == "WEFT_RMA is 0"
+    text = host.run(SOFTEFA_MODEL="p4d").output
+    assert "\nOne-sided: not offered, as they need the write protocol" in text
 
 
 @on_tcp
 def test_one_sided_operations_on_tcp_are_for_host_memory(host: Host) -> None:
-    report = host.check().report
-    assert report["one_sided"] and report["signals"] is None
-    assert "\nOne-sided: offered, for host memory only\n" in host.run().output
+    report = host.check(WEFT_RMA="1").report
+    assert report["one_sided"] and report["signals"] is report["one_sided_obstacle"] is None
+    assert "\nOne-sided: offered, for host memory only\n" in host.run(WEFT_RMA="1").output
 
 
 @on_efa

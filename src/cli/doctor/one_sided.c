@@ -65,11 +65,11 @@ static void find_way(struct device *device)
 
 void one_sided_check(const struct host *host)
 {
-	const struct provider *provider = &host->provider;
+	const char *obstacle = host_why_no_rma(host);
 
-	report->offers_one_sided = provider->protocol == PROTOCOL_WRITE &&
-				   (provider->is_efa_direct || provider->is_software);
-	if (!report->offers_one_sided || !gpu_access_works(host->gpu_access))
+	report->offers_one_sided = !obstacle;
+	REPORT_SET(why_no_one_sided, obstacle ? obstacle : "");
+	if (obstacle || !gpu_access_works(host->gpu_access))
 		return;
 	stage_begin("mapping GPU memory for signals");
 	find_way(nearest_device(host));

@@ -43,7 +43,7 @@ static void print_rail(const struct rail_result *rail)
 static void print_one_sided(void)
 {
 	if (!report->offers_one_sided)
-		print_fact("One-sided:", "not offered");
+		printf("One-sided: not offered, as %s\n", report->why_no_one_sided);
 	else if (!report->has_gpudirect)
 		print_fact("One-sided:", "offered, for host memory only");
 	else if (!report->signal_way[0])
@@ -139,6 +139,7 @@ void print_report_as_json(void)
 	json_optional_string(&json, "protocol", report->protocol);
 	json_boolean(&json, "gpudirect", report->has_gpudirect);
 	json_boolean(&json, "one_sided", report->offers_one_sided);
+	json_optional_string(&json, "one_sided_obstacle", report->why_no_one_sided);
 	json_optional_string(&json, "signals", report->signal_way);
 	json_optional_string(&json, "signals_passed_over", report->ways_passed_over);
 	json_begin_array(&json, "rails");

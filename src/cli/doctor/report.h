@@ -35,7 +35,7 @@ struct report {
 	char plugin[PATH_MAX];
 	char libfabric[16], instance[64], provider[64], fabric[64], protocol[16];
 	bool has_gpudirect, offers_one_sided;
-	char signal_way[16], ways_passed_over[LOG_MAX_TEXT];
+	char why_no_one_sided[128], signal_way[16], ways_passed_over[LOG_MAX_TEXT];
 	struct job_settings job_settings;
 	char peer[64];
 
