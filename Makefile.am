@@ -24,6 +24,7 @@ include tests/unit/Makefile.inc
 include tests/contract/Makefile.inc
 include tests/faults/Makefile.inc
 include tests/outages/Makefile.inc
+include tests/onesided/Makefile.inc
 include tests/sweep/Makefile.inc
 include tests/simulation/Makefile.inc
 include tests/topo/Makefile.inc

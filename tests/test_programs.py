@@ -31,6 +31,7 @@ class Row:
 EVERY_MACHINE = "tcp-write tcp-tagged p5 p5en p6 p4d p5-tagged cxi efa-full"
 BOTH_PROVIDERS = "tcp-write tcp-tagged p5 p4d"
 TWO_DEVICES = "tcp-write tcp-tagged p5-two-gpus p4d"
+ONE_SIDED = "p5 p5-failover p5en p5en-failover p6 p6-failover efa-full tcp-write"
 EVERY_SWEEP = " ".join(SWEEP)
 THREADED_FAULTS = "^(storms_of|forking_in|exit_with|release_that_over|late_message|failed_handsh)"
 
@@ -40,6 +41,7 @@ PLAN = (
     Row("contract", "cxi", "cxi"),
     Row("faults", "faults", TWO_DEVICES),
     Row("outages", "outages", BOTH_PROVIDERS),
+    Row("onesided", "onesided", ONE_SIDED, share=2),
     Row("sweep", "sweep", EVERY_SWEEP),
     Row("simulation", "simulation"),
     Row("dropin", "dropin", "tcp-write p5 p4d"),

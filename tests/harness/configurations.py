@@ -26,6 +26,9 @@ CONTRACT = {
     # For the programs that open no device.
     "alone": {},
 }
+CONTRACT |= {
+    f"{name}-failover": CONTRACT[name] | {"WEFT_FAILOVER": "1"} for name in ("p5", "p5en", "p6")
+}
 
 # Each run with a lasting fault would wait out the default time-out.
 IMPATIENT = {"WEFT_PEER_TIMEOUT": "2"}

@@ -11,7 +11,7 @@ from xdist.scheduler import LoadScopeScheduling
 # the others. `hwloc` installs hwloc's plugins, so it comes last: the others run without them.
 STAGES = (
     ("dist", "check", "fuzz", "budget", "rigs"),
-    ("unit", "contract", "faults", "outages", "sweep", "simulation", "asan", "tsan"),
+    ("unit", "contract", "faults", "outages", "onesided", "sweep", "simulation", "asan", "tsan"),
     ("orders", "releases", "stack", "dropin", "gpu", "model", "destdir", "demo", "cli", "scripts"),
     ("hwloc",),
 )

@@ -50,6 +50,8 @@ tests_support_libsupport_a_SOURCES = \
 	tests/support/resources.h \
 	tests/support/rig.c \
 	tests/support/rig.h \
+	tests/support/rma.c \
+	tests/support/rma.h \
 	tests/support/runner.c \
 	tests/support/setup.c \
 	tests/support/setup.h \

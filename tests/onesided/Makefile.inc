@@ -1,0 +1,15 @@
+# Not in TESTS: tests/test_programs.py runs it.
+check_PROGRAMS += tests/onesided/onesided
+tests_onesided_onesided_CPPFLAGS = $(SUPPORT_INCLUDES)
+tests_onesided_onesided_LDFLAGS = $(SUPPORT_LINK_FLAGS)
+tests_onesided_onesided_LDADD = $(SUPPORT_LIBS)
+tests_onesided_onesided_DEPENDENCIES = tests/support/libsupport.a
+tests_onesided_onesided_SOURCES = \
+	tests/onesided/exchange.c \
+	tests/onesided/exchange.h \
+	tests/onesided/main.c \
+	tests/onesided/ordering.c \
+	tests/onesided/proxy.c \
+	tests/onesided/proxy.h \
+	tests/onesided/team.c \
+	tests/onesided/team.h

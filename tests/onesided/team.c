@@ -1,0 +1,175 @@
+#include "onesided/team.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "support/process.h"
+#include "support/suite.h"
+
+enum { PAUSE_US = 100 };
+
+static struct {
+	struct {
+		atomic_int pid, meetings;
+		atomic_int ending; /* the status of waitpid() that it has announced */
+		atomic_bool has_left, is_gone;
+		char gathered[HANDLE_BYTES];
+	} ranks[MAX_RANKS];
+	_Atomic int64_t numbers[8];
+} * shared;
+
+static int own, size, fabric_file;
+
+static void make_own_fabric(void)
+{
+	char path[64];
+
+	fabric_file = memfd_create("fabric", MFD_CLOEXEC);
+	CHECK(fabric_file >= 0);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fabric_file);
+	setting("SOFTEFA_FABRIC", path);
+}
+
+int team_start(int ranks)
+{
+	CHECK_INT(ranks, <=, MAX_RANKS);
+	size = ranks;
+	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		      0);
+	CHECK(shared != MAP_FAILED);
+	setting("SOFTEFA_YIELD", "0");
+	/* Filling queues of full depth is most of what a short case would cost. */
+	CHECK_OK(setenv("SOFTEFA_RQ_DEPTH", "512", false));
+	/* The rig has a GPU even where its NICs do not reach one. */
+	if (!setup_has(WITH_GPU))
+		CHECK_OK(setenv("WEFT_RMA", "1", false));
+	make_own_fabric();
+	shared->ranks[0].pid = getpid();
+	for (int rank = 1; rank < ranks && !own; rank++) {
+		pid_t child = process_fork();
+
+		if (child)
+			shared->ranks[rank].pid = child;
+		else
+			own = rank;
+	}
+	if (own)
+		case_begin();
+	setting_number("SOFTEFA_HOST", own);
+	return own;
+}
+
+int team_rank(void)
+{
+	return own;
+}
+
+int team_size(void)
+{
+	return size;
+}
+
+static void reap(int rank)
+{
+	int status;
+
+	if (shared->ranks[rank].is_gone || waitpid(team_pid(rank), &status, WNOHANG) <= 0)
+		return;
+	if (!shared->ranks[rank].has_left || status != shared->ranks[rank].ending)
+		FAIL("rank %d has ended with status %#x", rank, status);
+	shared->ranks[rank].is_gone = true;
+}
+
+void team_pause(void)
+{
+	for (int rank = 1; !own && rank < size; rank++)
+		reap(rank);
+	usleep(PAUSE_US);
+}
+
+void team_await_end(int rank)
+{
+	while (!shared->ranks[rank].is_gone)
+		team_pause();
+}
+
+static void leave(int ending)
+{
+	CHECK(own);
+	shared->ranks[own].ending = ending;
+	shared->ranks[own].has_left = true;
+}
+
+void team_die(void)
+{
+	leave(W_EXITCODE(0, SIGKILL));
+	raise(SIGKILL);
+	abort();
+}
+
+void team_exit(int status)
+{
+	log_check_no_warnings();
+	leave(W_EXITCODE(status, 0));
+	exit(status);
+}
+
+void team_finish(void)
+{
+	if (own) {
+		leave(0);
+		case_end();
+	}
+	for (int rank = 1; rank < size; rank++)
+		team_await_end(rank);
+	if (rig_is_present())
+		rig_inject("clear"); /* This opens the fabric while its path is good. */
+	CHECK_OK(close(fabric_file));
+}
+
+void team_meet_while(void (*step)(void))
+{
+	int meeting = ++shared->ranks[own].meetings;
+
+	for (int rank = 0; rank < size; rank++)
+		while (shared->ranks[rank].meetings < meeting && !shared->ranks[rank].has_left) {
+			if (step)
+				step();
+			team_pause();
+		}
+}
+
+void team_gather(const void *own_bytes, size_t bytes, void *all)
+{
+	CHECK_INT(bytes, <=, HANDLE_BYTES);
+	memcpy(shared->ranks[own].gathered, own_bytes, bytes);
+	team_meet_while(NULL);
+	for (int rank = 0; rank < size; rank++)
+		memcpy((char *)all + rank * bytes, shared->ranks[rank].gathered, bytes);
+	team_meet_while(NULL);
+}
+
+_Atomic int64_t *team_number(int index)
+{
+	CHECK_INT(index, <, LENGTH(shared->numbers));
+	return &shared->numbers[index];
+}
+
+pid_t team_pid(int rank)
+{
+	return shared->ranks[rank].pid;
+}
+
+const struct peer *team_process(int rank)
+{
+	static struct peer processes[MAX_RANKS];
+
+	CHECK(!own);
+	processes[rank] = (struct peer){ team_pid(rank), -1 };
+	return &processes[rank];
+}
