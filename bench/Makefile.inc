@@ -6,14 +6,14 @@ bench_driver_lockstep_SOURCES = bench/driver/main.c \
 	bench/driver/progress_thread_gate.c bench/driver/progress_thread_gate.h \
 	bench/driver/meter.c bench/driver/meter.h \
 	bench/driver/phase.c bench/driver/phase.h
-bench_driver_lockstep_LDADD = libcli.a libweft.a
+bench_driver_lockstep_LDADD = libcli.a libweft.a $(JSON_LIBS)
 
 check_PROGRAMS += bench/stopwatch/stopwatch
 bench_stopwatch_stopwatch_SOURCES = bench/stopwatch/main.c \
 	bench/stopwatch/host.c bench/stopwatch/host.h \
 	bench/stopwatch/plan.c bench/stopwatch/plan.h \
 	bench/stopwatch/round.c bench/stopwatch/round.h
-bench_stopwatch_stopwatch_LDADD = libcli.a libweft.a
+bench_stopwatch_stopwatch_LDADD = libcli.a libweft.a $(JSON_LIBS)
 
 check_PROGRAMS += bench/floor/libfloor.so
 bench_floor_libfloor_so_SOURCES = bench/floor/floor.c bench/floor/port.c bench/floor/port.h

@@ -46,3 +46,10 @@ AC_DEFUN([WEFT_HWLOC], [
     [HWLOC_API_VERSION >= 0x20100],
     [hwloc 2.1 or newer is needed: install libhwloc-dev])
 ])
+
+# For the command alone.
+AC_DEFUN([WEFT_JSON], [
+  WEFT_LIBRARY([JSON], [json], [json-c], [json-c/json.h], [json_c_version_num],
+    [JSON_C_VERSION_NUM >= 0xd00],
+    [json-c 0.13 or newer is needed: install libjson-c-dev])
+])

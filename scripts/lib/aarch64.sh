@@ -12,7 +12,8 @@ fill_arm_root() {
 	mkdir -p "$state"/{lists,archives}/partial && touch "$state/status" &&
 		quietly aarch64-update "${apt[@]}" update &&
 		quietly aarch64-download "${apt[@]}" install --yes --download-only \
-			--no-install-recommends libc6-dev libfabric-dev libhwloc-dev || return
+			--no-install-recommends libc6-dev libfabric-dev libhwloc-dev \
+			libjson-c-dev || return
 	for package in "$state"/archives/*.deb; do
 		dpkg-deb --extract "$package" "$ARM_ROOT" || return
 	done
@@ -21,7 +22,7 @@ fill_arm_root() {
 
 configure_aarch64() {
 	{ need_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user &&
-		once aarch64-root "libfabric hwloc" fill_arm_root; } ||
+		once aarch64-root "libfabric hwloc json-c" fill_arm_root; } ||
 		lacks "no cross compiler, qemu or arm64 packages" || return
 	configure_weft aarch64 "" --enable-werror --host=aarch64-linux-gnu \
 		"--build=$MACHTYPE" "CC=aarch64-linux-gnu-gcc --sysroot=$ARM_ROOT"

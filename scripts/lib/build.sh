@@ -20,7 +20,8 @@ ON_SOFTWARE_P5=(env FI_PROVIDER=efa SOFTEFA_MODEL=p5 SOFTEFA_NICS=4 SOFTEFA_HMEM
 WERROR=${CI:-false}
 
 need_toolchain() {
-	need_packages gcc libc6-dev binutils make autoconf automake python3 libhwloc-dev &&
+	need_packages gcc libc6-dev binutils make autoconf automake python3 libhwloc-dev \
+		libjson-c-dev &&
 		exclusively autogen generate_configure
 }
 

@@ -13,6 +13,7 @@ is_installed() {
 	libc6-dev) compiles '#include <stdio.h>' ;;
 	libfabric-dev) compiles '#include <rdma/fabric.h>' ;;
 	libhwloc-dev) compiles '#include <hwloc.h>' ;;
+	libjson-c-dev) compiles '#include <json-c/json.h>' ;;
 	build-essential | debhelper | libclang-rt-* | libhwloc-plugins | *-cross)
 		dpkg-query --status "$1" | grep 'ok installed'
 		;;

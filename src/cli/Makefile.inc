@@ -39,7 +39,9 @@ weft_SOURCES = \
 	src/cli/doctor/variables.c src/cli/doctor/variables.h \
 	src/cli/doctor/verbs.c src/cli/doctor/verbs.h \
 	src/cli/env.c \
+	src/cli/fleet/fleet.h src/cli/fleet/host_list.h \
 	src/cli/info.c \
+	src/cli/json_reader.c src/cli/json_reader.h \
 	src/cli/own_plugin.c src/cli/own_plugin.h \
 	src/cli/perf/perf.c \
 	src/cli/report_command.c src/cli/report_command.h \
@@ -51,7 +53,7 @@ weft_SOURCES = \
 	src/cli/topo.c \
 	src/cli/topo_report.c src/cli/topo_report.h
 weft_CPPFLAGS = $(AM_CPPFLAGS) -DLIBDIR='"$(libdir)"'
-weft_LDADD = libcli.a libweft.a $(FABRIC_LIBS) $(HWLOC_LIBS)
+weft_LDADD = libcli.a libweft.a $(JSON_LIBS) $(FABRIC_LIBS) $(HWLOC_LIBS)
 # LIBDIR changes with the prefix.
 $(weft_OBJECTS): Makefile
 

@@ -32,6 +32,12 @@ void complain(const char *format, ...)
 	va_end(arguments);
 }
 
+void exit_without_memory(void)
+{
+	complain("out of memory");
+	exit(EXIT_FAILURE);
+}
+
 void complain_of_option(int refusal, char **argv)
 {
 	if (refusal == ':')

@@ -17,6 +17,11 @@ void vcomplain(const char *label, const char *format, va_list arguments)
 /* A function that returns -1 has said why, so its callers only pass that on. */
 #define fail(...) (complain(__VA_ARGS__), -1)
 
+_Noreturn void exit_without_memory(void);
+
+/* The result of an allocation that the command cannot go on without. */
+#define must(allocation) ((allocation) ?: (exit_without_memory(), NULL))
+
 /* Explains what getopt_long, given an option string that starts with ':', has just refused. */
 void complain_of_option(int refusal, char **argv);
 

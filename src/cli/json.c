@@ -1,7 +1,14 @@
 #include "cli/json.h"
 
-#include <inttypes.h>
+#include <assert.h>
+#include <json-c/json.h>
 #include <stdio.h>
+#include <string.h>
+
+#include "cli/complain.h"
+
+#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
+#define FORMAT (JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE)
 
 /* The length of the multi-byte UTF-8 character that starts the text; 0 if it is not one. */
 static int multibyte_length(const unsigned char *text)
@@ -24,91 +31,68 @@ static int multibyte_length(const unsigned char *text)
 	return code < smallest[length] || code > 0x10ffff || surrogate ? 0 : length;
 }
 
-static void put_quoted(const char *text)
+/* json-c copies bytes as they are, and a reader would refuse the whole report for one of them. */
+static struct json_object *new_string(const char *text)
 {
-	putchar('"');
-	for (const unsigned char *at = (const unsigned char *)text; *at;) {
-		int length = multibyte_length(at);
+	char *valid = must(malloc(strlen(text) * strlen(REPLACEMENT_CHARACTER) + 1)), *end = valid;
 
-		if (length)
-			fwrite(at, 1, length, stdout);
-		else if (*at >= 0x80)
-			fputs("\\ufffd", stdout);
-		else if (*at < ' ')
-			printf("\\u%04x", *at);
-		else if (*at == '"' || *at == '\\')
-			printf("\\%c", *at);
-		else
-			putchar(*at);
+	for (const unsigned char *at = (const unsigned char *)text; *at;) {
+		int length = *at < 0x80 ? 1 : multibyte_length(at);
+
+		end = length ? mempcpy(end, at, length) : stpcpy(end, REPLACEMENT_CHARACTER);
 		at += length ? length : 1;
 	}
-	putchar('"');
+	*end = '\0';
+
+	struct json_object *string = must(json_object_new_string(valid));
+
+	free(valid);
+	return string;
 }
 
-static void new_line(const struct json *json)
+/* A value of NULL is null. */
+static void add(struct json *json, const char *key, struct json_object *value)
 {
-	printf("\n%*s", 2 * json->depth, "");
+	struct json_object *parent = json->open[json->depth - 1];
+
+	if (key ? json_object_object_add(parent, key, value) : json_object_array_add(parent, value))
+		exit_without_memory();
 }
 
-static void begin_value(struct json *json, const char *key)
+static void begin(struct json *json, const char *key, struct json_object *container)
 {
-	if (json->after_value)
-		putchar(',');
+	assert(json->depth < JSON_MAX_DEPTH);
 	if (json->depth)
-		new_line(json);
-	if (key) {
-		put_quoted(key);
-		fputs(": ", stdout);
-	}
-	json->after_value = true;
-}
-
-static void begin_container(struct json *json, const char *key, char bracket)
-{
-	begin_value(json, key);
-	putchar(bracket);
-	json->depth++;
-	json->after_value = false;
-}
-
-static void end_container(struct json *json, char bracket)
-{
-	json->depth--;
-	if (json->after_value)
-		new_line(json);
-	putchar(bracket);
-	if (!json->depth)
-		putchar('\n');
-	json->after_value = true;
+		add(json, key, container);
+	json->open[json->depth++] = container;
 }
 
 void json_begin_object(struct json *json, const char *key)
 {
-	begin_container(json, key, '{');
+	begin(json, key, must(json_object_new_object()));
 }
 
 void json_end_object(struct json *json)
 {
-	end_container(json, '}');
+	if (--json->depth)
+		return;
+	puts(must(json_object_to_json_string_ext(json->open[0], FORMAT)));
+	json_object_put(json->open[0]);
 }
 
 void json_begin_array(struct json *json, const char *key)
 {
-	begin_container(json, key, '[');
+	begin(json, key, must(json_object_new_array()));
 }
 
 void json_end_array(struct json *json)
 {
-	end_container(json, ']');
+	json->depth--;
 }
 
 void json_string(struct json *json, const char *key, const char *text)
 {
-	begin_value(json, key);
-	if (text)
-		put_quoted(text);
-	else
-		fputs("null", stdout);
+	add(json, key, text ? new_string(text) : NULL);
 }
 
 void json_optional_string(struct json *json, const char *key, const char *text)
@@ -118,18 +102,23 @@ void json_optional_string(struct json *json, const char *key, const char *text)
 
 void json_integer(struct json *json, const char *key, int64_t value)
 {
-	begin_value(json, key);
-	printf("%" PRId64, value);
+	add(json, key, must(json_object_new_int64(value)));
+}
+
+void json_optional_integer(struct json *json, const char *key, int64_t value)
+{
+	add(json, key, value < 0 ? NULL : must(json_object_new_int64(value)));
 }
 
 void json_number(struct json *json, const char *key, double finite_value)
 {
-	begin_value(json, key);
-	printf("%.9g", finite_value);
+	char digits[32];
+
+	snprintf(digits, sizeof(digits), "%.9g", finite_value);
+	add(json, key, must(json_object_new_double_s(finite_value, digits)));
 }
 
 void json_boolean(struct json *json, const char *key, bool value)
 {
-	begin_value(json, key);
-	fputs(value ? "true" : "false", stdout);
+	add(json, key, must(json_object_new_boolean(value)));
 }
