@@ -46,6 +46,8 @@ weft_SOURCES = \
 	src/cli/perf/perf.c \
 	src/cli/report_command.c src/cli/report_command.h \
 	src/cli/stats/export.c src/cli/stats/export.h \
+	src/cli/stats/metrics.c src/cli/stats/metrics.h \
+	src/cli/stats/prometheus.c src/cli/stats/prometheus.h \
 	src/cli/stats/snapshot.c src/cli/stats/snapshot.h \
 	src/cli/stats/stats.c \
 	src/cli/stats/survey.c src/cli/stats/survey.h \

@@ -6,7 +6,4 @@
 
 void export_json(const struct survey *survey);
 
-/* In Prometheus's text format. */
-void export_prometheus(const struct survey *survey);
-
 #endif

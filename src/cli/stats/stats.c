@@ -9,6 +9,7 @@
 #include "base/parse.h"
 #include "cli/commands.h"
 #include "cli/stats/export.h"
+#include "cli/stats/prometheus.h"
 #include "cli/stats/view.h"
 #include "cli/terminal.h"
 
@@ -41,6 +42,11 @@ static int status_of(const struct survey *survey, const struct options *options)
 		}
 	}
 	return status;
+}
+
+static void export_prometheus(const struct survey *survey)
+{
+	prometheus_write(stdout, survey);
 }
 
 static int export_once(const struct options *options)
