@@ -29,6 +29,7 @@ include tests/sweep/Makefile.inc
 include tests/simulation/Makefile.inc
 include tests/topo/Makefile.inc
 include tests/doctor/Makefile.inc
+include tests/fleet/Makefile.inc
 include tests/tuner/Makefile.inc
 include tests/dropin/Makefile.inc
 include tests/stats/Makefile.inc

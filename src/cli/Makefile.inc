@@ -9,6 +9,18 @@ libcli_a_SOURCES = \
 	src/cli/tcp.c src/cli/tcp.h \
 	src/cli/terminal.c src/cli/terminal.h \
 	src/cli/worker.c src/cli/worker.h \
+	src/cli/fleet/answers.c src/cli/fleet/answers.h \
+	src/cli/fleet/child.c src/cli/fleet/child.h \
+	src/cli/fleet/fleet.c src/cli/fleet/fleet.h \
+	src/cli/fleet/host_file.c src/cli/fleet/host_file.h \
+	src/cli/fleet/host_list.c src/cli/fleet/host_list.h \
+	src/cli/fleet/launch.c src/cli/fleet/launch.h \
+	src/cli/fleet/launcher.c src/cli/fleet/launcher.h \
+	src/cli/fleet/options.c \
+	src/cli/fleet/queue.c src/cli/fleet/queue.h \
+	src/cli/fleet/run.c src/cli/fleet/run.h \
+	src/cli/fleet/srun.c src/cli/fleet/srun.h \
+	src/cli/fleet/words.c src/cli/fleet/words.h \
 	src/cli/perf/buffer.c src/cli/perf/buffer.h \
 	src/cli/perf/flow.c src/cli/perf/flow.h \
 	src/cli/perf/frames.c src/cli/perf/frames.h \
@@ -39,7 +51,6 @@ weft_SOURCES = \
 	src/cli/doctor/variables.c src/cli/doctor/variables.h \
 	src/cli/doctor/verbs.c src/cli/doctor/verbs.h \
 	src/cli/env.c \
-	src/cli/fleet/fleet.h src/cli/fleet/host_list.h \
 	src/cli/info.c \
 	src/cli/json_reader.c src/cli/json_reader.h \
 	src/cli/own_plugin.c src/cli/own_plugin.h \
