@@ -16,10 +16,11 @@ libcli_a_SOURCES = \
 	src/cli/fleet/host_list.c src/cli/fleet/host_list.h \
 	src/cli/fleet/launch.c src/cli/fleet/launch.h \
 	src/cli/fleet/launcher.c src/cli/fleet/launcher.h \
-	src/cli/fleet/options.c \
+	src/cli/fleet/options.c src/cli/fleet/options.h \
 	src/cli/fleet/queue.c src/cli/fleet/queue.h \
 	src/cli/fleet/run.c src/cli/fleet/run.h \
 	src/cli/fleet/srun.c src/cli/fleet/srun.h \
+	src/cli/fleet/task.h \
 	src/cli/fleet/words.c src/cli/fleet/words.h \
 	src/cli/perf/buffer.c src/cli/perf/buffer.h \
 	src/cli/perf/flow.c src/cli/perf/flow.h \

@@ -2,7 +2,7 @@
 #ifndef WEFT_CLI_FLEET_ANSWERS_H
 #define WEFT_CLI_FLEET_ANSWERS_H
 
-#include "cli/fleet/fleet.h"
+#include "cli/fleet/task.h"
 
 enum { ANSWER_MAX_MIB = 64, ANSWERS_MAX_MIB = 512, ANSWER_MAX_REMARK = 400 };
 

@@ -11,7 +11,6 @@
 
 #define DIGITS "0123456789"
 #define SEPARATORS ", \t\r\n"
-#define TOO_LONG "makes a name of more than 255 characters"
 
 /* A file may name a host once for each of its cores. */
 enum { MAX_DIGITS = 18, MAX_REPEATS = 16 * HOST_LIST_MAX_HOSTS };
@@ -89,7 +88,7 @@ static const char *expand(struct expansion *expansion, size_t length, const char
 	const char *bracket = pattern + literal, *closing = strchr(bracket, ']');
 
 	if (length + literal > HOST_LIST_MAX_NAME)
-		return TOO_LONG;
+		return "makes a name of more than 255 characters";
 	memcpy(expansion->name + length, pattern, literal);
 	expansion->name[length + literal] = '\0';
 	if (!*bracket)
@@ -174,8 +173,9 @@ static struct numbered part_name(const char *name)
 
 static int compare_stems(const struct numbered *one, const struct numbered *other)
 {
-	return memcmp(one->name, other->name, MIN(one->stem, other->stem))
-		       ?: one->stem - other->stem;
+	int order = memcmp(one->name, other->name, MIN(one->stem, other->stem));
+
+	return order ? order : one->stem - other->stem;
 }
 
 static int compare_numbered(const void *left, const void *right)

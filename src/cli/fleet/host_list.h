@@ -22,8 +22,7 @@ struct host_list {
 int host_list_add(struct host_list *list, const char *text, const char *origin);
 void host_list_free(struct host_list *list);
 
-/* The names in that form, sorted and without repeats, as `sbatch --exclude` takes it. For free().
- */
+/* The names in that form, sorted and without repeats, for `sbatch --exclude`. For free(). */
 char *host_list_fold(const char *const *names, size_t count);
 
 #endif

@@ -2,7 +2,9 @@
 #ifndef WEFT_CLI_FLEET_LAUNCHER_H
 #define WEFT_CLI_FLEET_LAUNCHER_H
 
-#include "cli/fleet/fleet.h"
+#include <stdbool.h>
+
+#include "cli/fleet/options.h"
 #include "cli/fleet/words.h"
 
 enum launcher_kind {

@@ -1,9 +1,9 @@
-/* The options by which a command is told its hosts, and how to reach them. */
+#include "cli/fleet/options.h"
+
 #include "cli/arguments.h"
 #include "cli/complain.h"
-#include "cli/fleet/fleet.h"
 #include "cli/fleet/host_list.h"
-#include "cli/fleet/run.h"
+#include "cli/fleet/launcher.h"
 #include "cli/fleet/srun.h"
 
 enum { MAX_TIMEOUT = 86400 };
@@ -50,7 +50,7 @@ int fleet_take_option(struct fleet_options *options, int option)
 	case FLEET_OPTION_TIMEOUT:
 		return take_int("--timeout", optarg, 1, MAX_TIMEOUT, &options->timeout);
 	default:
-		return take_int("--parallel", optarg, 1, RUN_MAX_PARALLEL, &options->parallel);
+		return take_int("--parallel", optarg, 1, FLEET_MAX_PARALLEL, &options->parallel);
 	}
 }
 
@@ -98,5 +98,5 @@ void fleet_print_help(int default_timeout)
 	       "  --weft FILE         the weft command on the hosts\n"
 	       "  --timeout SECONDS   how long a host may take to answer (default: %d)\n"
 	       "  --parallel N        run at most so many commands at once (default: %d)\n",
-	       default_timeout, RUN_MAX_PARALLEL);
+	       default_timeout, FLEET_MAX_PARALLEL);
 }

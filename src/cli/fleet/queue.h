@@ -2,7 +2,7 @@
 #ifndef WEFT_CLI_FLEET_QUEUE_H
 #define WEFT_CLI_FLEET_QUEUE_H
 
-#include "cli/fleet/fleet.h"
+#include "cli/fleet/task.h"
 
 struct queue {
 	const struct fleet_task *tasks;

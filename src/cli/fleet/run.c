@@ -130,7 +130,7 @@ static void start(struct run *run, struct launch *launch)
 static bool can_share(const struct run *run, struct team team, size_t aboard)
 {
 	return run->plan->launcher->kind == LAUNCHER_SRUN && team.count && !team.goes_alone &&
-	       aboard + team.count <= SRUN_MAX_TASKS &&
+	       aboard + team.count <= SFLEET_MAX_TASKS &&
 	       run->task_count + aboard + team.count <= run->max_tasks;
 }
 
@@ -350,7 +350,7 @@ static void set_limits(struct run *run)
 {
 	enum launcher_kind kind = run->plan->launcher->kind;
 
-	run->max_tasks = kind == LAUNCHER_KUBECTL ? MAX_PARALLEL_KUBECTL : RUN_MAX_PARALLEL;
+	run->max_tasks = kind == LAUNCHER_KUBECTL ? MAX_PARALLEL_KUBECTL : FLEET_MAX_PARALLEL;
 	if (run->plan->parallel)
 		run->max_tasks = run->plan->parallel;
 	run->max_launches = afford_launches(MIN(run->max_tasks, run->answers->count));

@@ -5,8 +5,6 @@
 #include "cli/fleet/answers.h"
 #include "cli/fleet/launcher.h"
 
-enum { RUN_MAX_PARALLEL = 4096 };
-
 struct run_plan {
 	const struct launcher *launcher;
 	char *const *hosts;
