@@ -130,7 +130,7 @@ static void start(struct run *run, struct launch *launch)
 static bool can_share(const struct run *run, struct team team, size_t aboard)
 {
 	return run->plan->launcher->kind == LAUNCHER_SRUN && team.count && !team.goes_alone &&
-	       aboard + team.count <= SFLEET_MAX_TASKS &&
+	       aboard + team.count <= SRUN_MAX_TASKS &&
 	       run->task_count + aboard + team.count <= run->max_tasks;
 }
 
