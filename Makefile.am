@@ -1,5 +1,5 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include -I$(srcdir)/src \
-	$(FABRIC_CPPFLAGS) $(HWLOC_CPPFLAGS) $(JSON_CPPFLAGS) $(CUDA_CPPFLAGS)
+	$(FABRIC_CPPFLAGS) $(HWLOC_CPPFLAGS) $(JSON_CPPFLAGS) $(EVENT_CPPFLAGS) $(CUDA_CPPFLAGS)
 # Packing two neighbouring stores into one vector takes more instructions than it saves.
 AM_CFLAGS = -std=gnu11 -pthread -fPIC -fvisibility=hidden -fno-tree-slp-vectorize \
 	$(WARNING_CFLAGS) $(SANITIZER_FLAGS)
@@ -33,6 +33,7 @@ include tests/fleet/Makefile.inc
 include tests/tuner/Makefile.inc
 include tests/dropin/Makefile.inc
 include tests/stats/Makefile.inc
+include tests/monitoring/Makefile.inc
 include tests/cxi/Makefile.inc
 include tests/stack/Makefile.inc
 include tests/gpu/Makefile.inc

@@ -53,3 +53,10 @@ AC_DEFUN([WEFT_JSON], [
     [JSON_C_VERSION_NUM >= 0xd00],
     [json-c 0.13 or newer is needed: install libjson-c-dev])
 ])
+
+# For the command alone, which serves HTTP with it.
+AC_DEFUN([WEFT_LIBEVENT], [
+  WEFT_LIBRARY([EVENT], [libevent], [event], [event2/event.h], [event_get_version_number],
+    [LIBEVENT_VERSION_NUMBER >= 0x02010800],
+    [libevent 2.1.8 or newer is needed: install libevent-dev])
+])

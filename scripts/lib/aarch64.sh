@@ -13,7 +13,7 @@ fill_arm_root() {
 		quietly aarch64-update "${apt[@]}" update &&
 		quietly aarch64-download "${apt[@]}" install --yes --download-only \
 			--no-install-recommends libc6-dev libfabric-dev libhwloc-dev \
-			libjson-c-dev || return
+			libjson-c-dev libevent-dev || return
 	for package in "$state"/archives/*.deb; do
 		dpkg-deb --extract "$package" "$ARM_ROOT" || return
 	done
@@ -22,7 +22,7 @@ fill_arm_root() {
 
 configure_aarch64() {
 	{ need_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user &&
-		once aarch64-root "libfabric hwloc json-c" fill_arm_root; } ||
+		once aarch64-root "libfabric hwloc json-c libevent" fill_arm_root; } ||
 		lacks "no cross compiler, qemu or arm64 packages" || return
 	configure_weft aarch64 "" --enable-werror --host=aarch64-linux-gnu \
 		"--build=$MACHTYPE" "CC=aarch64-linux-gnu-gcc --sysroot=$ARM_ROOT"

@@ -21,7 +21,7 @@ WERROR=${CI:-false}
 
 need_toolchain() {
 	need_packages gcc libc6-dev binutils make autoconf automake python3 libhwloc-dev \
-		libjson-c-dev &&
+		libjson-c-dev libevent-dev &&
 		exclusively autogen generate_configure
 }
 

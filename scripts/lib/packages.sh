@@ -11,6 +11,7 @@ is_installed() {
 	case $1 in
 	binutils) command -v readelf ;;
 	libc6-dev) compiles '#include <stdio.h>' ;;
+	libevent-dev) compiles '#include <event2/http.h>' ;;
 	libfabric-dev) compiles '#include <rdma/fabric.h>' ;;
 	libhwloc-dev) compiles '#include <hwloc.h>' ;;
 	libjson-c-dev) compiles '#include <json-c/json.h>' ;;
@@ -18,6 +19,7 @@ is_installed() {
 		dpkg-query --status "$1" | grep 'ok installed'
 		;;
 	gcc-aarch64-linux-gnu) command -v aarch64-linux-gnu-gcc ;;
+	systemd) command -v systemd-analyze ;;
 	qemu-user) command -v qemu-aarch64 ;;
 	python3-pip) python3 -m pip --version ;;
 	*) command -v "$1" ;;
@@ -59,6 +61,25 @@ apt_install() {
 	# One unreachable source fails the update, and need not matter to these packages.
 	quietly apt-update "${apt[@]}" update || true
 	quietly apt-install "${apt[@]}" install --yes --no-install-recommends "$@"
+}
+
+# need_unpacked NAME PATTERN: unpacks the distribution's packages that match into $BUILD_DIR/NAME.
+# This is for a server, which installing would start. apt gets lists of its own, and needs no root.
+need_unpacked() {
+	once "$1" "$2" apt_unpack "$@"
+}
+
+apt_unpack() {
+	local package state=$BUILD_DIR/$1/apt
+	local apt=(env -C "$state" apt-get -o "Dir::State::lists=$state/lists" -o "Dir::Cache=$state")
+	say "Unpacking the distribution's $1 into $BUILD_DIR/$1"
+	mkdir -p "$state/lists/partial" || return
+	quietly "$1-update" "${apt[@]}" update || true
+	quietly "$1" "${apt[@]}" download "$2" || return
+	for package in "$state"/*.deb; do
+		dpkg-deb --extract "$package" "$BUILD_DIR/$1" || return
+	done
+	rm -rf "$state"
 }
 
 # need_wheels NAME REQUIREMENT...: installs Python wheels into $BUILD_DIR/NAME.

@@ -57,7 +57,9 @@ weft_SOURCES = \
 	src/cli/own_plugin.c src/cli/own_plugin.h \
 	src/cli/perf/perf.c \
 	src/cli/report_command.c src/cli/report_command.h \
+	src/cli/stats/clients.c src/cli/stats/clients.h \
 	src/cli/stats/export.c src/cli/stats/export.h \
+	src/cli/stats/exporter.c src/cli/stats/exporter.h \
 	src/cli/stats/metrics.c src/cli/stats/metrics.h \
 	src/cli/stats/prometheus.c src/cli/stats/prometheus.h \
 	src/cli/stats/snapshot.c src/cli/stats/snapshot.h \
@@ -67,7 +69,7 @@ weft_SOURCES = \
 	src/cli/topo.c \
 	src/cli/topo_report.c src/cli/topo_report.h
 weft_CPPFLAGS = $(AM_CPPFLAGS) -DLIBDIR='"$(libdir)"'
-weft_LDADD = libcli.a libweft.a $(JSON_LIBS) $(FABRIC_LIBS) $(HWLOC_LIBS)
+weft_LDADD = libcli.a libweft.a $(JSON_LIBS) $(EVENT_LIBS) $(FABRIC_LIBS) $(HWLOC_LIBS)
 # LIBDIR changes with the prefix.
 $(weft_OBJECTS): Makefile
 

@@ -3,15 +3,34 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "cli/arguments.h"
 #include "cli/complain.h"
 
 static const int on = 1;
+
+int tcp_parse_address(const char *text, bool is_listener, struct tcp_address *address)
+{
+	const char *colon = strrchr(text, ':'), *host = text;
+	size_t length = colon ? colon - text : 0;
+	bool bracketed = length >= 2 && text[0] == '[' && text[length - 1] == ']';
+
+	if (bracketed) {
+		host++;
+		length -= 2;
+	}
+	if ((!length && (colon || !is_listener)) || length >= sizeof(address->host) ||
+	    (!bracketed && memchr(host, ':', length)))
+		return fail("'%s' is not HOST:PORT; write an IPv6 address as [ADDRESS]:PORT", text);
+	memcpy(address->host, host, length);
+	address->host[length] = '\0';
+	return take_int("the port", colon ? colon + 1 : text, !is_listener, MAX_PORT,
+			&address->port);
+}
 
 /* Returns 0, or -1 with errno set. */
 typedef int (*attach_function)(int fd, const struct addrinfo *candidate, int timeout);
@@ -32,7 +51,7 @@ static int attach_client(int fd, const struct addrinfo *candidate, int timeout)
 static int attach_listener(int fd, const struct addrinfo *candidate, int timeout)
 {
 	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-	return bind(fd, candidate->ai_addr, candidate->ai_addrlen) ? -1 : listen(fd, 1);
+	return bind(fd, candidate->ai_addr, candidate->ai_addrlen) ? -1 : listen(fd, SOMAXCONN);
 }
 
 /* Tries each of the host's addresses. Returns the socket, or -1 with a reason. */
@@ -94,7 +113,7 @@ static void announce(int listener)
 		complain("listening on %s, port %s", host, port);
 }
 
-int tcp_accept_one(const struct tcp_address *address)
+int tcp_listen(const struct tcp_address *address)
 {
 	const char *reason;
 	int listener = open_socket(address, attach_listener, 0, &reason);
@@ -103,6 +122,15 @@ int tcp_accept_one(const struct tcp_address *address)
 		return fail("cannot listen on %s, port %d: %s",
 			    address->host[0] ? address->host : "this host", address->port, reason);
 	announce(listener);
+	return listener;
+}
+
+int tcp_accept_one(const struct tcp_address *address)
+{
+	int listener = tcp_listen(address);
+
+	if (listener < 0)
+		return -1;
 
 	int fd = TEMP_FAILURE_RETRY(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
 

@@ -1,8 +1,9 @@
-/* The side channel's socket, where client and server are started apart. */
+/* Sockets between programs that are started apart. */
 #ifndef WEFT_CLI_TCP_H
 #define WEFT_CLI_TCP_H
 
 #include <netdb.h>
+#include <stdbool.h>
 
 enum { MAX_PORT = 65535 };
 
@@ -10,6 +11,12 @@ struct tcp_address {
 	char host[NI_MAXHOST]; /* For a listener, empty means every address. */
 	int port;              /* For a listener, 0 means any free port. */
 };
+
+/* HOST:PORT, [HOST]:PORT, or for a listener PORT. Returns 0, or -1 once it has complained. */
+int tcp_parse_address(const char *text, bool is_listener, struct tcp_address *address);
+
+/* Says where it listens. Returns the listener, or -1 once it has complained. */
+int tcp_listen(const struct tcp_address *address);
 
 /* Each returns a connected socket, or -1 once it has complained. */
 

@@ -152,25 +152,12 @@ static int take_plugin(struct host_choices *host, const char *file)
 
 static int take_address(struct perf_options *options, enum perf_mode mode, const char *text)
 {
-	const char *colon = strrchr(text, ':'), *host = text;
-	size_t length = colon ? colon - text : 0;
-	bool bracketed = length >= 2 && text[0] == '[' && text[length - 1] == ']';
-
 	if (options->mode != PERF_LOCAL)
 		return fail(
 			"give one address, either to --listen or to connect to: '%s' is a second",
 			text);
 	options->mode = mode;
-	if (bracketed) {
-		host++;
-		length -= 2;
-	}
-	if ((!length && (colon || mode == PERF_CONNECT)) ||
-	    length >= sizeof(options->address.host) || (!bracketed && memchr(host, ':', length)))
-		return fail("'%s' is not HOST:PORT; write an IPv6 address as [ADDRESS]:PORT", text);
-	memcpy(options->address.host, host, length);
-	return take_int("the port", colon ? colon + 1 : text, mode == PERF_CONNECT, MAX_PORT,
-			&options->address.port);
+	return tcp_parse_address(text, mode != PERF_CONNECT, &options->address);
 }
 
 static int take_option(struct perf_options *options, int option, const char *text)

@@ -9,6 +9,7 @@
 #include "base/parse.h"
 #include "cli/commands.h"
 #include "cli/stats/export.h"
+#include "cli/stats/exporter.h"
 #include "cli/stats/prometheus.h"
 #include "cli/stats/view.h"
 #include "cli/terminal.h"
@@ -22,6 +23,7 @@ struct options {
 	void (*export)(const struct survey *survey);
 	double interval; /* these two are 0 unless given */
 	uint64_t count;
+	struct tcp_address address; /* its host is empty without --listen */
 	int pids[MAX_PIDS];
 	size_t pid_count;
 	bool wants_help;
@@ -152,10 +154,22 @@ static void print_help(void)
 	     "  --interval SECONDS  time between views, which rates are taken over (default: 1)\n"
 	     "  --count N           print so many views, one below the other (off a terminal: 1)\n"
 	     "  --json              print the counters once, as JSON\n"
-	     "  --prometheus        print the counters once, for node_exporter's text files");
+	     "  --prometheus        print the counters once, for node_exporter's text files\n"
+	     "  --listen ADDRESS    serve /metrics to Prometheus: PORT on loopback, or HOST:PORT");
 }
 
-enum { OPTION_INTERVAL = 256, OPTION_COUNT, OPTION_JSON, OPTION_PROMETHEUS };
+enum { OPTION_INTERVAL = 256, OPTION_COUNT, OPTION_JSON, OPTION_PROMETHEUS, OPTION_LISTEN };
+
+static int take_address(struct tcp_address *address, const char *text)
+{
+	if (address->host[0])
+		return fail("give --listen only once");
+	if (tcp_parse_address(text, true, address))
+		return -1;
+	if (!address->host[0])
+		strcpy(address->host, "127.0.0.1");
+	return 0;
+}
 
 static int take_option(struct options *options, int option, char **argv)
 {
@@ -183,6 +197,8 @@ static int take_option(struct options *options, int option, char **argv)
 			return fail("give only one of --json and --prometheus");
 		options->export = option == OPTION_JSON ? export_json : export_prometheus;
 		return 0;
+	case OPTION_LISTEN:
+		return take_address(&options->address, optarg);
 	default:
 		complain_of_option(option, argv);
 		return -1;
@@ -196,6 +212,7 @@ static int parse_options(struct options *options, int argc, char **argv)
 		{ "count", required_argument, NULL, OPTION_COUNT },
 		{ "json", no_argument, NULL, OPTION_JSON },
 		{ "prometheus", no_argument, NULL, OPTION_PROMETHEUS },
+		{ "listen", required_argument, NULL, OPTION_LISTEN },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
@@ -204,6 +221,9 @@ static int parse_options(struct options *options, int argc, char **argv)
 	for (int option; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;)
 		if (take_option(options, option, argv))
 			return -1;
+	if (options->address.host[0] &&
+	    (options->export || options->count || options->interval > 0))
+		return fail("--listen prints nothing: leave out the other options");
 	if (options->export && (options->count || options->interval > 0))
 		return fail("--json and --prometheus print once: leave out --count and --interval");
 	if (argc - optind > MAX_PIDS)
@@ -226,5 +246,9 @@ int stats_command(int argc, char **argv)
 		print_help();
 		return EXIT_SUCCESS;
 	}
+	if (options.address.host[0])
+		return exporter_run(&options.address, options.pids, options.pid_count)
+			       ? EXIT_FAILURE
+			       : EXIT_SUCCESS;
 	return options.export ? export_once(&options) : watch(&options);
 }

@@ -1,0 +1,1 @@
+EXTRA_DIST += tests/monitoring/servers.py tests/monitoring/test_exporter.py
