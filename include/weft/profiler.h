@@ -20,7 +20,7 @@ struct weft_profiler_event {
 	int32_t tag;
 	uint64_t size; /* at the start, of the buffer; in the update, of what was moved */
 	const char *device;
-	const char *peer; /* "HOST (process PID)" */
+	const char *peer; /* "HOST (rank RANK, process PID)", or without the rank */
 };
 
 #endif

@@ -31,6 +31,8 @@ libweft_a_SOURCES += \
 	src/base/slots.h \
 	src/base/status.h \
 	src/base/tally.h \
+	src/base/identity.c \
+	src/base/identity.h \
 	src/base/text.c \
 	src/base/text.h \
 	src/base/thread.h

@@ -58,6 +58,8 @@ weft_SOURCES = \
 	src/cli/perf/perf.c \
 	src/cli/report_command.c src/cli/report_command.h \
 	src/cli/stats/clients.c src/cli/stats/clients.h \
+	src/cli/stats/evidence.c src/cli/stats/evidence.h \
+	src/cli/stats/waiting.c src/cli/stats/waiting.h \
 	src/cli/stats/export.c src/cli/stats/export.h \
 	src/cli/stats/exporter.c src/cli/stats/exporter.h \
 	src/cli/stats/metrics.c src/cli/stats/metrics.h \

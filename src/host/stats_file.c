@@ -9,35 +9,38 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/environment.h"
+#include "base/clock.h"
+#include "base/identity.h"
 #include "base/log.h"
 
 static_assert((int)MAX_RAILS <= WEFT_STATS_RAILS, "a device's rails fit its entry");
 
 static struct weft_stats *_Atomic stats_file;
 static int descriptor = -1;
-static atomic_bool is_claimed[WEFT_STATS_WAITS];
+static struct {
+	atomic_bool waits[WEFT_STATS_WAITS], conditions[WEFT_STATS_CONDITIONS];
+	atomic_bool communicators[WEFT_STATS_COMMUNICATORS];
+} is_claimed;
+static atomic_uint samples_taken, communicators_made;
 
-static void copy_first_set(char *text, size_t size, const char *const *variables)
+static void describe_process(struct weft_stats *stats)
 {
-	for (; *variables && !text[0]; variables++) {
-		const char *value = environment_get(*variables);
+	struct launch launch;
 
-		snprintf(text, size, "%s", value ? value : "");
-	}
+	launch_read(&launch);
+	snprintf(stats->rank, sizeof(stats->rank), "%s", launch.rank);
+	snprintf(stats->job, sizeof(stats->job), "%s", launch.job);
+	memcpy(stats->launch, launch.name, sizeof(stats->launch));
+	stats->job_ranks = launch.ranks;
+	stats->self = identity_of_self();
+	stats->opened_at = clock_ns();
 }
 
 static void describe(struct weft_stats *stats, const struct host *host)
 {
-	/* torchrun's comes first: under Slurm, all ranks of a host may be one task. */
-	static const char *const ranks[] = { "RANK",     "OMPI_COMM_WORLD_RANK", "PMIX_RANK",
-					     "PMI_RANK", "SLURM_PROCID",         NULL };
-	static const char *const jobs[] = { "SLURM_JOB_ID", "TORCHELASTIC_RUN_ID", NULL };
-
 	stats->version = WEFT_STATS_VERSION;
 	stats->device_count = (uint32_t)host->device_count;
-	copy_first_set(stats->rank, sizeof(stats->rank), ranks);
-	copy_first_set(stats->job, sizeof(stats->job), jobs);
+	describe_process(stats);
 	for (int i = 0; i < host->device_count; i++) {
 		const struct device *device = &host->devices[i];
 
@@ -83,8 +86,8 @@ static void disown(void)
 		close(descriptor);
 	descriptor = -1;
 	stats_file = NULL;
-	for (int i = 0; i < WEFT_STATS_WAITS; i++)
-		is_claimed[i] = false;
+	memset(&is_claimed, 0, sizeof(is_claimed));
+	communicators_made = 0;
 }
 
 static int create(const struct host *host)
@@ -126,15 +129,83 @@ struct weft_stats *stats_file_get(void)
 	return stats_file;
 }
 
-int stats_file_claim_wait(void)
+static int claim(atomic_bool *claims, int count)
 {
-	for (int i = 0; i < WEFT_STATS_WAITS; i++)
-		if (!is_claimed[i] && !atomic_exchange(&is_claimed[i], true))
+	for (int i = 0; i < count; i++)
+		if (!claims[i] && !atomic_exchange(&claims[i], true))
 			return i;
 	return -1;
 }
 
+int stats_file_claim_wait(void)
+{
+	return claim(is_claimed.waits, WEFT_STATS_WAITS);
+}
+
 void stats_file_release_wait(int index)
 {
-	is_claimed[index] = false;
+	is_claimed.waits[index] = false;
+}
+
+void stats_file_set_condition(struct weft_stats *stats, struct weft_stats_condition **place,
+			      const struct weft_stats_condition *condition)
+{
+	if (!*place && condition->since) {
+		int index = claim(is_claimed.conditions, WEFT_STATS_CONDITIONS);
+
+		*place = index < 0 ? NULL : &stats->conditions[index];
+	}
+
+	struct weft_stats_condition *entry = *place, next = *condition;
+
+	/* One that lasts is left alone, so that a reader never misses it. */
+	if (!entry || !memcmp(entry, &next, sizeof(next)))
+		return;
+	next.since = 0;
+	__atomic_exchange_n(&entry->since, 0, __ATOMIC_SEQ_CST);
+	*entry = next;
+	__atomic_store_n(&entry->since, condition->since, __ATOMIC_RELEASE);
+	if (!condition->since) {
+		is_claimed.conditions[entry - stats->conditions] = false;
+		*place = NULL;
+	}
+}
+
+void stats_file_add_sample(struct weft_stats *stats, struct weft_stats_sample sample)
+{
+	struct weft_stats_sample *entry = &stats->samples[samples_taken++ % WEFT_STATS_SAMPLES];
+
+	__atomic_store_n(&entry->peer, sample.peer, __ATOMIC_RELAXED);
+	__atomic_store_n(&entry->length, sample.length, __ATOMIC_RELAXED);
+	__atomic_store_n(&entry->time, sample.time, __ATOMIC_RELAXED);
+}
+
+struct weft_stats_communicator *stats_file_add_communicator(uint64_t id, size_t ranks)
+{
+	struct weft_stats *stats = stats_file;
+	unsigned int ordinal = communicators_made++;
+	int index = claim(is_claimed.communicators, WEFT_STATS_COMMUNICATORS);
+
+	if (index < 0) {
+		__atomic_fetch_add(&stats->unlisted_communicators, 1, __ATOMIC_RELAXED);
+		return NULL;
+	}
+
+	struct weft_stats_communicator *entry = &stats->communicators[index];
+
+	*entry = (struct weft_stats_communicator){ .ordinal = ordinal, .id = id };
+	__atomic_store_n(&entry->ranks, (uint32_t)ranks, __ATOMIC_RELEASE);
+	return entry;
+}
+
+void stats_file_remove_communicator(struct weft_stats_communicator *entry)
+{
+	struct weft_stats *stats = stats_file;
+
+	if (!entry) {
+		__atomic_fetch_sub(&stats->unlisted_communicators, 1, __ATOMIC_RELAXED);
+		return;
+	}
+	__atomic_store_n(&entry->ranks, 0, __ATOMIC_SEQ_CST);
+	is_claimed.communicators[entry - stats->communicators] = false;
 }

@@ -19,4 +19,18 @@ struct weft_stats *stats_file_get(void);
 int stats_file_claim_wait(void);
 void stats_file_release_wait(int index);
 
+/*
+ * `place` is the caller's entry, or NULL while it has none. A condition without `since` gives the
+ * entry back. One that finds no room is left out.
+ */
+void stats_file_set_condition(struct weft_stats *stats, struct weft_stats_condition **place,
+			      const struct weft_stats_condition *condition);
+
+/* It takes the place of the oldest. */
+void stats_file_add_sample(struct weft_stats *stats, struct weft_stats_sample sample);
+
+/* These need an open file. A communicator that finds no room is only counted, and gets NULL. */
+struct weft_stats_communicator *stats_file_add_communicator(uint64_t id, size_t ranks);
+void stats_file_remove_communicator(struct weft_stats_communicator *entry);
+
 #endif

@@ -5,6 +5,7 @@ libnccl_net_weft_so_SOURCES = \
 	src/nccl/topology_file.c src/nccl/topology_file.h \
 	src/nccl/names.c src/nccl/names.h src/nccl/placeholder.c src/nccl/placeholder.h \
 	src/nccl/caller.c src/nccl/caller.h \
+	src/nccl/journal.c src/nccl/journal.h \
 	src/nccl/context.c src/nccl/context.h src/nccl/profiler.c src/nccl/profiler.h \
 	src/nccl/variables.c src/nccl/variables.h src/nccl/logger.c src/nccl/logger.h \
 	src/nccl/alias.c src/nccl/alias.h src/nccl/net.c src/nccl/plugin.c src/nccl/plugin.h \

@@ -4,11 +4,13 @@
 #include <stdlib.h>
 
 #include "base/fatal.h"
+#include "base/identity.h"
 #include "base/log.h"
 #include "host/host.h"
 #include "host/stats_file.h"
 #include "nccl/alias.h"
 #include "nccl/context.h"
+#include "nccl/journal.h"
 #include "nccl/logger.h"
 #include "nccl/names.h"
 #include "nccl/placeholder.h"
@@ -69,7 +71,10 @@ static enum status serve(const struct host *host)
 
 	if (status)
 		return status;
-	stats_file_open(host); /* Each time, since a forked child needs one of its own. */
+	/* Each time, since a forked child needs its own. */
+	identity_read();
+	stats_file_open(host);
+	journal_note_settings(host, caller);
 	if (has_served)
 		return STATUS_OK;
 	has_served = true;

@@ -1,4 +1,6 @@
-/* The tuner's exported tables. A context is a plan, or NULL where NCCL is left alone. */
+/*
+ * The tuner's exported tables. A context is a struct tuner, or NULL where weft is not the network.
+ */
 #include <assert.h>
 #include <nccl/tuner.h>
 #include <stdatomic.h>
@@ -7,6 +9,7 @@
 #include "base/environment.h"
 #include "base/log.h"
 #include "nccl/context.h"
+#include "nccl/journal.h"
 #include "nccl/plugin.h"
 #include "platform/choices.h"
 #include "tuner/plan.h"
@@ -32,41 +35,84 @@ struct costs {
 	int algorithms, protocols;
 };
 
-static enum nccl_result init_v3(size_t ranks, size_t nodes, nccl_logger logger, void **context)
+struct tuner {
+	struct plan *plan; /* NULL where NCCL is left alone */
+	struct journal journal;
+};
+
+static const struct plan *plan_of(const struct tuner *tuner)
+{
+	return tuner ? tuner->plan : NULL;
+}
+
+static enum status make_plan(size_t ranks, size_t nodes, struct plan **plan)
 {
 	const char *variable = tuning_overruled_by();
 	unsigned int overruled = tuning_overruled_collectives();
-	struct plan *plan;
 
-	*context = NULL;
-	if (!plugin_is_the_network() || !tuning_tables()->count)
-		return NCCL_SUCCESS;
+	if (!tuning_tables()->count)
+		return STATUS_OK;
 	if (variable)
 		log_note("the tuner leaves %s to NCCL: %s is set.",
 			 overruled == (1u << CHOICE_COLLECTIVES) - 1 ? "every choice"
 								     : "some collectives",
 			 variable);
 
-	enum status status = plan_make(tuning_tables(), ranks, nodes, overruled, &plan);
+	enum status status = plan_make(tuning_tables(), ranks, nodes, overruled, plan);
 
-	if (!status && (plan || !variable))
+	if (!status && (*plan || !variable))
 		log_note("the tuner has %s for %zu ranks on %zu nodes.",
-			 plan ? "choices" : "no table", ranks, nodes);
-	*context = plan;
-	return result_of(status);
+			 *plan ? "choices" : "no table", ranks, nodes);
+	return status;
 }
 
 static enum nccl_result init_v5(void **context, uint64_t communicator, size_t ranks, size_t nodes,
 				nccl_logger logger, struct nccl_nvlink_domains *domains,
 				struct nccl_tuner_constants *constants)
 {
-	return init_v3(ranks, nodes, logger, context);
+	*context = NULL;
+	if (!plugin_is_the_network())
+		return NCCL_SUCCESS;
+
+	struct tuner *tuner = calloc(1, sizeof(*tuner));
+
+	if (!tuner) {
+		log_warn("cannot start the tuner: out of memory.");
+		return NCCL_SYSTEM_ERROR;
+	}
+
+	enum status status = make_plan(ranks, nodes, &tuner->plan);
+
+	if (status) {
+		free(tuner);
+		return result_of(status);
+	}
+	journal_open(&tuner->journal, communicator, ranks);
+	*context = tuner;
+	return NCCL_SUCCESS;
+}
+
+static enum nccl_result init_v3(size_t ranks, size_t nodes, nccl_logger logger, void **context)
+{
+	return init_v5(context, 0, ranks, nodes, logger, NULL, NULL);
 }
 
 static enum nccl_result finalize(void *context)
 {
-	free(context);
+	struct tuner *tuner = context;
+
+	if (tuner) {
+		journal_close(&tuner->journal);
+		free(tuner->plan);
+	}
+	free(tuner);
 	return NCCL_SUCCESS;
+}
+
+static void note_collective(struct tuner *tuner, enum nccl_collective collective, size_t bytes)
+{
+	if (tuner)
+		journal_note_collective(&tuner->journal, collective, bytes);
 }
 
 static atomic_int communicators_in_v2;
@@ -134,12 +180,14 @@ static enum nccl_result choose_v3(void *context, enum nccl_collective collective
 				  int *channels)
 {
 	struct costs costs = { values, algorithms, protocols };
-	const float *winner = context ? cheapest(costs) : NULL;
+	const struct plan *plan = plan_of(context);
+	const float *winner = plan ? cheapest(costs) : NULL;
 
+	note_collective(context, collective, bytes);
 	if (!winner)
 		return NCCL_SUCCESS;
 
-	uint32_t method = method_for(context, collective, bytes);
+	uint32_t method = method_for(plan, collective, bytes);
 	float *cost = cost_of(costs, method);
 
 	if (cost && !(method_algorithm(method) == RING && *cost > *winner * RELEGATED_RING)) {
@@ -148,7 +196,7 @@ static enum nccl_result choose_v3(void *context, enum nccl_collective collective
 	}
 
 	int index = winner - values;
-	uint32_t count = answer_for_method(context, TOPIC_CHANNELS, collective, index / protocols,
+	uint32_t count = answer_for_method(plan, TOPIC_CHANNELS, collective, index / protocols,
 					   index % protocols, bytes);
 
 	if (count != LEAVE_TO_NCCL)
@@ -182,10 +230,11 @@ static enum nccl_result choose_v2(void *context, enum nccl_collective collective
 				  int has_collnet, int has_nvls, int operations, int *algorithm,
 				  int *protocol, int *channels)
 {
-	uint32_t method = method_for(context, collective, bytes);
+	uint32_t method = method_for(plan_of(context), collective, bytes);
 
+	note_collective(context, collective, bytes);
 	if (method != LEAVE_TO_NCCL &&
-	    is_sure_in_v2(method, has_nvls && plan_spans_nodes(context))) {
+	    is_sure_in_v2(method, has_nvls && plan_spans_nodes(plan_of(context)))) {
 		*algorithm = method_algorithm(method);
 		*protocol = method_protocol(method);
 	}
@@ -195,8 +244,8 @@ static enum nccl_result choose_v2(void *context, enum nccl_collective collective
 static enum nccl_result choose_chunk(void *context, enum nccl_collective collective, size_t bytes,
 				     int algorithm, int protocol, int channels, size_t *chunk_size)
 {
-	uint32_t size =
-		answer_for_method(context, TOPIC_CHUNK, collective, algorithm, protocol, bytes);
+	uint32_t size = answer_for_method(plan_of(context), TOPIC_CHUNK, collective, algorithm,
+					  protocol, bytes);
 
 	if (size != LEAVE_TO_NCCL)
 		*chunk_size = size;

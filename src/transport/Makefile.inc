@@ -127,6 +127,8 @@ libweft_a_SOURCES += \
 	src/transport/p2p/write.h \
 	src/transport/progress/async_errors.c \
 	src/transport/progress/async_errors.h \
+	src/transport/progress/conditions.c \
+	src/transport/progress/conditions.h \
 	src/transport/progress/dispatch.c \
 	src/transport/progress/dispatch.h \
 	src/transport/progress/progress.c \

@@ -1,5 +1,6 @@
 #include "wire/job_settings.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -98,6 +99,18 @@ void job_settings_drop_tuner(struct job_settings *job_settings)
 {
 	if (job_settings->tuner[0])
 		store(job_settings->tuner, sizeof(job_settings->tuner), "dropped");
+}
+
+const char *job_settings_name(size_t index)
+{
+	static_assert(LENGTH(table) == JOB_SETTINGS, "each has its row");
+	return table[index].offset == offsetof(struct job_settings, tuner) ? "the tuner's table"
+									   : table[index].name;
+}
+
+const char *job_settings_value(const struct job_settings *job_settings, size_t index)
+{
+	return (const char *)job_settings + table[index].offset;
 }
 
 /* A collective that NCCL_PROTO does not speak of has LL128 only where NCCL trusts the topology. */

@@ -30,6 +30,11 @@ void job_settings_refresh(struct job_settings *job_settings);
 /* For a process whose NCCL no longer asks the tuner. Empty settings stay empty. */
 void job_settings_drop_tuner(struct job_settings *job_settings);
 
+/* One by one. The value ends in a zero only in settings that were read here. */
+enum { JOB_SETTINGS = 12 };
+const char *job_settings_name(size_t index);
+const char *job_settings_value(const struct job_settings *job_settings, size_t index);
+
 /* If they differ in meaning, says how: "NCCL_BUFFSIZE is 8388608 here and 4194304 there; ...". */
 bool job_settings_differ(const struct job_settings *ours, const struct job_settings *theirs,
 			 char *text, size_t size);

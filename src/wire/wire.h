@@ -100,6 +100,8 @@ struct WIRE wire_greeting {
 	uint8_t eager_window; /* a power of two, if there is an eager limit */
 
 	uint64_t keepalive_address, keepalive_key; /* where the provider orders sends; else 0 */
+	uint64_t process_id; /* random, since a pid recurs in other containers */
+	int32_t rank;        /* as the launcher gave it, or -1 */
 	char host[64];
 	struct job_settings job_settings;
 	char nics[MAX_RAILS][WIRE_NIC_NAME];

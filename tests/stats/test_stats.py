@@ -31,9 +31,12 @@ ME = str(os.getpid())
 HEADER = struct.Struct("=8sII32s64s")
 WAIT = struct.Struct("=QII48s96s")
 DEVICE = struct.Struct("=QQ3Q")
-RAIL = struct.Struct("=64sQ11Q")
+RAIL = struct.Struct("=64sQ14Q")
 WAITS, RAILS = 256, 8
-FIRST_DEVICE = HEADER.size + WAITS * WAIT.size
+END_OF_WAITS = HEADER.size + WAITS * WAIT.size
+FIRST_CONDITION = END_OF_WAITS + 352 + 20 * 64
+CONDITION = struct.Struct("=QIHH16sQIi64s")
+FIRST_DEVICE = FIRST_CONDITION + 256 * CONDITION.size + 8 + 512 * 24 + 128 * 272
 COUNTERS = [
     *("sent_bytes", "sent_messages", "received_bytes", "received_messages"),
     *("errors", "retries", "failovers", "rejoins", "fences", "replays", "slowdowns"),
@@ -95,10 +98,11 @@ def sound_segment(text: bytes = b"", sent: int = 100, counted_at: int = 0) -> by
         WAIT.pack(max(now - age * 10**9, 1), 0, 1, b"a message from", peer + text)
         for age, peer in ((30, b"near (process 1)"), (60, b"far (process 2)"), (0, b"quick"))
     ]
-    rails = [RAIL.pack(b"nic%d" % i + text, 100000, sent, *range(101, 111)) for i in range(2)]
+    rails = [RAIL.pack(b"nic%d" % i + text, 100000, sent, *range(101, 114)) for i in range(2)]
     return (
         HEADER.pack(b"weftstat", 2, 1, b"7" + text, b"4711" + text)
         + b"".join(waits).rjust(WAITS * WAIT.size, b"\0")
+        + bytes(FIRST_DEVICE - END_OF_WAITS)
         + DEVICE.pack(2, counted_at, 1 << 20, 3, 4)
         + b"".join(rails).ljust(RAILS * RAIL.size, b"\0")
     )
@@ -153,7 +157,7 @@ def test_stopped_peer_is_pointed_to_and_killed_job_leaves_nothing(weft: Weft) ->
         until(lambda: len(carrying()) == 2)
         culprit, waiter = carrying()
         os.kill(int(culprit), signal.SIGSTOP)
-        blame = rf"Waited for longest: \S+ \(process {culprit}\), for \d+ s, by 1 of them"
+        blame = rf"Waited for longest: \S+ \(rank 5, process {culprit}\), for \d+ s, by 1 of them"
         until(lambda: re.search(blame, weft.view(culprit, waiter)))
         text = weft.view(culprit)
         assert f"{culprit} weft, rank 5, STOPPED" in text and "waited" not in text.lower(), text
@@ -185,7 +189,7 @@ def test_json_has_every_field_and_the_longest_wait_first(weft: Weft) -> None:
     assert (process["rank"], process["job"], process["problem"]) == ("7", "4711", None)
     assert [wait["peer"].split()[0] for wait in process["waits"]] == ["far", "near", "quick"]
     assert process["waits"][0]["nic"] == "nic1" and process["waits"][0]["seconds"] > 0
-    counts = dict(zip(COUNTERS, range(100, 111), strict=True))
+    counts = dict(zip(COUNTERS, range(100, 114), strict=True))
     rails = [{"name": name, "speed_mbps": 100000, **counts} for name in ("nic0", "nic1")]
     assert process["devices"] == [
         {"index": 0, "registered_bytes": 1 << 20, "connections": 3, "requests": 4, "rails": rails}
@@ -204,7 +208,7 @@ def test_prometheus_has_every_counter_and_the_peer(weft: Weft) -> None:
 
 
 def test_view_off_a_terminal_is_plain_and_leaves_short_waits_out(weft: Weft) -> None:
-    future = patched(sound_segment(), FIRST_DEVICE - WAIT.size + 4, 1 << 30)
+    future = patched(sound_segment(), END_OF_WAITS - WAIT.size + 4, 1 << 30)
     with holding(future):
         text = weft.view(ME)
         assert weft.view("--count", "2", ME).count("1 process on") == 2
@@ -270,7 +274,7 @@ def test_odd_texts_stay_text(weft: Weft) -> None:
 
 def test_damage_is_named(weft: Weft) -> None:
     sound = sound_segment()
-    last_wait = FIRST_DEVICE - WAIT.size
+    last_wait = END_OF_WAITS - WAIT.size
     for data, problem in (
         (b"", "not ready"),
         (bytes(len(sound)), "not ready"),
@@ -284,6 +288,9 @@ def test_damage_is_named(weft: Weft) -> None:
         (patched(sound, FIRST_DEVICE, RAILS + 1), "damaged"),
         (patched(sound, last_wait + 8, 1), "damaged"),
         (patched(sound, last_wait + 12, 2), "damaged"),
+        (patched(patched(sound, FIRST_CONDITION, 1), FIRST_CONDITION + 8, 10), "damaged"),
+        (patched(patched(sound, FIRST_CONDITION, 1), FIRST_CONDITION + 12, 1), "damaged"),
+        (patched(patched(sound, FIRST_CONDITION, 1), FIRST_CONDITION + 12, 2 << 16), "damaged"),
     ):
         with holding(data):
             assert problem in weft.stats(ME, status=1).stderr
@@ -298,9 +305,14 @@ def test_random_damage_never_spoils_the_output(weft: Weft) -> None:
     dice = random.Random(7)
     read = 0
     for _ in range(20):
-        data = bytearray(sound_segment())
+        data = bytearray(patched(sound_segment(), END_OF_WAITS, 1))  # An id shows all fields.
         for _ in range(dice.choice([1, 4, 16])):
-            at = dice.randrange(FIRST_DEVICE - 3 * WAIT.size, FIRST_DEVICE + 3 * RAIL.size)
+            at = dice.choice(
+                [
+                    dice.randrange(END_OF_WAITS - 3 * WAIT.size, FIRST_CONDITION + CONDITION.size),
+                    dice.randrange(FIRST_DEVICE - 2 * 272, FIRST_DEVICE + 3 * RAIL.size),
+                ]
+            )
             data[at : at + 8] = dice.choice([dice.randbytes(8), b"\xff" * 8])
         with holding(bytes(data)):
             (process,) = weft.processes(ME)
@@ -343,7 +355,7 @@ def test_file_of_version_1_is_read_whole(weft: Weft) -> None:
         )
         for device in range(3)
     ]
-    head = HEADER.pack(b"weftstat", 1, len(devices), b"7", b"4711").ljust(FIRST_DEVICE, b"\0")
+    head = HEADER.pack(b"weftstat", 1, len(devices), b"7", b"4711").ljust(END_OF_WAITS, b"\0")
     with holding(head + b"".join(devices)):
         (process,) = weft.processes(ME)
     assert (process["problem"], process["rank"], len(process["devices"])) == (None, "7", 3)
@@ -352,4 +364,4 @@ def test_file_of_version_1_is_read_whole(weft: Weft) -> None:
         for number, rail in enumerate(device["rails"]):
             first = 1000 * index + 100 * number
             assert rail["name"] == f"nic{number}"
-            assert [rail[name] for name in COUNTERS] == [*range(first, first + 10), 0]
+            assert [rail[name] for name in COUNTERS] == [*range(first, first + 10), 0, 0, 0, 0]

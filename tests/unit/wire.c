@@ -32,10 +32,10 @@ UNIT_TEST(messages_have_their_documented_layout)
 	       !memcmp(bytes, (const void *)&buffer, sizeof(bytes)));
 	EXPECT(sizeof(struct wire_header) == 12 && sizeof(struct wire_eager) == 16);
 	EXPECT(sizeof(struct wire_filled) == 20 && sizeof(struct wire_close) == 20);
-	EXPECT(offsetof(struct wire_greeting, host) == 64);
-	EXPECT(offsetof(struct wire_greeting, job_settings) == 128);
-	EXPECT(offsetof(struct wire_greeting, nics) == 324);
-	EXPECT(offsetof(struct wire_greeting, addresses) == 452);
+	EXPECT(offsetof(struct wire_greeting, host) == 76);
+	EXPECT(offsetof(struct wire_greeting, job_settings) == 140);
+	EXPECT(offsetof(struct wire_greeting, nics) == 336);
+	EXPECT(offsetof(struct wire_greeting, addresses) == 464);
 	EXPECT(sizeof(struct wire_written) == 24 && sizeof(struct wire_done) == 28);
 	EXPECT(sizeof(struct wire_stripe) == 16);
 	EXPECT(offsetof(struct wire_handle, addresses) == 30);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/json.h"
+#include "cli/stats/evidence.h"
 #include "cli/stats/metrics.h"
 
 static void write_device(struct json *json, const struct weft_stats_device *device, uint32_t index)
@@ -55,6 +56,7 @@ static void write_process(struct json *json, const struct survey *survey,
 	json_optional_string(json, "rank", stats ? stats->rank : NULL);
 	json_optional_string(json, "job", stats ? stats->job : NULL);
 	write_waits(json, survey, process);
+	evidence_write_process(json, survey, process);
 	json_begin_array(json, "devices");
 	for (uint32_t i = 0; stats && i < stats->device_count; i++)
 		write_device(json, &stats->devices[i], i);
@@ -70,6 +72,7 @@ void export_json(const struct survey *survey)
 	json_string(&json, "version", PACKAGE_VERSION);
 	json_string(&json, "host", text_of_host().text);
 	json_integer(&json, "monotonic_ms", (int64_t)(survey->time / 1000000));
+	evidence_write_host(&json);
 	json_begin_array(&json, "processes");
 	for (size_t i = 0; i < survey->count; i++)
 		write_process(&json, survey, &survey->processes[i]);

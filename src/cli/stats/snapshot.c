@@ -6,8 +6,14 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "cli/complain.h"
 
 enum { MAX_SIZE = 1 << 20, MAX_READS = 16 };
+
+/* What a process writes too often for two copies to be equal. It is taken entry by entry. */
+#define BUSY_BEGIN offsetof(struct weft_stats, updated_at)
+#define BUSY_END offsetof(struct weft_stats, devices)
+#define VERSION_1_HEAD offsetof(struct weft_stats, self)
 
 #define CLEAN(text) snapshot_clean_text(text, sizeof(text))
 
@@ -79,63 +85,139 @@ static const char *check_header(int fd, size_t size)
 	if (!version || version > WEFT_STATS_VERSION)
 		return "its counters have another format: use the weft command that came with its "
 		       "plugin";
-	return size < sizeof(struct weft_stats) || size > MAX_SIZE ? damaged : NULL;
+	return size < (version == 1 ? VERSION_1_HEAD : sizeof(struct weft_stats)) || size > MAX_SIZE
+		       ? damaged
+		       : NULL;
+}
+
+static bool is_steady(const char *one, const char *other, size_t size)
+{
+	if (((const struct weft_stats *)one)->version == 1 || size < BUSY_END)
+		return !memcmp(one, other, size);
+	return !memcmp(one, other, BUSY_BEGIN) &&
+	       !memcmp(one + BUSY_END, other + BUSY_END, size - BUSY_END);
 }
 
 /*
  * A mapping would fault if the file shrank. Two equal copies in a row show that no number was torn,
  * and no lock is shared that a stopped job could hold.
  */
-static const char *copy_steadily(int fd, char *copy, size_t size)
+static const char *copy_steadily(int fd, struct weft_stats *copies[2], size_t size)
 {
 	for (int i = 0; i < MAX_READS; i++) {
-		if (pread(fd, copy + i % 2 * size, size, 0) != (ssize_t)size)
+		if (pread(fd, copies[i % 2], size, 0) != (ssize_t)size)
 			return damaged;
-		if (i && !memcmp(copy, copy + size, size))
+		if (i && is_steady((char *)copies[0], (char *)copies[1], size))
 			return NULL;
 	}
 	return "its counters keep changing";
 }
 
-/* Version 1 lacks each rail's last counter. Returns the new size, or 0 if the old one is wrong. */
-static size_t upgrade(struct weft_stats *stats, size_t size)
+static void drop_changed_entries(struct weft_stats *stats, const struct weft_stats *other)
+{
+	stats->updated_at = MAX(stats->updated_at, other->updated_at);
+	for (int i = 0; i < WEFT_STATS_SAMPLES; i++)
+		if (memcmp(&stats->samples[i], &other->samples[i], sizeof(stats->samples[i])) != 0)
+			stats->samples[i].time = 0;
+	for (int i = 0; i < WEFT_STATS_COMMUNICATORS; i++) {
+		struct weft_stats_communicator *ours = &stats->communicators[i];
+		const struct weft_stats_communicator *theirs = &other->communicators[i];
+
+		if (memcmp(ours, theirs, offsetof(struct weft_stats_communicator, recent)) != 0)
+			ours->ranks = 0;
+		for (int j = 0; j < WEFT_STATS_RECENT; j++)
+			if (memcmp(&ours->recent[j], &theirs->recent[j], sizeof(ours->recent[j])) !=
+			    0)
+				ours->recent[j].number = 0;
+	}
+}
+
+/* A file of version 1 in today's layout, for free(); NULL if its size is wrong. */
+static struct weft_stats *upgrade(const struct weft_stats *old, size_t size)
 {
 	const size_t head = offsetof(struct weft_stats_device, rails);
 	const size_t rail = offsetof(struct weft_stats_rail, counters[WEFT_STATS_SLOWDOWNS]);
 	const size_t device = head + WEFT_STATS_RAILS * rail;
 
-	if (size != sizeof(*stats) + stats->device_count * device)
-		return 0;
-	/* From the last on, since each moves to a later place. */
-	for (uint32_t i = stats->device_count; i--;) {
-		const char *old = (const char *)stats->devices + i * device;
-		struct weft_stats_device wider = { 0 };
+	if (size != VERSION_1_HEAD + old->device_count * device)
+		return NULL;
 
-		memcpy(&wider, old, head);
+	struct weft_stats *stats =
+		must(calloc(1, sizeof(*stats) + old->device_count * sizeof(stats->devices[0])));
+
+	memcpy(stats, old, VERSION_1_HEAD);
+	for (uint32_t i = 0; i < stats->device_count; i++) {
+		const char *from = (const char *)old + VERSION_1_HEAD + i * device;
+
+		memcpy(&stats->devices[i], from, head);
 		for (size_t j = 0; j < WEFT_STATS_RAILS; j++)
-			memcpy(&wider.rails[j], old + head + j * rail, rail);
-		stats->devices[i] = wider;
+			memcpy(&stats->devices[i].rails[j], from + head + j * rail, rail);
 	}
-	return sizeof(*stats) + stats->device_count * sizeof(stats->devices[0]);
+	return stats;
 }
 
-/* The copy has room for twice its size. */
-static const char *clean(struct weft_stats *stats, size_t size, int *wait_count)
+/* Moves those in use to the front. Returns their number, or -1. */
+static int clean_conditions(struct weft_stats *stats)
 {
-	if (stats->version == 1)
-		size = upgrade(stats, size);
-	if (size != sizeof(*stats) + stats->device_count * sizeof(stats->devices[0]))
-		return damaged;
+	int count = 0;
+
+	for (int i = 0; i < WEFT_STATS_CONDITIONS; i++) {
+		struct weft_stats_condition condition = stats->conditions[i];
+
+		if (!condition.since)
+			continue;
+		if (condition.state >= WEFT_STATS_STATES ||
+		    condition.device >= stats->device_count ||
+		    condition.rail >= stats->devices[condition.device].rail_count)
+			return -1;
+		CLEAN(condition.peer_nic);
+		CLEAN(condition.peer.host);
+		stats->conditions[count++] = condition;
+	}
+	return count;
+}
+
+static void clean_texts(struct weft_stats *stats)
+{
 	CLEAN(stats->rank);
 	CLEAN(stats->job);
+	CLEAN(stats->launch);
+	CLEAN(stats->ras_address);
+	CLEAN(stats->self.host);
+	for (int i = 0; i < WEFT_STATS_SETTINGS; i++) {
+		CLEAN(stats->settings[i].name);
+		CLEAN(stats->settings[i].value);
+	}
+}
+
+static bool clean(struct weft_stats *stats, struct process *process)
+{
+	clean_texts(stats);
 	for (uint32_t i = 0; i < stats->device_count; i++)
 		if (!clean_device(&stats->devices[i]))
-			return damaged;
+			return false;
 
-	int count = clean_waits(stats);
+	int waits = clean_waits(stats), conditions = clean_conditions(stats);
 
-	*wait_count = MAX(count, 0);
-	return count < 0 ? damaged : NULL;
+	if (waits < 0 || conditions < 0)
+		return false;
+	process->wait_count = waits;
+	process->condition_count = conditions;
+	return true;
+}
+
+/* Makes one of two steady copies, for free(); NULL if the size is wrong. */
+static struct weft_stats *merge(struct weft_stats *copies[2], size_t size)
+{
+	struct weft_stats *stats = copies[0];
+
+	if (stats->version == 1)
+		return upgrade(stats, size);
+	if (size != sizeof(*stats) + stats->device_count * sizeof(stats->devices[0]))
+		return NULL;
+	drop_changed_entries(stats, copies[1]);
+	copies[0] = NULL;
+	return stats;
 }
 
 void snapshot_take(struct process *process, int fd)
@@ -149,17 +231,18 @@ void snapshot_take(struct process *process, int fd)
 		return;
 
 	size_t size = (size_t)file.st_size;
-	struct weft_stats *stats = malloc(2 * size);
+	struct weft_stats *copies[] = { must(malloc(size)), must(malloc(size)) };
 
-	if (!stats) {
-		process->problem = "there is no memory for a copy of its counters";
-		return;
-	}
-	process->problem = copy_steadily(fd, (char *)stats, size);
-	if (!process->problem)
-		process->problem = clean(stats, size, &process->wait_count);
-	if (process->problem)
-		free(stats);
-	else
+	process->problem = copy_steadily(fd, copies, size);
+
+	struct weft_stats *stats = process->problem ? NULL : merge(copies, size);
+
+	if (stats && clean(stats, process)) {
 		process->stats = stats;
+	} else {
+		process->problem = process->problem ?: damaged;
+		free(stats);
+	}
+	free(copies[0]);
+	free(copies[1]);
 }

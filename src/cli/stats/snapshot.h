@@ -4,7 +4,7 @@
 
 #include "cli/stats/survey.h"
 
-/* Sets the process's `stats`, for free(), and `wait_count`; or else its `problem`. */
+/* Sets the process's `stats`, for free(), and its counts; or else its `problem`. */
 void snapshot_take(struct process *process, int fd);
 
 /* Ends the text within its size, and replaces all that is not printable ASCII. */

@@ -92,7 +92,7 @@ static int visit(struct survey *survey, int pid, bool is_named)
 	read_state(&process);
 	/* It cannot tell what has come meanwhile, and would blame the peers that wait for it. */
 	if (process.is_stopped)
-		process.wait_count = 0;
+		process.wait_count = process.condition_count = 0;
 
 	struct process *all = reallocarray(survey->processes, survey->count + 1, sizeof(*all));
 

@@ -15,7 +15,7 @@ struct process {
 	bool is_stopped;
 	/* A copy, with printable ASCII, numbers below 2^63, and the longest waits first. */
 	struct weft_stats *stats;
-	int wait_count;
+	int wait_count, condition_count;
 	const char *problem; /* why there is no copy */
 };
 

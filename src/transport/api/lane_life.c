@@ -76,6 +76,7 @@ static struct lane *lane_allocate(struct device *device, enum traffic_class traf
 	list_init(&lane->retries);
 	list_init(&lane->conn.unmatched_hellos);
 	list_init(&lane->conn.listening);
+	list_init(&lane->conn.long_listening);
 	list_init(&lane->conn.unanswered);
 	list_init(&lane->conn.expecting);
 	list_init(&lane->under_review);

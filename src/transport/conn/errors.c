@@ -24,6 +24,8 @@ void connection_fail(struct connection *connection, struct failure failure)
 	/* A peer that has left explains any later failure, unless that is the local NIC's. */
 	if (!connection->peer_has_departed || failure_is_of_own_nic(&failure))
 		connection->errors.failure = failure;
+	connection->peer->failed_at = connection->lane->now;
+	peer_review_next(connection->lane, connection->peer);
 	connection_stop(connection);
 	handshake_queue_close(connection);
 }

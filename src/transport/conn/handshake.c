@@ -3,10 +3,9 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/identity.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "transport/conn/errors.h"
 #include "transport/conn/handshake_tx.h"
 
@@ -87,8 +86,8 @@ void handshake_receive(struct connection *connection, const void *message, size_
 
 static enum status report_mismatch(const char *peer, const char *difference, const char *fix)
 {
-	log_warn("%s (process %d) cannot work with %s: %s. Fix: %s.", text_of_host().text,
-		 (int)getpid(), peer, difference, fix);
+	log_warn("%s cannot work with %s: %s. Fix: %s.", identity_describe_self().text, peer,
+		 difference, fix);
 	return STATUS_USAGE;
 }
 

@@ -1,9 +1,8 @@
 #include "transport/conn/handshake_tx.h"
 
 #include <string.h>
-#include <unistd.h>
 
-#include "base/text.h"
+#include "base/identity.h"
 
 uint8_t greeting_own_flags(const struct connection *connection)
 {
@@ -29,6 +28,7 @@ size_t greeting_length(size_t rails, size_t address_size)
 static size_t write_greeting(const struct connection *connection, struct wire_greeting *greeting)
 {
 	const struct lane *lane = connection->lane;
+	const struct weft_stats_identity self = identity_of_self();
 	size_t size = lane->address_size;
 
 	*greeting = (struct wire_greeting){
@@ -39,7 +39,9 @@ static size_t write_greeting(const struct connection *connection, struct wire_gr
 		.address_size = (uint8_t)size,
 		.token = connection->token,
 		.lane = lane->id,
-		.process = (uint32_t)getpid(),
+		.process = self.pid,
+		.process_id = self.id,
+		.rank = self.rank,
 		.max_transfer = greeting_own_max_transfer(lane),
 		.stream = connection->params.stream,
 		.eager_limit = connection->params.eager_limit,
@@ -50,7 +52,7 @@ static size_t write_greeting(const struct connection *connection, struct wire_gr
 		.job_settings = connection->communicator->job_settings,
 	};
 	greeting->header.count = (uint8_t)lane->iface_count;
-	memcpy(greeting->host, text_of_host().text, sizeof(greeting->host));
+	memcpy(greeting->host, self.host, sizeof(greeting->host));
 	for (size_t i = 0; i < (size_t)lane->iface_count; i++) {
 		memcpy(&greeting->addresses[2 * i * size], lane->ifaces[i].control.address, size);
 		memcpy(&greeting->addresses[(2 * i + 1) * size],

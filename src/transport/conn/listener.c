@@ -1,10 +1,9 @@
 #include "transport/conn/listener.h"
 
 #include <string.h>
-#include <unistd.h>
 
+#include "base/identity.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "transport/conn/handshake.h"
 #include "transport/conn/handshake_tx.h"
 #include "transport/conn/lifecycle.h"
@@ -134,14 +133,22 @@ void listeners_warn_of_long_wait(struct lane *lane, uint64_t now)
 
 	if (!listener || !lane_wait_is_long(lane, listener->since, now))
 		return;
-	log_warn("%s (process %d) has waited %d s on %s for a peer to connect. That rank may be "
+	log_warn("%s has waited %d s on %s for a peer to connect. That rank may be "
 		 "slow, have failed or be unable to get through: look at the others' logs. Or it "
 		 "has chosen another algorithm: give all ranks the same NCCL_ALGO and tuner.%s%s",
-		 text_of_host().text, (int)getpid(), (int)((now - listener->since) / SECOND),
+		 identity_describe_self().text, (int)((now - listener->since) / SECOND),
 		 lane->device->name, lane->conn.difference ? " " : "",
 		 lane->conn.difference ? lane->conn.difference : "");
 	while (!list_is_empty(&lane->conn.listening))
-		list_pop(&lane->conn.listening);
+		list_append(&lane->conn.long_listening, list_pop(&lane->conn.listening));
+}
+
+uint64_t listeners_waiting_since(const struct lane *lane)
+{
+	const struct listener *listener =
+		oldest(&lane->conn.long_listening) ?: oldest(&lane->conn.listening);
+
+	return listener ? listener->since : 0;
 }
 
 void listeners_review(struct lane *lane)

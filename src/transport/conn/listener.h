@@ -9,7 +9,7 @@ struct listener {
 	const struct communicator *communicator;
 	uint64_t id;      /* what NCCL knows it by */
 	uint64_t token;   /* what peers know it by */
-	struct list link; /* in lane->conn.listening or lane->conn.unanswered */
+	struct list link; /* in one of the lists of listeners in lane->conn */
 	uint64_t since;   /* when it was put there */
 	bool has_hello, is_spent;
 	enum status failure;           /* already logged */
@@ -25,6 +25,9 @@ void listener_begin(struct listener *listener);
  * which a poll must not do. Returns whether it has kept the rx buffer too.
  */
 bool listener_receive(struct lane *lane, struct operation *rx);
+
+/* Since when the oldest listener has had no HELLO; 0 if there is none. */
+uint64_t listeners_waiting_since(const struct lane *lane);
 
 /* None of the rest is for the data path. */
 

@@ -37,6 +37,7 @@ struct lane_conn {
 
 	struct slots listeners;
 	struct list listening;        /* listeners that have had no HELLO, oldest first */
+	struct list long_listening;   /* the same, once the log has named their wait */
 	struct list unanswered;       /* listeners whose HELLO waits for accept, oldest first */
 	struct list unmatched_hellos; /* rx buffers with a HELLO that no listener wants */
 	const char *difference; /* the latest difference in job settings that any peer has shown */
@@ -54,14 +55,29 @@ struct wait {
 	struct route *route; /* of that connection's control messages */
 	uint64_t since;
 	const char *what; /* completes "waits for ... the peer"; NULL if it is only watched */
+	enum weft_stats_state state; /* RECEIVING or SENDING */
+};
+
+enum { MAX_PATH_CONDITIONS = 4, MAX_PEER_CONDITIONS = 3 };
+/* Those, the longest wait to receive, and that of the listeners. */
+enum { MAX_CONDITIONS = MAX_PATH_CONDITIONS + MAX_PEER_CONDITIONS + 2 };
+
+struct condition {
+	const struct route *route; /* NULL for none */
+	uint64_t since;
+	enum weft_stats_state state;
 };
 
 struct lane_progress {
 	struct {
-		struct wait longest_wait;
+		struct wait longest_wait, longest_receive;
 		/* peers that the log has named for a wait which still lasts */
 		unsigned int named_waits;
 	} timer;
+	/* The most telling of those that the latest tick has found. */
+	struct {
+		struct condition of_paths[MAX_PATH_CONDITIONS], of_peers[MAX_PEER_CONDITIONS];
+	} conditions;
 	struct {
 		uint64_t deadline; /* 0 if no write may be stuck */
 		struct failure failure;
@@ -71,6 +87,8 @@ struct lane_progress {
 		uint64_t counters[MAX_RAILS][WEFT_STATS_COUNTERS];
 		uint64_t connections, requests;
 		struct weft_stats_wait *wait;
+		struct weft_stats_condition *conditions[MAX_CONDITIONS];
+		uint64_t sampled_at;
 	} stats;
 };
 

@@ -106,6 +106,7 @@ int peer_find_or_add(struct lane *lane, uint64_t id, const struct addresses *add
 	list_init(&peer->in_review);
 	memcpy(peer->address, addresses->of_rail[0], lane->address_size);
 	snprintf(peer->name, sizeof(peer->name), "a peer that has not answered yet");
+	peer->identity.rank = -1;
 	hash_insert(&lane->peers, &peer->node, id);
 	*reached = peer;
 	return 0;
@@ -121,8 +122,11 @@ int peer_of_greeting(struct lane *lane, const struct wire_greeting *greeting, st
 
 void peer_set_name(struct peer *peer, const struct wire_greeting *greeting)
 {
-	snprintf(peer->name, sizeof(peer->name), "%.*s (process %u)", (int)sizeof(greeting->host),
-		 greeting->host, greeting->process);
+	peer->identity = (struct weft_stats_identity){ .id = greeting->process_id,
+						       .pid = greeting->process,
+						       .rank = greeting->rank };
+	memcpy(peer->identity.host, greeting->host, sizeof(greeting->host));
+	memcpy(peer->name, identity_describe(&peer->identity).text, sizeof(peer->name));
 	for (int rail = 0; rail < MAX_RAILS; rail++)
 		memcpy(peer->nics[rail], greeting->nics[rail], WIRE_NIC_NAME);
 }

@@ -7,6 +7,7 @@
 #ifndef WEFT_TRANSPORT_LANE_PEER_H
 #define WEFT_TRANSPORT_LANE_PEER_H
 
+#include "base/identity.h"
 #include "transport/lane/lane.h"
 #include "wire/addresses.h"
 
@@ -113,8 +114,12 @@ struct peer {
 	uint64_t tcp_checked_at;
 	int tcp_answer;
 
-	/* For the log. */
-	char name[96];
+	/* When one of its connections last failed; 0 once the timer finds none that has. */
+	uint64_t failed_at;
+
+	/* For the log and the stats file. */
+	struct weft_stats_identity identity;
+	char name[IDENTITY_TEXT];
 	char nics[MAX_RAILS][WIRE_NIC_NAME + 1];
 	/*
 	 * Sentences that name the job settings in which it differs, if that harms only some jobs.

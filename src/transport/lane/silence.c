@@ -2,10 +2,9 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
+#include "base/identity.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "transport/lane/keepalive.h"
 
 /*
@@ -53,9 +52,9 @@ static void announce(struct lane *lane, const struct route *route)
 	describe(route, evidence, sizeof(evidence));
 	if (timeout)
 		snprintf(limit, sizeof(limit), " for up to %" PRIu64 " s", timeout);
-	log_warn("%s (process %d) gets no answer from %s: %s This may pass, so the job waits%s "
+	log_warn("%s gets no answer from %s: %s This may pass, so the job waits%s "
 		 "(WEFT_PEER_TIMEOUT).",
-		 text_of_host().text, (int)getpid(), route->peer->name, evidence, limit);
+		 identity_describe_self().text, route->peer->name, evidence, limit);
 }
 
 static void forget(struct lane *lane, struct peer *peer)
@@ -103,7 +102,7 @@ void silence_note_lost_close(const struct lane *lane, struct peer *peer)
 	if (lane->failure.cause || peer->loss_is_reported)
 		return;
 	peer->loss_is_reported = true;
-	log_warn("%s (process %d) cannot tell %s that a connection has closed, as it gets no "
+	log_warn("%s cannot tell %s that a connection has closed, as it gets no "
 		 "answer. If that rank still runs and waits for this one, it hangs.",
-		 text_of_host().text, (int)getpid(), peer->name);
+		 identity_describe_self().text, peer->name);
 }

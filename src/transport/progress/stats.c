@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "host/stats_file.h"
+#include "transport/progress/conditions.h"
 #include "transport/rma/group.h"
 
 /* Lanes share their device's entry, so each adds only its change. Returns whether there was one. */
@@ -116,6 +117,12 @@ void stats_publish(struct lane *lane)
 		publish_wait(lane, stats);
 	else
 		withdraw_wait(lane, stats);
+	if (lane->closed)
+		conditions_withdraw(lane, stats);
+	else
+		conditions_publish(lane, stats, (uint16_t)device_index(lane));
+	__atomic_store_n(&stats->updated_at, lane->closed ? clock_ns() : lane->now,
+			 __ATOMIC_RELAXED);
 }
 
 void stats_withdraw(struct lane *lane)
@@ -126,4 +133,5 @@ void stats_withdraw(struct lane *lane)
 		return;
 	publish_counts(lane, &stats->devices[device_index(lane)], 0, 0);
 	withdraw_wait(lane, stats);
+	conditions_withdraw(lane, stats);
 }

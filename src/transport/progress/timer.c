@@ -1,10 +1,9 @@
 #include "transport/progress/timer.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
+#include "base/identity.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "transport/failover/copy_retry.h"
 #include "transport/failover/divert.h"
 #include "transport/failover/flush_retry.h"
@@ -13,6 +12,7 @@
 #include "transport/lane/keepalive.h"
 #include "transport/p2p/receiver.h"
 #include "transport/p2p/sender.h"
+#include "transport/progress/conditions.h"
 #include "transport/progress/stats.h"
 #include "transport/rma/link.h"
 
@@ -32,7 +32,14 @@ static uint64_t progress_of(const struct connection *connection)
 				      : receiver->arrived + receiver->finished_flushes);
 }
 
-static void note_wait(struct lane *lane, struct connection *connection, const char *what)
+static void keep_longer(struct wait *longest, const struct wait *wait)
+{
+	if (!longest->peer || wait->since < longest->since)
+		*longest = *wait;
+}
+
+static void note_wait(struct lane *lane, struct connection *connection, const char *what,
+		      enum weft_stats_state state)
 {
 	struct peer *peer = connection->peer;
 	uint64_t progress = progress_of(connection);
@@ -43,9 +50,12 @@ static void note_wait(struct lane *lane, struct connection *connection, const ch
 		connection->wait.progress = progress;
 		connection->wait.since = lane->now;
 	}
-	if (!peer->wait.peer || connection->wait.since < peer->wait.since)
-		peer->wait =
-			(struct wait){ peer, connection->control, connection->wait.since, what };
+
+	const struct wait wait = { peer, connection->control, connection->wait.since, what, state };
+
+	keep_longer(&peer->wait, &wait);
+	if (what && state == WEFT_STATS_RECEIVING)
+		keep_longer(&lane->progress.timer.longest_receive, &wait);
 	peer_review_next(lane, peer);
 }
 
@@ -58,7 +68,8 @@ static void note_request(struct lane *lane, struct request *request)
 		  request->kind == REQUEST_SEND ? "a send to arrive at"
 		  : is_flush                    ? "its own NIC, to flush a message from"
 		  : request->rx                 ? "its own NIC, to copy a message from"
-						: "a message from");
+						: "a message from",
+		  request->kind == REQUEST_SEND ? WEFT_STATS_SENDING : WEFT_STATS_RECEIVING);
 	if (!lane->failover || connection->has_failed)
 		return;
 	if (is_flush)
@@ -84,7 +95,7 @@ static void note_links(struct lane *lane)
 		const char *what = link_describe_wait(link_of(connection));
 
 		if (!connection->is_ending && (what || link_of(connection)->is_watched))
-			note_wait(lane, connection, what);
+			note_wait(lane, connection, what, WEFT_STATS_RECEIVING);
 		else
 			list_remove(node);
 	}
@@ -96,10 +107,11 @@ static void note_expectations(struct lane *lane)
 		struct connection *connection = owner_of(node, struct connection, in_expecting);
 
 		if (!connection->is_ending && !connection->is_established)
-			note_wait(lane, connection, "the handshake with");
+			note_wait(lane, connection, "the handshake with", WEFT_STATS_SENDING);
 		else if (!connection->is_ending && connection->is_sender &&
 			 sender_of(connection)->started_at_wait == sender_of(connection)->started)
-			note_wait(lane, connection, "a receive to be posted by");
+			note_wait(lane, connection, "a receive to be posted by",
+				  WEFT_STATS_SENDING);
 		else
 			list_remove(node);
 	}
@@ -129,8 +141,8 @@ static void warn_of_long_wait(struct lane *lane, struct peer *peer)
 		return;
 	peer->wait_is_named = peer->difference_is_named = true;
 	lane->progress.timer.named_waits++;
-	log_warn("%s (process %d) has waited %" PRIu64 " s on %s for %s %s. %s%s%s",
-		 text_of_host().text, (int)getpid(), (lane->now - wait->since) / SECOND,
+	log_warn("%s has waited %" PRIu64 " s on %s for %s %s. %s%s%s",
+		 identity_describe_self().text, (lane->now - wait->since) / SECOND,
 		 wait->route->iface->rail->name, wait->what, peer->name,
 		 keepalive_diagnosis(lane, peer), peer->difference ? " " : "",
 		 peer->difference ? peer->difference : "");
@@ -143,17 +155,15 @@ static bool review_peers(struct lane *lane)
 	struct list served;
 
 	list_init(&served);
-	lane->progress.timer.longest_wait = (struct wait){ 0 };
 	list_for_each_safe(node, &lane->under_review) {
 		struct peer *peer = owner_of(node, struct peer, in_review);
 		unsigned int spent = allowance.total;
 		bool stays = lane->policy->review_peer(lane, peer, &allowance);
 
 		warn_of_long_wait(lane, peer);
-		if (peer->wait.peer && peer->wait.what &&
-		    (!lane->progress.timer.longest_wait.peer ||
-		     peer->wait.since < lane->progress.timer.longest_wait.since))
-			lane->progress.timer.longest_wait = peer->wait;
+		if (peer->wait.peer && peer->wait.what)
+			keep_longer(&lane->progress.timer.longest_wait, &peer->wait);
+		stays |= conditions_note(lane, peer);
 		stays |= peer->wait.peer != NULL;
 		peer->wait.peer = NULL;
 		if (!stays || allowance.total != spent)
@@ -176,6 +186,9 @@ void timer_tick(struct lane *lane)
 		return;
 	lane->tick_length = MIN(now - lane->now, LONGEST_TICK);
 	lane->now = now;
+	lane->progress.timer.longest_wait = lane->progress.timer.longest_receive =
+		(struct wait){ 0 };
+	conditions_clear(lane);
 	note_requests(lane);
 	if (lane->rma)
 		note_links(lane);
