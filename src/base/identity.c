@@ -54,9 +54,9 @@ static void name_launch(char *name, size_t size)
 		snprintf(name, size, "%.32s.%.32s", value_of("SLURM_JOB_ID"), step);
 }
 
-void launch_read(struct launch *launch)
+void launch_info_read(struct launch_info *launch)
 {
-	*launch = (struct launch){
+	*launch = (struct launch_info){
 		.rank = "",
 		.job = environment_get("SLURM_JOB_ID") ?: value_of("TORCHELASTIC_RUN_ID"),
 	};
@@ -71,9 +71,9 @@ void launch_read(struct launch *launch)
 
 void identity_read(void)
 {
-	struct launch launch;
+	struct launch_info launch;
 
-	launch_read(&launch);
+	launch_info_read(&launch);
 	own_rank = number_in(launch.rank);
 	if (!salt)
 		salt = random_bits();

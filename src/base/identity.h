@@ -24,12 +24,12 @@ struct identity_text identity_describe(const struct weft_stats_identity *identit
 struct identity_text identity_describe_self(void);
 
 /* What the launcher's variables say. A text is empty, and a number 0, where they say nothing. */
-struct launch {
+struct launch_info {
 	const char *rank, *job;
 	uint32_t ranks;
 	char name[128]; /* tells this launch from others, also within one job of the scheduler */
 };
 
-void launch_read(struct launch *launch);
+void launch_info_read(struct launch_info *launch);
 
 #endif

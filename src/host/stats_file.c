@@ -25,9 +25,9 @@ static atomic_uint samples_taken, communicators_made;
 
 static void describe_process(struct weft_stats *stats)
 {
-	struct launch launch;
+	struct launch_info launch;
 
-	launch_read(&launch);
+	launch_info_read(&launch);
 	snprintf(stats->rank, sizeof(stats->rank), "%s", launch.rank);
 	snprintf(stats->job, sizeof(stats->job), "%s", launch.job);
 	memcpy(stats->launch, launch.name, sizeof(stats->launch));
