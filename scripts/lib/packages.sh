@@ -20,6 +20,9 @@ is_installed() {
 		;;
 	gcc-aarch64-linux-gnu) command -v aarch64-linux-gnu-gcc ;;
 	systemd) command -v systemd-analyze ;;
+	iproute2) command -v ss ;;
+	openssh-server) command -v sshd ;;
+	procps) command -v ps ;;
 	qemu-user) command -v qemu-aarch64 ;;
 	python3-pip) python3 -m pip --version ;;
 	*) command -v "$1" ;;

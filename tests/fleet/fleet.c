@@ -4,6 +4,7 @@
  *        fleet [OPTION...] all WORD...      runs weft with those arguments on every host
  *        fleet [OPTION...] pairs WORD...    the same, with the number of the task as a last
  *                                           argument, and with tasks that start two by two
+ *        fleet [OPTION...] twice WORD...    as pairs, but with both tasks of a pair on one host
  *
  * Each answer is a line of fields parted by tabs: host, status, whether it timed out, the length
  * of the output, the output in hexadecimal unless it is over 1 MiB, and the ending.
@@ -30,16 +31,16 @@ static void print_answer(void *fleet, const struct fleet_answer *answer)
 	fflush(stdout);
 }
 
-static void run_pairs(struct fleet *fleet, const char *const *arguments)
+static void run_pairs(struct fleet *fleet, const char *const *arguments, size_t per_host)
 {
-	size_t count = fleet_size(fleet);
+	size_t count = per_host * fleet_size(fleet);
 	struct fleet_task *tasks = must(calloc(count, sizeof(*tasks)));
 	struct words *lines = must(calloc(count, sizeof(*lines)));
 
 	for (size_t i = 0; i < count; i++) {
 		words_add_list(&lines[i], arguments);
 		words_add_format(&lines[i], "%zu", i);
-		tasks[i] = (struct fleet_task){ i, words_list(&lines[i]), i % 2 == 0 };
+		tasks[i] = (struct fleet_task){ i / per_host, words_list(&lines[i]), i % 2 == 0 };
 	}
 	fleet_run(fleet, tasks, count, "Pairing", print_answer, fleet);
 	for (size_t i = 0; i < count; i++)
@@ -68,7 +69,9 @@ static void act(struct fleet *fleet, const char *const *words)
 	if (strcmp(words[0], "all") == 0)
 		fleet_run_all(fleet, words + 1, "Asking", print_answer, fleet);
 	else if (strcmp(words[0], "pairs") == 0)
-		run_pairs(fleet, words + 1);
+		run_pairs(fleet, words + 1, 1);
+	else if (strcmp(words[0], "twice") == 0)
+		run_pairs(fleet, words + 1, 2);
 	else if (strcmp(words[0], "fold") == 0)
 		print_folded(fleet);
 	else

@@ -25,12 +25,13 @@ exit
 """
 UNSHARE = ("unshare", "--uts", "--pid", "--mount-proc", "--fork", "--kill-child")
 
-# A file with the host's name holds the pid of its first process, or the word "silent".
+# A file with the host's name holds the pid of its first process and any --net, or else "silent".
 LAUNCHER = """#!/bin/sh
-{{ read -r pid <{folder}/"$1"; }} 2>/dev/null || {{ echo "$1: No route to host" >&2; exit 255; }}
+{{ read -r pid network <{folder}/"$1"; }} 2>/dev/null ||
+    {{ echo "$1: No route to host" >&2; exit 255; }}
 [ "$pid" != silent ] || exec sleep 3600
 shift
-exec nsenter --target "$pid" {user} --uts --pid --mount --wd="$PWD" -- "$@"
+exec nsenter --target "$pid" {user} $network --uts --pid --mount --wd="$PWD" -- "$@"
 """
 
 
@@ -60,16 +61,17 @@ class Hosts:
         """The options by which the weft command reaches them all."""
         return ["--hosts", ",".join(self.names), "--launcher", self.launcher]
 
-    def add(self, name):
+    def add(self, name, has_own_network=False):
         user = [] if self._is_root else ["--map-root-user"]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        command = [*UNSHARE, *user, "sh", "-c", INIT, "init", name]
+        network = ["--net"] if has_own_network else []
+        command = [*UNSHARE, *user, *network, "sh", "-c", INIT, "init", name]
         holder = subprocess.Popen(command, text=True, **pipes)
         if holder.stdout.readline() != "up\n":
             pytest.skip(f"this machine allows no namespaces: {holder.communicate()[1]}")
         self.names.append(name)
         self._holders[name] = holder
-        (self._folder / name).write_text(f"{children_of(holder.pid)[0]}\n")
+        (self._folder / name).write_text(f"{children_of(holder.pid)[0]} {' '.join(network)}\n")
 
     def enter(self, name):
         """The words to put before a command, so that it runs on that host."""

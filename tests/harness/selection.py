@@ -15,7 +15,16 @@ STAGES = (
     ("orders", "releases", "stack", "dropin", "gpu", "model", "destdir", "demo", "cli", "scripts"),
     ("hwloc",),
 )
-ONLY_WHEN_NAMED = ("outages_long", "machines", "tarball", "clone", "deb", "rpm", "aarch64")
+ONLY_WHEN_NAMED = (
+    "outages_long",
+    "machines",
+    "launchers",
+    "tarball",
+    "clone",
+    "deb",
+    "rpm",
+    "aarch64",
+)
 STAGE_OF = {suite: stage for stage, suites in enumerate(STAGES) for suite in suites}
 SUITES = sorted([*STAGE_OF, *ONLY_WHEN_NAMED])
 

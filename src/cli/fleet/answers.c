@@ -60,9 +60,13 @@ void answers_add_output(struct answers *answers, size_t task, const char *bytes,
 /* Lines that programs add to their real complaint, or print in any case. */
 static bool is_filler(const char *line)
 {
-	static const char *const fillers[] = { "command terminated with exit code",
-					       "Defaulted container", "Try '",
-					       "Warning: Permanently added" };
+	static const char *const fillers[] = {
+		"command terminated with exit code",
+		"Defaulted container",
+		"Try '",
+		"Warning: Permanently added",
+		"srun: cluster configuration lacks support",
+	};
 
 	for (size_t i = 0; i < LENGTH(fillers); i++)
 		if (strncmp(line, fillers[i], strlen(fillers[i])) == 0)

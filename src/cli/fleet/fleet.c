@@ -14,6 +14,24 @@ struct fleet {
 	int timeout, parallel;
 };
 
+/* Runs a command on this host, and frees it. */
+static void ask(const struct fleet *fleet, struct words *command, fleet_listener listener,
+		void *context)
+{
+	struct fleet_options options = { .remote_command = command->items[0] };
+	struct fleet_task task = { .arguments = words_list(command) + 1 };
+	struct launcher here = { .kind = LAUNCHER_NONE };
+	struct run_plan plan = { &here, command->items, "Finding the hosts", fleet->timeout, 1 };
+	struct answers answers;
+
+	launcher_prepare(&here, &options, fleet->timeout);
+	answers_init(&answers, &task, 1, listener, context);
+	run_tasks(&plan, &answers);
+	answers_free(&answers);
+	launcher_free(&here);
+	words_free(command);
+}
+
 struct listing {
 	struct host_list *hosts;
 	const char *program;
@@ -31,22 +49,11 @@ static void take_listing(void *context, const struct fleet_answer *answer)
 		listing->err = host_list_add(listing->hosts, answer->output, listing->program);
 }
 
-/* Adds the hosts that a command prints, and frees the command. */
 static int ask_for_hosts(struct fleet *fleet, struct words *command)
 {
-	struct fleet_options options = { .remote_command = command->items[0] };
-	struct fleet_task task = { .arguments = words_list(command) + 1 };
 	struct listing listing = { &fleet->hosts, command->items[0], 0 };
-	struct launcher here = { .kind = LAUNCHER_NONE };
-	struct run_plan plan = { &here, command->items, "Finding the hosts", fleet->timeout, 1 };
-	struct answers answers;
 
-	launcher_prepare(&here, &options, fleet->timeout);
-	answers_init(&answers, &task, 1, take_listing, &listing);
-	run_tasks(&plan, &answers);
-	answers_free(&answers);
-	launcher_free(&here);
-	words_free(command);
+	ask(fleet, command, take_listing, &listing);
 	return listing.err;
 }
 
@@ -104,10 +111,29 @@ static int find_hosts(struct fleet *fleet, const struct fleet_options *options)
 	return 0;
 }
 
+static void take_job(void *launcher, const struct fleet_answer *answer)
+{
+	((struct launcher *)launcher)->gpus_per_node = srun_gpus_per_node(answer->output);
+}
+
+/*
+ * A step that asks for no GPUs inherits the job's request. With --gpus-per-task it would see only
+ * one task's, and with --gpus it would be refused. If scontrol fails, srun will say why.
+ */
+static void find_job_gpus(struct fleet *fleet)
+{
+	struct words command = { 0 };
+
+	words_add_each(&command, "scontrol", "--details", "show", "job", srun_job_id());
+	ask(fleet, &command, take_job, &fleet->launcher);
+}
+
 static int prepare(struct fleet *fleet, const struct fleet_options *options)
 {
 	if (launcher_choose(&fleet->launcher, options) || find_hosts(fleet, options))
 		return -1;
+	if (fleet->launcher.kind == LAUNCHER_SRUN && srun_job_id())
+		find_job_gpus(fleet);
 	launcher_prepare(&fleet->launcher, options, fleet->timeout);
 	for (size_t host = 0; host < fleet_size(fleet); host++)
 		if (launcher_check_host(&fleet->launcher, fleet_name(fleet, host)))

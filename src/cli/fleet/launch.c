@@ -49,9 +49,17 @@ static void take_record(struct launch *launch, size_t index, char *text)
 		launch->has_begun[index] = true;
 	else if (record.kind == SRUN_OUTPUT && launch->has_begun[index])
 		answers_add_output(launch->answers, task, text, record.length);
+	else if (record.kind == SRUN_REMARK)
+		answers_add_remark(launch->answers, task, record.remark);
 	else if (record.kind == SRUN_ENDED)
 		answers_give(launch->answers, task, record.status, "weft exited with status %d",
 			     record.status);
+}
+
+/* srun's first error names the cause, and those after it only the consequences. */
+static bool has_error(const struct answer *answer)
+{
+	return answer->remark && strstr(answer->remark, "error: ");
 }
 
 static void take_srun_line(struct launch *launch, enum stream stream, char *line)
@@ -63,8 +71,7 @@ static void take_srun_line(struct launch *launch, enum stream stream, char *line
 		take_record(launch, index, text);
 	else if (text)
 		answers_add_remark(launch->answers, launch->tasks[index], text);
-	/* srun's first complaint names the cause, and those after it only the consequences. */
-	else if (launch->count == 1 && !launch->answers->items[launch->tasks[0]].remark)
+	else if (launch->count == 1 && !has_error(&launch->answers->items[launch->tasks[0]]))
 		answers_add_remark(launch->answers, launch->tasks[0], line);
 }
 

@@ -61,13 +61,14 @@ int launcher_choose(struct launcher *launcher, const struct fleet_options *optio
 	return 0;
 }
 
-/* The first value of an option holds, so these go before the user's. */
-static void add_ssh(struct launcher *launcher)
+/* These go before the user's. In ssh the first value of an option holds, and in srun the last. */
+static void add_first_options(struct launcher *launcher)
 {
-	words_add_each(&launcher->prefix, launcher->given.items[0], "-T", "-x", "-o",
-		       "BatchMode=yes");
-	words_add_list(&launcher->prefix, words_list(&launcher->given) + 1);
-	launcher->has_remote_shell = true;
+	launcher->has_remote_shell = is_program(launcher, "ssh");
+	if (launcher->has_remote_shell)
+		words_add_each(&launcher->prefix, "-T", "-x", "-o", "BatchMode=yes");
+	if (launcher->gpus_per_node)
+		words_add_format(&launcher->prefix, "--gres=gpu:%lu", launcher->gpus_per_node);
 }
 
 static void add_kubectl_exec(struct words *prefix, const struct fleet_options *options)
@@ -82,11 +83,11 @@ static void add_kubectl_exec(struct words *prefix, const struct fleet_options *o
 
 static void make_prefix(struct launcher *launcher, const struct fleet_options *options)
 {
-	if (is_program(launcher, "ssh"))
-		add_ssh(launcher);
-	else
-		words_add_list(&launcher->prefix, words_list(&launcher->given));
-
+	if (launcher->kind == LAUNCHER_NONE)
+		return;
+	words_add(&launcher->prefix, launcher->given.items[0]);
+	add_first_options(launcher);
+	words_add_list(&launcher->prefix, words_list(&launcher->given) + 1);
 	if (launcher->kind == LAUNCHER_SSH)
 		words_add_each(&launcher->prefix, "--", HOST_MARK);
 	else if (launcher->kind == LAUNCHER_KUBECTL)

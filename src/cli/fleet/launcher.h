@@ -21,7 +21,8 @@ struct launcher {
 	struct words prefix;  /* all that comes before the remote command; {} is the host */
 	struct words command; /* the remote command, which a task's arguments follow */
 	struct words environment;
-	bool has_remote_shell; /* a shell parses the remote command */
+	unsigned long gpus_per_node; /* for srun to ask for, unless 0 */
+	bool has_remote_shell;       /* a shell parses the remote command */
 	bool needs_plain_names;
 };
 

@@ -1,13 +1,15 @@
 #include "cli/fleet/srun.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/macros.h"
 #include "base/parse.h"
 
-/* Neither can be taken for base64. */
+/* None can be taken for base64. */
 #define BEGUN "weft-begun"
+#define REMARK "weft-remark "
 #define ENDED "weft-ended "
 
 static const char *variable_if_set(const char *name)
@@ -49,6 +51,34 @@ bool srun_keeps_variable(const char *variable)
 	return !starts_with(variable, "SLURM_") && !starts_with(variable, "SRUN_");
 }
 
+/* From a list such as "gpu:a100:2(IDX:0,3),gpu:h100:4(IDX:4-7),nic:1", up to the next space. */
+static unsigned long count_gpus(const char *list)
+{
+	unsigned long total = 0;
+
+	while (*list && !strchr(" \n", *list)) {
+		size_t length = strcspn(list, "(, \n");
+
+		if (starts_with(list, "gpu:"))
+			total += strtoul((char *)memrchr(list, ':', length) + 1, NULL, 10);
+		list += length;
+		list += strspn(list, "(,");
+	}
+	return total;
+}
+
+unsigned long srun_gpus_per_node(const char *job)
+{
+	static const char field[] = " GRES=";
+	unsigned long fewest = ULONG_MAX;
+
+	while ((job = strstr(job, field))) {
+		job += strlen(field);
+		fewest = MIN(fewest, count_gpus(job));
+	}
+	return fewest == ULONG_MAX ? 0 : fewest;
+}
+
 static void print_script(FILE *out, const struct words *command, const struct srun_task *tasks,
 			 size_t count)
 {
@@ -58,11 +88,11 @@ static void print_script(FILE *out, const struct words *command, const struct sr
 		words_print_quoted(out, tasks[i].arguments);
 		fputs(";;\n", out);
 	}
-	/* The status leaves the pipeline by descriptor 4, and is printed after the last output. */
-	fputs("esac\necho " BEGUN "\nexec 3>&1\nstatus=$({ {", out);
+	/* base64 holds descriptor 4 too, so tail prints only after the last of the output. */
+	fputs("esac\necho " BEGUN "\nexec 3>&1\n{ {", out);
 	words_print_quoted(out, words_list(command));
-	fputs(" \"$@\" 3>&- 4>&-; echo $? >&4; } | base64 >&3; } 4>&1)\n"
-	      "echo " ENDED "$status",
+	fputs(" \"$@\" 2>&4 3>&- 4>&-; printf '\\n%s\\n' $? >&4; } | base64 >&3; } 4>&1 |\n"
+	      "tail -n 8 | cut -b -400 | sed '$!s/^/" REMARK "/; $s/^/" ENDED "/'",
 	      out);
 }
 
@@ -124,6 +154,8 @@ struct srun_record srun_read_record(char *text)
 
 	if (strcmp(text, BEGUN) == 0)
 		return (struct srun_record){ .kind = SRUN_BEGUN };
+	if (starts_with(text, REMARK))
+		return (struct srun_record){ .kind = SRUN_REMARK, .remark = text + strlen(REMARK) };
 	if (starts_with(text, ENDED) && parse_number(text + strlen(ENDED), &status))
 		return (struct srun_record){ .kind = SRUN_ENDED, .status = (uint8_t)status };
 	return decode_base64(text);
