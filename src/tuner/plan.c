@@ -8,7 +8,7 @@
 /* A table's row for this number of nodes. */
 struct ladder {
 	const struct table *table;
-	uint64_t ends[MAX_COLUMNS];
+	struct row row;
 };
 
 struct plan {
@@ -33,21 +33,20 @@ static uint64_t interpolate(uint64_t before, uint64_t after, uint64_t position, 
 	return (before * (span - position) + after * position) / span;
 }
 
-static struct ladder ladder_for(const struct tables *tables, const struct table *table,
-				size_t nodes)
+struct row plan_row(const struct tables *tables, const struct table *table, size_t nodes)
 {
 	const struct row *row = &tables->rows[table->first_row];
-	struct ladder ladder = { .table = table };
+	struct row result = { .least_nodes = nodes, .most_nodes = nodes };
 
 	while (row->most_nodes < nodes)
 		row++;
 	for (uint32_t i = 0; i < table->column_count; i++)
-		ladder.ends[i] = nodes >= row->least_nodes
+		result.ends[i] = nodes >= row->least_nodes
 					 ? row->ends[i]
 					 : interpolate(row[-1].ends[i], row->ends[i],
 						       nodes - row[-1].most_nodes,
 						       row->least_nodes - row[-1].most_nodes);
-	return ladder;
+	return result;
 }
 
 enum status plan_make(const struct tables *tables, size_t ranks, size_t nodes,
@@ -73,14 +72,15 @@ enum status plan_make(const struct tables *tables, size_t ranks, size_t nodes,
 	(*plan)->nodes = nodes;
 	(*plan)->count = count;
 	for (size_t i = 0; i < count; i++)
-		(*plan)->ladders[i] = ladder_for(tables, found[i], nodes);
+		(*plan)->ladders[i] =
+			(struct ladder){ found[i], plan_row(tables, found[i], nodes) };
 	return STATUS_OK;
 }
 
 static uint32_t climb(const struct ladder *ladder, uint64_t bytes)
 {
 	for (uint32_t i = 0; i < ladder->table->column_count; i++)
-		if (bytes < ladder->ends[i])
+		if (bytes < ladder->row.ends[i])
 			return ladder->table->answers[i];
 	return LEAVE_TO_NCCL;
 }

@@ -17,6 +17,9 @@ enum status plan_make(const struct tables *tables, size_t ranks, size_t nodes,
 /* LEAVE_TO_NCCL where there is no answer. The plan may be NULL. */
 uint32_t plan_answer(const struct plan *plan, struct question question, uint64_t bytes);
 
+/* The row that a table gives a number of nodes within its range, interpolated if need be. */
+struct row plan_row(const struct tables *tables, const struct table *table, size_t nodes);
+
 bool plan_spans_nodes(const struct plan *plan);
 
 #endif

@@ -39,6 +39,38 @@ static const struct method_name {
 	{ "pat/simple", PAT, SIMPLE, ONLY(ALL_GATHER) | ONLY(REDUCE_SCATTER) },
 };
 
+const char *topic_name(enum topic topic)
+{
+	return topic_names[topic];
+}
+
+const char *collective_name(enum collective collective)
+{
+	return collective_names[collective];
+}
+
+static const struct method_name *find_method(uint32_t method)
+{
+	for (size_t i = 0; i < LENGTH(method_names); i++)
+		if (method == method_of(method_names[i].algorithm, method_names[i].protocol))
+			return &method_names[i];
+	return NULL;
+}
+
+const char *method_name(uint32_t method)
+{
+	const struct method_name *known = find_method(method);
+
+	return known ? known->name : NULL;
+}
+
+bool method_serves(uint32_t method, enum collective collective)
+{
+	const struct method_name *known = find_method(method);
+
+	return known && known->collectives & ONLY(collective);
+}
+
 struct parser {
 	struct tables *tables;
 	struct table_filter filter;

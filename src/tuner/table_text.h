@@ -18,4 +18,10 @@ struct table_filter {
 /* Checks all tables, and keeps those that pass the filter. False after a warning. */
 bool tables_parse(struct tables *tables, struct table_text text, struct table_filter filter);
 
+/* The format's words. A method that it cannot name has NULL, and serves no collective. */
+const char *topic_name(enum topic topic);
+const char *collective_name(enum collective collective);
+const char *method_name(uint32_t method);
+bool method_serves(uint32_t method, enum collective collective);
+
 #endif

@@ -36,7 +36,7 @@ uint32_t tuning_hash(void)
 	return hash_in_force;
 }
 
-static uint32_t hash_of(const struct tables *tables)
+uint32_t tuning_hash_of(const struct tables *tables)
 {
 	uint32_t parts[] = {
 		hash_bytes(tables->tables, tables->count * sizeof(struct table)),
@@ -171,7 +171,7 @@ static enum status put_in_force(enum status status, const char *source, const ch
 		in_force.count = 0;
 		return status;
 	}
-	hash_in_force = hash_of(&in_force);
+	hash_in_force = tuning_hash_of(&in_force);
 	log_note("the tuner has %u table%s for instance type \"%s\" (%.400s, hash %08x).",
 		 in_force.count, in_force.count == 1 ? "" : "s", instance_name, source,
 		 hash_in_force);

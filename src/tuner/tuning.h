@@ -19,5 +19,6 @@ unsigned int tuning_overruled_collectives(void);
 
 /* Ranks with the same hash choose alike, however their files are spelt. 0 without tables. */
 uint32_t tuning_hash(void);
+uint32_t tuning_hash_of(const struct tables *tables);
 
 #endif
