@@ -30,6 +30,7 @@ include tests/simulation/Makefile.inc
 include tests/topo/Makefile.inc
 include tests/doctor/Makefile.inc
 include tests/fleet/Makefile.inc
+include tests/tune/Makefile.inc
 include tests/tuner/Makefile.inc
 include tests/dropin/Makefile.inc
 include tests/stats/Makefile.inc

@@ -69,7 +69,23 @@ weft_SOURCES = \
 	src/cli/stats/survey.c src/cli/stats/survey.h \
 	src/cli/stats/view.c src/cli/stats/view.h \
 	src/cli/topo.c \
-	src/cli/topo_report.c src/cli/topo_report.h
+	src/cli/topo_report.c src/cli/topo_report.h \
+	src/cli/tune/baseline.c src/cli/tune/baseline.h \
+	src/cli/tune/compare.c src/cli/tune/compare.h \
+	src/cli/tune/findings.c src/cli/tune/findings.h \
+	src/cli/tune/flaws.c src/cli/tune/flaws.h \
+	src/cli/tune/label.c src/cli/tune/label.h \
+	src/cli/tune/launch.c src/cli/tune/launch.h \
+	src/cli/tune/merge.c src/cli/tune/merge.h \
+	src/cli/tune/nccl_log.c src/cli/tune/nccl_log.h \
+	src/cli/tune/options.c src/cli/tune/options.h \
+	src/cli/tune/output.c src/cli/tune/output.h \
+	src/cli/tune/report.c src/cli/tune/report.h \
+	src/cli/tune/run.c src/cli/tune/run.h \
+	src/cli/tune/saved.c src/cli/tune/saved.h \
+	src/cli/tune/sweep.c src/cli/tune/sweep.h \
+	src/cli/tune/table_file.c src/cli/tune/table_file.h \
+	src/cli/tune/tune.c
 weft_CPPFLAGS = $(AM_CPPFLAGS) -DLIBDIR='"$(libdir)"'
 weft_LDADD = libcli.a libweft.a $(JSON_LIBS) $(EVENT_LIBS) $(FABRIC_LIBS) $(HWLOC_LIBS)
 # LIBDIR changes with the prefix.

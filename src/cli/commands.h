@@ -10,5 +10,6 @@ int info_command(int argc, char **argv);
 int perf_command(int argc, char **argv);
 int stats_command(int argc, char **argv);
 int topo_command(int argc, char **argv);
+int tune_command(int argc, char **argv);
 
 #endif

@@ -17,6 +17,7 @@ static const struct command {
 	{ "stats", stats_command,
 	  "watch running jobs: throughput, errors, and whom they wait for" },
 	{ "topo", topo_command, "draw the GPUs, PCI switches and NICs, and how weft groups them" },
+	{ "tune", tune_command, "measure NCCL's methods with nccl-tests, and write a tuner table" },
 	{ 0 },
 };
 
