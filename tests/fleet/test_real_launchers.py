@@ -26,9 +26,10 @@ LAYOUTS = [
     "--ntasks=8 --gpus=8 --exclusive",
     "--ntasks-per-node=2 --cpus-per-task=1 --gpus-per-node=2 --mem-per-gpu=500",
 ]
-JOB = """#!/bin/sh
+# Without --no-kill, Slurm ends the whole job once a node is marked down.
+JOB = """
 env >job-environment
-exec srun sh -c 'touch rank-$SLURM_PROCID; exec sleep 1000'
+exec srun --no-kill sh -c 'touch rank-$SLURM_PROCID; exec sleep 1000'
 """
 
 

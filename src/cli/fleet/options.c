@@ -97,6 +97,7 @@ void fleet_print_help(int default_timeout)
 	       "                      (default: kubectl for pods, srun in a Slurm job, else ssh)\n"
 	       "  --weft FILE         the weft command on the hosts\n"
 	       "  --timeout SECONDS   how long a host may take to answer (default: %d)\n"
-	       "  --parallel N        run at most so many commands at once (default: %d)\n",
-	       default_timeout, FLEET_MAX_PARALLEL);
+	       "  --parallel N        at most so many commands at once (default: %d; kubectl: "
+	       "%d)\n",
+	       default_timeout, FLEET_MAX_PARALLEL, FLEET_KUBECTL_PARALLEL);
 }

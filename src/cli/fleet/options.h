@@ -5,7 +5,8 @@
 #include <getopt.h>
 #include <stddef.h>
 
-enum { FLEET_MAX_PARALLEL = 4096 };
+/* The defaults of --parallel. Each kubectl takes tens of MiB. */
+enum { FLEET_MAX_PARALLEL = 4096, FLEET_KUBECTL_PARALLEL = 512 };
 
 /* What the command line has said. Zeros are the defaults. */
 struct fleet_options {

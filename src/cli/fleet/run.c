@@ -27,8 +27,7 @@
 
 enum {
 	MAX_BUSY = 128,
-	MAX_BUSY_SRUN = 32,         /* each has requests open at slurmctld */
-	MAX_PARALLEL_KUBECTL = 512, /* each takes tens of MiB */
+	MAX_BUSY_SRUN = 32, /* each has requests open at slurmctld */
 	SPARE_DESCRIPTORS = 32,
 	MAX_EVENTS = 64,
 };
@@ -350,7 +349,7 @@ static void set_limits(struct run *run)
 {
 	enum launcher_kind kind = run->plan->launcher->kind;
 
-	run->max_tasks = kind == LAUNCHER_KUBECTL ? MAX_PARALLEL_KUBECTL : FLEET_MAX_PARALLEL;
+	run->max_tasks = kind == LAUNCHER_KUBECTL ? FLEET_KUBECTL_PARALLEL : FLEET_MAX_PARALLEL;
 	if (run->plan->parallel)
 		run->max_tasks = run->plan->parallel;
 	run->max_launches = afford_launches(MIN(run->max_tasks, run->answers->count));
