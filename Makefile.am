@@ -35,6 +35,7 @@ include tests/tuner/Makefile.inc
 include tests/dropin/Makefile.inc
 include tests/stats/Makefile.inc
 include tests/monitoring/Makefile.inc
+include tests/why/Makefile.inc
 include tests/cxi/Makefile.inc
 include tests/stack/Makefile.inc
 include tests/gpu/Makefile.inc

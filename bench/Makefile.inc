@@ -20,6 +20,7 @@ bench_floor_libfloor_so_SOURCES = bench/floor/floor.c bench/floor/port.c bench/f
 bench_floor_libfloor_so_LDFLAGS = -shared
 bench_floor_libfloor_so_LDADD = $(FABRIC_LIBS)
 
+EXTRA_DIST += bench/why
 EXTRA_DIST += bench/budget bench/budgets.txt bench/compare bench/failover bench/profile bench/wire \
 	bench/measures/budgets.py \
 	bench/measures/callgrind.py \

@@ -86,6 +86,26 @@ weft_SOURCES = \
 	src/cli/tune/sweep.c src/cli/tune/sweep.h \
 	src/cli/tune/table_file.c src/cli/tune/table_file.h \
 	src/cli/tune/tune.c
+weft_SOURCES += \
+	src/cli/why/absence.c src/cli/why/absence.h \
+	src/cli/why/array.h \
+	src/cli/why/cluster.c src/cli/why/cluster.h \
+	src/cli/why/collectives.c src/cli/why/collectives.h \
+	src/cli/why/diagnosis.c src/cli/why/diagnosis.h \
+	src/cli/why/folder.c src/cli/why/folder.h \
+	src/cli/why/gather.c src/cli/why/gather.h \
+	src/cli/why/job.c src/cli/why/job.h \
+	src/cli/why/lag.c src/cli/why/lag.h \
+	src/cli/why/paths.c src/cli/why/paths.h \
+	src/cli/why/print.c src/cli/why/print.h \
+	src/cli/why/ras.c src/cli/why/ras.h \
+	src/cli/why/ras_client.c src/cli/why/ras_client.h \
+	src/cli/why/settings.c src/cli/why/settings.h \
+	src/cli/why/stragglers.c src/cli/why/stragglers.h \
+	src/cli/why/texts.c src/cli/why/texts.h \
+	src/cli/why/verdict.c src/cli/why/verdict.h \
+	src/cli/why/waits.c src/cli/why/waits.h \
+	src/cli/why/why.c
 weft_CPPFLAGS = $(AM_CPPFLAGS) -DLIBDIR='"$(libdir)"'
 weft_LDADD = libcli.a libweft.a $(JSON_LIBS) $(EVENT_LIBS) $(FABRIC_LIBS) $(HWLOC_LIBS)
 # LIBDIR changes with the prefix.

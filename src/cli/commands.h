@@ -11,5 +11,6 @@ int perf_command(int argc, char **argv);
 int stats_command(int argc, char **argv);
 int topo_command(int argc, char **argv);
 int tune_command(int argc, char **argv);
+int why_command(int argc, char **argv);
 
 #endif

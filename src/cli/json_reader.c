@@ -8,8 +8,10 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-struct json_object *json_find_report(const char *text, size_t length)
+struct json_object *json_next_report(const char **rest, size_t *left)
 {
+	const char *text = *rest;
+	size_t length = *left;
 	const char *end = text + length, *start = text;
 
 	if (length >= strlen(BYTE_ORDER_MARK) &&
@@ -26,8 +28,17 @@ struct json_object *json_find_report(const char *text, size_t length)
 	struct json_tokener *tokener = must(json_tokener_new());
 	struct json_object *report = json_tokener_parse_ex(tokener, start, (int)(end - start));
 
+	if (report) {
+		*rest = start + tokener->char_offset;
+		*left = (size_t)(end - *rest);
+	}
 	json_tokener_free(tokener);
 	return report;
+}
+
+struct json_object *json_find_report(const char *text, size_t length)
+{
+	return json_next_report(&text, &length);
 }
 
 struct json_object *json_field(const struct json_object *object, const char *key)

@@ -13,6 +13,8 @@
  * it is ignored, since a login shell or a launcher may print something of its own.
  */
 struct json_object *json_find_report(const char *text, size_t length);
+/* The same, and moves the text on to what follows the object. */
+struct json_object *json_next_report(const char **text, size_t *length);
 
 struct json_object *json_field(const struct json_object *object, const char *key);
 

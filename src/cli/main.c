@@ -18,6 +18,7 @@ static const struct command {
 	  "watch running jobs: throughput, errors, and whom they wait for" },
 	{ "topo", topo_command, "draw the GPUs, PCI switches and NICs, and how weft groups them" },
 	{ "tune", tune_command, "measure NCCL's methods with nccl-tests, and write a tuner table" },
+	{ "why", why_command, "say which rank holds a job up, on which host, and what to do" },
 	{ 0 },
 };
 

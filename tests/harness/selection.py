@@ -16,6 +16,7 @@ STAGES = (
     ("hwloc",),
 )
 ONLY_WHEN_NAMED = (
+    "why_trials",
     "outages_long",
     "machines",
     "launchers",
