@@ -34,11 +34,16 @@ struct WIRE wire_withdrawal {
 /*
  * Every write carries an immediate:
  *   bits 0-8    its action
- *   bits 9-31   its place: twice the target's credit times the origin's rank, plus its sequence
- *               number modulo twice that credit
+ *   bits 9-31   its place: the origin's rank in as few upper bits as hold the group's size, and
+ *               its sequence number in all the rest, so that a late repetition is known for one
  *   bits 32-63  its length, where immediates have 64 bits
  */
 enum { ACTION_BITS = 9 };
+
+static inline unsigned int wire_sequence_bits(uint32_t ranks)
+{
+	return (unsigned int)__builtin_clz(ranks) - ACTION_BITS;
+}
 
 enum action {
 	ACTION_NONE,

@@ -274,10 +274,11 @@ static void learn_credit(struct group *group, struct link *link)
 	uint32_t own_rank = link == group->loopback ? link->rank : group->rank;
 
 	if (!credit || credit > WIRE_MAX_CREDIT || credit & (credit - 1) ||
-	    2 * credit * (group->ranks + 1) > 1u << (32 - ACTION_BITS))
+	    credit > group->sequence_mask)
 		link_fail_violation(link, "a mailbox of the wrong size");
 	link->origin.credit = (uint32_t)credit;
-	link->origin.first_place = 2 * link->origin.credit * own_rank;
+	link->origin.first_place = own_rank << group->rank_shift;
+	link->origin.first_record = own_rank * link->origin.credit;
 }
 
 static enum status open_mailbox(struct group *group, struct window **mailbox)
@@ -337,7 +338,8 @@ enum status group_connect(struct group *group, void *const *handles, int ranks, 
 		group->ranks = (uint32_t)ranks;
 		group->rank = (uint32_t)rank;
 		group->credit = choose_credit(group->lane, group->ranks + 1);
-		group->rank_shift = (unsigned int)__builtin_ctz(group->credit) + 1;
+		group->rank_shift = wire_sequence_bits(group->ranks);
+		group->sequence_mask = (1u << group->rank_shift) - 1;
 		status = meet(group, handles);
 	}
 	lane_unlock(group->lane);

@@ -129,7 +129,7 @@ static int post(struct operation *operation, uint64_t flags)
 	if (piece->action == ACTION_RECORD) {
 		body->record = record_of(request);
 		remote.address = part->address +
-				 sizeof(body->record) * (origin->first_place / 2 +
+				 sizeof(body->record) * (origin->first_record +
 							 (piece->sequence & (origin->credit - 1)));
 	} else if (uses_own_body(piece)) {
 		body->word = request->value;
@@ -139,7 +139,7 @@ static int post(struct operation *operation, uint64_t flags)
 	if (piece->is_read)
 		return post_read(route->endpoint, local, remote, &operation->context);
 
-	uint32_t place = origin->first_place + (piece->sequence & (2 * origin->credit - 1));
+	uint32_t place = origin->first_place + (piece->sequence & request->link->group->sequence_mask);
 	uint64_t immediate =
 		immediate_with_length(place << ACTION_BITS | piece->action, piece->length);
 

@@ -147,7 +147,7 @@ void target_take_immediate(struct group *group, struct iface *iface, uint64_t bi
 		return;
 
 	struct link *link = group->links[rank];
-	uint32_t lead = (place - (uint32_t)link->target.retired) & (2 * group->credit - 1);
+	uint32_t lead = (place - (uint32_t)link->target.retired) & group->sequence_mask;
 	uint16_t *arrival = &link->target.arrivals[place & (group->credit - 1)];
 
 	/* Late or repeated. */
