@@ -8,6 +8,16 @@
 #include "transport/rma/link.h"
 #include "transport/rma/target.h"
 
+/* Many times what an idle peer's progress thread sleeps. */
+#define TEARDOWN_TIMEOUT (2 * SECOND)
+#define IMPATIENT_TIMEOUT (20 * MILLISECOND)
+
+uint64_t group_deadline(struct group *group)
+{
+	return clock_ns() +
+	       (owner_of_group(group)->is_impatient ? IMPATIENT_TIMEOUT : TEARDOWN_TIMEOUT);
+}
+
 bool group_is_aborted(struct group *group)
 {
 	const volatile uint32_t *aborted = owner_of_group(group)->aborted;

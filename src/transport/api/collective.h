@@ -19,6 +19,9 @@ static inline struct group_owner *owner_of_group(struct group *group)
 	return owner_of(group, struct group_owner, group);
 }
 
+/* For a deregistration or a close. A rank that is stopped holds up only the first of them. */
+uint64_t group_deadline(struct group *group);
+
 bool group_is_aborted(struct group *group);
 
 /*

@@ -10,11 +10,13 @@
 #include "transport/api/lane_life.h"
 #include "transport/api/one_sided.h"
 #include "transport/api/revoke.h"
+#include "transport/api/wait.h"
 #include "transport/api/window.h"
 #include "transport/conn/handshake.h"
 #include "transport/conn/handshake_tx.h"
 #include "transport/conn/lifecycle.h"
 #include "transport/failover/rma_replay.h"
+#include "transport/progress/progress.h"
 #include "transport/rma/direct.h"
 #include "transport/rma/link.h"
 #include "transport/rma/publish.h"
@@ -346,10 +348,35 @@ enum status group_connect(struct group *group, void *const *handles, int ranks, 
 	return status;
 }
 
+static bool has_unfinished_requests(const struct group *group)
+{
+	for (uint32_t rank = 0; group->is_connected && rank < group->ranks; rank++)
+		if (!list_is_empty(&group->links[rank]->origin.requests))
+			return true;
+	return false;
+}
+
+/*
+ * A CLOSE could overtake this rank's last WINDOW or signal, and a peer would then miss it. If a
+ * request does not finish, the peers are told of a fault, since they may be waiting for it.
+ */
+static bool finish_work(struct group *group)
+{
+	uint64_t deadline = group_deadline(group);
+
+	while (!group->failure.cause && !group_is_aborted(group) &&
+	       (has_unfinished_requests(group) || lane_has_unsent_control(group->lane)) &&
+	       wait_a_little(group->lane, deadline))
+		;
+	if (group_is_aborted(group) || has_unfinished_requests(group))
+		group_fail(group, NULL, (struct failure){ .cause = CAUSE_ABORTED });
+	return !group->failure.cause;
+}
+
 void group_leave(struct group *group)
 {
 	lane_lock(group->lane);
-	group->is_leaving |= !group->failure.cause && !group_is_aborted(group);
+	group->is_leaving |= finish_work(group);
 	lane_unlock(group->lane);
 	revoke_lane(group->lane);
 }

@@ -13,10 +13,6 @@
 #include "transport/rma/request.h"
 #include "transport/rma/totals.h"
 
-/* Many times what an idle peer's progress thread sleeps. */
-#define WITHDRAWAL_TIMEOUT (2 * SECOND)
-#define IMPATIENT_TIMEOUT (20 * MILLISECOND)
-
 /* An endpoint that could not be closed may still use the region, so it is never closed either. */
 bool group_release_region(struct group *group, struct region *region)
 {
@@ -141,9 +137,7 @@ static bool has_let_go(const struct link *link)
 static bool withdraw(struct group *group, struct window *window)
 {
 	struct group_owner *owner = owner_of_group(group);
-	/* On efa-direct the wait only saves keys, so a rank that is stopped holds up only one. */
-	uint64_t deadline =
-		clock_ns() + (owner->is_impatient ? IMPATIENT_TIMEOUT : WITHDRAWAL_TIMEOUT);
+	uint64_t deadline = group_deadline(group);
 	uint32_t rank = 0;
 
 	group->withdrawal.turn++;
