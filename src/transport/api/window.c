@@ -154,6 +154,16 @@ static bool withdraw(struct group *group, struct window *window)
 	return rank == group->ranks;
 }
 
+/* Earlier gets into other windows may still need a flush, and any GPU window will do for it. */
+static void offer_for_flushes(struct hash_node *node, void *argument)
+{
+	struct group *group = argument;
+	struct window *window = owner_of(node, struct window, node);
+
+	if (!window->is_closing && window->region && window->region->on_gpu)
+		group->flush_window = window;
+}
+
 enum status window_deregister(struct group *group, uint64_t id)
 {
 	struct lane *lane = group->lane;
@@ -172,8 +182,10 @@ enum status window_deregister(struct group *group, uint64_t id)
 		return STATUS_ARGUMENT;
 	}
 	window->is_closing = true;
-	if (group->flush_window == window)
+	if (group->flush_window == window) {
 		group->flush_window = NULL;
+		hash_visit(&group->windows, offer_for_flushes, group);
+	}
 
 	bool is_unreachable = withdraw(group, window) || !window->region;
 

@@ -103,7 +103,7 @@ struct group {
 	struct hash_table windows;
 	uint64_t salt;          /* added to a window's number, gives NCCL's handle */
 	struct window *mailbox; /* where records arrive: one place for each credit */
-	/* The latest to have been read into on a GPU, which a flush reads in turn. */
+	/* A window on a GPU for flushes to read, once a get has gone into any. */
 	struct window *flush_window;
 
 	struct pool operations; /* in registered memory; rma/post.h has their bodies */
