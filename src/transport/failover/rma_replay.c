@@ -9,6 +9,8 @@
 #include "transport/rma/link.h"
 #include "transport/rma/target.h"
 
+#define STORE_TIMEOUT SECOND
+
 enum {
 	QUERIES_PER_TICK = 4,
 	/*
@@ -236,6 +238,22 @@ void rma_replay_review(struct group *group)
 	}
 }
 
+/*
+ * A store that has landed must not go again, since a kernel may have seen the word and reset it.
+ * So where its immediate is lost, the NIC's own report counts, and is waited for a while.
+ */
+static enum reply judge_lost_store(struct link *link, const struct stripe *stripe,
+				   uint64_t sequence)
+{
+	if (stripe->is_acknowledged) {
+		target_take_store(link, sequence);
+		return REPLY_ARRIVED;
+	}
+	return stripe->operation && link->group->lane->now - stripe->posted < STORE_TIMEOUT
+		       ? REPLY_NONE
+		       : REPLY_LOST;
+}
+
 static void act_on_reply(struct connection *connection, const struct wire_stripe *answered)
 {
 	struct link *link = link_of(connection);
@@ -247,6 +265,8 @@ static void act_on_reply(struct connection *connection, const struct wire_stripe
 	struct stripe *stripe = &write_at(link, answered->number)->stripe;
 	enum reply reply = query_judge(connection, stripe, answered);
 
+	if (reply == REPLY_LOST && link == link->group->loopback)
+		reply = judge_lost_store(link, stripe, answered->number);
 	if (reply == REPLY_ARRIVED)
 		stripe->state = STRIPE_ARRIVED;
 	if (reply != REPLY_LOST)

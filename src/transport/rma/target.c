@@ -161,6 +161,14 @@ void target_take_immediate(struct group *group, struct iface *iface, uint64_t bi
 		target_resume(link);
 }
 
+void target_take_store(struct link *loopback, uint64_t sequence)
+{
+	if (target_has_write(loopback, sequence))
+		return;
+	loopback->target.arrivals[sequence & (loopback->group->credit - 1)] = ACTION_NONE + 1;
+	target_resume(loopback);
+}
+
 bool target_has_write(const struct link *link, uint64_t sequence)
 {
 	uint32_t credit = link->group->credit;

@@ -7,6 +7,9 @@
 /* `length` is the completion's, which counts only where the immediate has none. */
 void target_take_immediate(struct group *group, struct iface *iface, uint64_t bits, size_t length);
 
+/* A write of the loopback link is known to have landed, though its immediate is lost. */
+void target_take_store(struct link *loopback, uint64_t sequence);
+
 /* Goes on with writes that have arrived and had to wait. */
 void target_resume(struct link *link);
 
