@@ -30,6 +30,9 @@ struct failover_link {
 	struct link link;
 	struct unacked_write *writes; /* by sequence; NULL before the first */
 	uint32_t lost;                /* how many of them are to be written again */
+	/* Of the loopback link: what each rail had received by the last tick, and the one before.
+	 */
+	uint64_t received[MAX_RAILS], received_earlier[MAX_RAILS];
 };
 
 static struct failover_link *failover_link_of(const struct link *link)
@@ -57,13 +60,36 @@ static bool is_usable(const struct link *link, const struct piece *piece, unsign
 	       is_possible(link, piece, path);
 }
 
+/*
+ * Peers may still write through a NIC whose path to itself is down. A flush leaves it out only once
+ * it has received nothing for a whole tick, by when its writes are taken to be in memory.
+ */
+static bool needs_flush(const struct link *loopback, const struct piece *piece, unsigned int rail)
+{
+	return is_possible(loopback, piece, rail) &&
+	       (!loopback->connection.peer->path[rail].is_down ||
+		loopback->group->lane->ifaces[rail].received.messages !=
+			failover_link_of(loopback)->received_earlier[rail]);
+}
+
+static void note_received(struct group *group)
+{
+	struct failover_link *own = failover_link_of(group->loopback);
+
+	for (int rail = 0; rail < group->lane->iface_count; rail++) {
+		own->received_earlier[rail] = own->received[rail];
+		own->received[rail] = group->lane->ifaces[rail].received.messages;
+	}
+}
+
 static unsigned int find_paths(struct link *link, const struct piece *piece)
 {
 	unsigned int usable = 0;
-	bool has_hope = false;
+	bool has_hope = false, is_flush = piece->request->kind == RMA_FLUSH;
 
 	for (unsigned int path = 0; path < link->connection.peer->paths; path++) {
-		usable |= (unsigned int)is_usable(link, piece, path) << path;
+		usable |= (unsigned int)(is_flush ? needs_flush : is_usable)(link, piece, path)
+			  << path;
 		has_hope = has_hope || usable || is_possible(link, piece, path);
 	}
 	if (!has_hope)
@@ -226,6 +252,7 @@ void rma_replay_review(struct group *group)
 {
 	if (!group->is_connected || group->failure.cause)
 		return;
+	note_received(group);
 	for (uint32_t rank = 0; rank <= group->ranks; rank++)
 		if (!group->links[rank]->connection.is_ending)
 			ask(group->links[rank]);

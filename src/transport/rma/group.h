@@ -53,8 +53,8 @@ struct link {
 		struct rma_request *uncut; /* the first that is not yet wholly in pieces */
 		struct list gets;          /* those that the target has yet to answer */
 		uint64_t sent, acknowledged;
-		uint32_t credit;      /* the target's */
-		uint32_t first_place; /* of this rank, in immediates */
+		uint32_t credit;       /* the target's */
+		uint32_t first_place;  /* of this rank, in immediates */
 		uint32_t first_record; /* of this rank, in the target's mailbox */
 		struct signal
 			*defined;  /* what the target has for each action; NULL before the first */
@@ -92,7 +92,7 @@ struct group {
 	uint32_t ranks, rank;
 	uint32_t credit;         /* of each link: a power of two */
 	unsigned int rank_shift; /* of a place */
-	uint32_t sequence_mask; /* of a place */
+	uint32_t sequence_mask;  /* of a place */
 	/*
 	 * One for each rank, and then the loopback link, by which this rank's NICs reach its own
 	 * words. That one is apart so that it never waits behind the signals that it publishes. It

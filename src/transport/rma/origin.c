@@ -166,15 +166,15 @@ static bool cut_loopback(struct link *link, struct rma_request *request)
 	struct piece piece = { request, .length = request->size,
 			       .is_read = request->kind != RMA_STORE };
 	uint8_t *left = &request->stripes.paths;
+	unsigned int paths = link->group->policy->find_paths(link, &piece);
 
-	if (!*left) {
-		unsigned int paths = link->group->policy->find_paths(link, &piece);
-
-		if (!paths)
-			return false;
+	if (!paths)
+		return false;
+	/* A NIC that had no room may have gone down since, and never have any. */
+	*left &= (uint8_t)paths;
+	if (!*left)
 		*left = (uint8_t)(request->kind == RMA_FLUSH ? paths
 							     : path_of_word(request, paths));
-	}
 	for (; *left; *left &= (uint8_t)(*left - 1))
 		if ((!piece.is_read && !has_credit(link)) ||
 		    !start_piece(link, &piece, (unsigned int)__builtin_ctz(*left)))

@@ -139,7 +139,8 @@ static int post(struct operation *operation, uint64_t flags)
 	if (piece->is_read)
 		return post_read(route->endpoint, local, remote, &operation->context);
 
-	uint32_t place = origin->first_place + (piece->sequence & request->link->group->sequence_mask);
+	uint32_t place =
+		origin->first_place + (piece->sequence & request->link->group->sequence_mask);
 	uint64_t immediate =
 		immediate_with_length(place << ACTION_BITS | piece->action, piece->length);
 
