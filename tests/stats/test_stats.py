@@ -31,7 +31,7 @@ ME = str(os.getpid())
 HEADER = struct.Struct("=8sII32s64s")
 WAIT = struct.Struct("=QII48s96s")
 DEVICE = struct.Struct("=QQ3Q")
-RAIL = struct.Struct("=64sQ11Q")
+RAIL = struct.Struct("=64sQ14Q")
 WAITS, RAILS = 256, 8
 FIRST_DEVICE = HEADER.size + WAITS * WAIT.size
 COUNTERS = [
@@ -95,7 +95,7 @@ def sound_segment(text: bytes = b"", sent: int = 100, counted_at: int = 0) -> by
         WAIT.pack(max(now - age * 10**9, 1), 0, 1, b"a message from", peer + text)
         for age, peer in ((30, b"near (process 1)"), (60, b"far (process 2)"), (0, b"quick"))
     ]
-    rails = [RAIL.pack(b"nic%d" % i + text, 100000, sent, *range(101, 111)) for i in range(2)]
+    rails = [RAIL.pack(b"nic%d" % i + text, 100000, sent, *range(101, 114)) for i in range(2)]
     return (
         HEADER.pack(b"weftstat", 2, 1, b"7" + text, b"4711" + text)
         + b"".join(waits).rjust(WAITS * WAIT.size, b"\0")
