@@ -30,8 +30,7 @@ struct failover_link {
 	struct link link;
 	struct unacked_write *writes; /* by sequence; NULL before the first */
 	uint32_t lost;                /* how many of them are to be written again */
-	/* Of the loopback link: what each rail had received by the last tick, and the one before.
-	 */
+	/* Of the loopback link: what each rail had received by the last two ticks. */
 	uint64_t received[MAX_RAILS], received_earlier[MAX_RAILS];
 };
 

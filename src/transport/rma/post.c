@@ -161,6 +161,16 @@ static bool next_is_write(const struct list *staged, const struct list *node)
 	       !piece_of(owner_of(node->next, struct operation, link))->is_read;
 }
 
+/* tcp refuses for ever once a rank has left, and a deregistration may be waiting for the piece. */
+static int note_refusal(const struct link *link, struct route *route)
+{
+	const struct lane *lane = link->group->lane;
+
+	return link_has_left(link) && lane->provider->makes_connections
+		       ? -FI_ENOTCONN
+		       : route_note_refusal(route, lane->device->settings->peer_timeout * SECOND);
+}
+
 /*
  * Room in efa-direct's send queue is counted, so it should refuse nothing. If it refuses the end of
  * a batch all the same, it may have dropped the rest, and that is an error. Failover could recover
@@ -191,8 +201,7 @@ static bool post_on_rail(struct group *group, struct list *staged)
 		int error = post(operation, holds ? FI_MORE : 0);
 
 		if (unlikely(error == POST_REFUSED) && !is_held) {
-			error = route_note_refusal(route,
-						   lane->device->settings->peer_timeout * SECOND);
+			error = note_refusal(piece->request->link, route);
 			route->iface->counts.retries++;
 			if (error == POST_REFUSED && batches)
 				break;

@@ -23,8 +23,10 @@ static bool take_signal(struct link *link, struct signal signal)
 {
 	struct window *window = group_find_window(link->group, signal.window);
 
+	/* A deregistration does not wait for a rank that has left, nor for long for any other. */
 	if (unlikely(!window))
-		return refuse(link, "a signal for a window that is not registered");
+		return (signal.window && signal.window <= link->group->announcement.number) ||
+		       refuse(link, "a signal for a window that was never registered");
 	if (unlikely(!range_fits(signal.offset, sizeof(uint64_t), window->size) ||
 		     ((uintptr_t)window->region->start + signal.offset) % sizeof(uint64_t)))
 		return refuse(link, "a signal for what is no word of its window");
