@@ -25,6 +25,17 @@ tests_simulation_simulation_SOURCES = \
 	tests/simulation/failover.c \
 	tests/simulation/flow.c \
 	tests/simulation/flow.h \
+	tests/simulation/groups/conduct.c \
+	tests/simulation/groups/malformed.c \
+	tests/simulation/groups/members.c \
+	tests/simulation/groups/memory.c \
+	tests/simulation/groups/model.h \
+	tests/simulation/groups/operations.c \
+	tests/simulation/groups/races.c \
+	tests/simulation/groups/scene.c \
+	tests/simulation/groups/scene.h \
+	tests/simulation/groups/signals.c \
+	tests/simulation/groups/world.c \
 	tests/simulation/hardware.c \
 	tests/simulation/holdings.c \
 	tests/simulation/info.c \
@@ -52,6 +63,8 @@ tests_simulation_simulation_SOURCES = \
 	tests/simulation/seeds.c \
 	tests/simulation/seeds.h \
 	tests/simulation/fast_paths.c \
+	tests/simulation/task.c \
+	tests/simulation/task.h \
 	tests/simulation/troubles.c \
 	tests/simulation/wire.h \
 	tests/simulation/world.c
@@ -62,6 +75,8 @@ tests_simulation_libfuzz_a_CPPFLAGS = $(tests_simulation_simulation_CPPFLAGS)
 tests_simulation_libfuzz_a_SOURCES = \
 	tests/simulation/fuzz.c \
 	tests/simulation/fuzz.h \
+	tests/simulation/fuzz_group.c \
 	tests/simulation/fuzz_handle.c \
 	tests/simulation/fuzz_immediate.c \
-	tests/simulation/fuzz_message.c
+	tests/simulation/fuzz_message.c \
+	tests/simulation/fuzz_pair.c

@@ -105,12 +105,28 @@ void slot_close(struct slot *slot)
 	ASAN_POISON_MEMORY_REGION(start_of(slot), slot_size);
 }
 
-void slot_check_flushed(const struct slot *slot)
+void fills_note(struct fills *fills, int nic)
+{
+	fills->at[nic] = ++touches;
+	fills->time[nic] = machine.now;
+}
+
+void fills_merge(struct fills *into, const struct fills *from)
+{
+	for (int nic = 0; nic < MAX_NICS; nic++) {
+		if (from->at[nic] <= into->at[nic])
+			continue;
+		into->at[nic] = from->at[nic];
+		into->time[nic] = from->time[nic];
+	}
+}
+
+void fills_check_flushed(const struct fills *fills)
 {
 	for (int nic = 0; nic < MAX_NICS; nic++)
-		if (slot->filled_at[nic] > flushed_at[nic] &&
+		if (fills->at[nic] > flushed_at[nic] &&
 		    !(excused_nics >> nic & 1 &&
-		      machine.now - slot->filled_time[nic] >= MILLISECONDS(25)))
+		      machine.now - fills->time[nic] >= MILLISECONDS(25)))
 			FAIL("a flush did not read through NIC %d, which had written", nic);
 }
 
@@ -134,22 +150,22 @@ struct slot *arena_slot_at(const void *address)
 	return &areas[index / SLOTS_PER_AREA].slots[index % SLOTS_PER_AREA];
 }
 
-/* Memory outside the arena is weft's own, and the provider has held it to its region. */
+/* Other memory is a window's, or else weft's own, which the provider has held to its region. */
 void arena_touch(int nic, const char *bytes, size_t length, enum touch touch)
 {
 	static const char *const verbs[] = { "sent", "filled", "flushed" };
 	struct slot *slot = length ? arena_slot_at(bytes) : NULL;
 
+	if (!slot && length && weather.watch)
+		weather.watch(nic, bytes, length, touch);
 	if (!slot)
 		return;
 	if (!slot->is_open || slot->sends != (touch == TOUCH_SEND))
 		FAIL("memory was %s after it had been handed back or deregistered", verbs[touch]);
 	if (bytes < slot->slice.data || bytes + length > slot->slice.data + slot->slice.size)
 		FAIL("memory outside a posted buffer was %s", verbs[touch]);
-	if (touch == TOUCH_FILL) {
-		slot->filled_at[nic] = ++touches;
-		slot->filled_time[nic] = machine.now;
-	} else if (touch == TOUCH_FLUSH) {
+	if (touch == TOUCH_FILL)
+		fills_note(&slot->fills, nic);
+	else if (touch == TOUCH_FLUSH)
 		arena_settle(nic);
-	}
 }

@@ -6,21 +6,24 @@
 #ifndef SIMULATION_ARENA_H
 #define SIMULATION_ARENA_H
 
-#include "simulation/personality.h"
+#include "simulation/provider.h"
 #include "support/net.h"
 
 enum { AREAS = 512, SLOTS_PER_AREA = 8, MAX_BUFFER = 12000 };
 
-enum touch { TOUCH_SEND, TOUCH_FILL, TOUCH_FLUSH };
+/* When each NIC last wrote to some memory. */
+struct fills {
+	uint64_t at[MAX_NICS];   /* in the order of all touches */
+	uint64_t time[MAX_NICS]; /* by the clock */
+};
 
 struct slot {
 	struct slice slice;
 	size_t extent; /* of poison from the slot's start, which includes a guard on either side */
 	bool is_open, sends;
 	const void *owner;
-	uint64_t opened_at;             /* tells one use of it from the next */
-	uint64_t filled_at[MAX_NICS];   /* in the order of all touches */
-	uint64_t filled_time[MAX_NICS]; /* by the clock */
+	uint64_t opened_at; /* tells one use of it from the next */
+	struct fills fills;
 };
 
 struct area {
@@ -42,8 +45,11 @@ struct area *arena_any_area(void);
 struct slot *slot_open(struct area *area, size_t size, bool sends, const void *owner);
 void slot_close(struct slot *slot);
 
-/* Fails unless each NIC that filled it has been read through since. */
-void slot_check_flushed(const struct slot *slot);
+void fills_note(struct fills *fills, int nic);
+void fills_merge(struct fills *into, const struct fills *from);
+
+/* Fails unless each NIC that wrote has been read through since. */
+void fills_check_flushed(const struct fills *fills);
 
 /* All that the NIC has written is in memory, as after a flush. */
 void arena_settle(int nic);

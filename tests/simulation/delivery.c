@@ -241,6 +241,9 @@ static void advance_write(struct flight *flight, struct mock_endpoint *target)
 	size_t left = flight->length - flight->moved;
 	size_t part = one_in(4) ? roll((unsigned int)left + 1) : left;
 
+	/* weft takes it that no NIC tears the store of a signal. */
+	if (weather.watch && flight->length == sizeof(uint64_t) && part != left)
+		part = 0;
 	if (weather.loses_payloads && !may_have_lost_its_source(flight))
 		arena_touch(0, flight->pieces[0].bytes, flight->copy ? 0 : flight->length,
 			    TOUCH_SEND);
@@ -260,13 +263,13 @@ static void advance_read(struct flight *flight, struct mock_endpoint *target)
 		return;
 	flight->has_arrived = true;
 	/* Its flush may have ended by another NIC. It can only have been a read into scratch. */
-	if (flight->was_stopped) {
+	if (flight->was_stopped && !weather.watch) {
 		CHECK(!arena_slot_at(flight->pieces[0].bytes));
 		arena_settle(target->object.nic);
 		return;
 	}
 	arena_touch(target->object.nic, flight->target, flight->length, TOUCH_FLUSH);
-	arena_touch(target->object.nic, flight->pieces[0].bytes, flight->length, TOUCH_FILL);
+	arena_touch(flight->from->object.nic, flight->pieces[0].bytes, flight->length, TOUCH_FILL);
 	memcpy(flight->pieces[0].bytes, flight->target, flight->length);
 }
 

@@ -75,11 +75,13 @@ struct traffic {
 	unsigned int pause_odds;
 	uint64_t events;
 	struct flow *newest;
+	void (*print)(void); /* says how far it has come */
 };
 
 /* Since the process began. */
 struct tally {
 	uint64_t messages, flushes, failures, cut_off;
+	uint64_t signals, gets, windows;
 	uint64_t outages, stopped, late, lost_immediates, fences;
 };
 

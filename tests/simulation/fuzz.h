@@ -15,7 +15,7 @@ uint64_t input_take(struct input *input, size_t bytes);
 /* Flips the bits that the input names: a count, then for each a place and a mask. */
 void input_damage(struct input *input, unsigned char *bytes, size_t size);
 
-/* Each target's own. It is called between steps of a pair, for as long as there is input. */
+/* Of each target on a pair. It is called between steps, for as long as there is input. */
 void fuzz_attack(struct input *input);
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);

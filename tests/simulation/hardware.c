@@ -1,9 +1,13 @@
-/* Takes the place of weft's PCI tree and CUDA driver. GPU memory is host memory by another name. */
+/*
+ * Takes the place of weft's PCI tree, CUDA driver and mappings of GPU memory. GPU memory is host
+ * memory by another name.
+ */
 #include <stdlib.h>
 #include <string.h>
 
 #include "fabric/tcp_check.h"
 #include "gpu/gpu.h"
+#include "memory/cpu_view.h"
 #include "simulation/machine.h"
 #include "simulation/personality.h"
 #include "topo/cards.h"
@@ -108,28 +112,15 @@ const char *gpu_export_dmabuf(const void *address, size_t length, int *fd, uint6
 	return "CUDA_ERROR_NOT_SUPPORTED";
 }
 
-const char *gpu_export_pcie_dmabuf(const void *address, size_t length, int *fd, uint64_t *offset)
+void cpu_view_open(struct cpu_view *view, struct region_cache *cache,
+		   const struct settings *settings, const struct region_request *request)
 {
-	return "the simulated GPU cannot be mapped";
+	view->bytes = request->on_gpu && one_in(machine.maps_gpu_odds) ? request->start : NULL;
 }
 
-bool gpu_maps_dmabufs(const struct gpu_scope *scope)
+void cpu_view_close(struct cpu_view *view)
 {
-	return false;
-}
-
-bool gpu_may_be_coherent(const struct gpu_scope *scope)
-{
-	return false;
-}
-
-const char *gpu_allocate_granule(const struct gpu_scope *scope, struct gpu_granule *granule)
-{
-	return "the simulated GPU cannot be mapped";
-}
-
-void gpu_free_granule(const struct gpu_granule *granule)
-{
+	view->bytes = NULL;
 }
 
 void gpu_memcpy(void *to, const void *from, size_t size)

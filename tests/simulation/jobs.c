@@ -131,7 +131,7 @@ static void check_receive(const struct flow *flow, const struct job *job, const 
 static void finish(struct side *side, struct job *job)
 {
 	for (int i = 0; i < job->count && job->is_flush && !side->flow->is_lied_to; i++)
-		slot_check_flushed(job->slots[i]);
+		fills_check_flushed(&job->slots[i]->fills);
 	tally.flushes += job->is_flush;
 	tally.messages += side->end.sends ? 0 : job->count;
 	side->finished += job->count;

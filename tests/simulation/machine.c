@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "simulation/provider.h"
+#include "simulation/task.h"
 #include "support/check.h"
 #include "support/random.h"
 
@@ -53,7 +54,7 @@ void machine_reset(uint64_t seed)
 {
 	for (int i = 0; i < MAX_FENCES; i++)
 		CHECK(!fences[i].run);
-	machine.fences = 0;
+	machine.fences = machine.maps_gpu_odds = 0;
 	machine.blocks_fences = false;
 	machine.now = MILLISECONDS(1000);
 	machine.dice = random_hash(~seed);
@@ -93,6 +94,8 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
 /* It oversleeps, so that waiting out a deadline takes few turns. The world goes on meanwhile. */
 int __wrap_nanosleep(const struct timespec *duration, struct timespec *left)
 {
+	if (task_sleep())
+		return 0;
 	machine.now += MILLISECONDS(1);
 	network_run(roll(16));
 	machine_run_fences(machine.now);

@@ -16,10 +16,11 @@
 struct machine {
 	uint64_t now;
 	uint64_t dice;
-	uint64_t digest;           /* of all that has happened, to compare a replay by */
-	long blocks;               /* allocations and mappings */
-	unsigned int fences;       /* begun in this run */
-	uint64_t pinned_buffer_id; /* what CUDA says of any host address */
+	uint64_t digest;            /* of all that has happened, to compare a replay by */
+	long blocks;                /* allocations and mappings */
+	unsigned int fences;        /* begun in this run */
+	uint64_t pinned_buffer_id;  /* what CUDA says of any host address */
+	unsigned int maps_gpu_odds; /* that the CPU can map a window */
 	bool has_progress_thread;
 	bool blocks_fences; /* until they are joined */
 };

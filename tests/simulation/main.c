@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/parse.h"
+#include "fabric/headers.h"
 #include "simulation/seeds.h"
 #include "support/case.h"
 
@@ -17,7 +18,7 @@ bool setup_detect(void)
 
 bool setup_has(unsigned int features)
 {
-	return !features;
+	return !features || (features == WITH_GPU && HAVE_EFA_OPTIONS);
 }
 
 void case_begin(void)

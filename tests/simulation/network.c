@@ -51,6 +51,8 @@ static void acknowledge(struct flight *flight)
 	};
 
 	mock_queue_add(flight->from->completions, completion);
+	if (!flight->error && weather.note_success)
+		weather.note_success(flight);
 	flight->context = NULL;
 }
 

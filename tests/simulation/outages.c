@@ -58,6 +58,34 @@ unsigned int outages_spare(int device, int other_device)
 	return spared;
 }
 
+/* Between any two devices. */
+static bool a_path_is_left(void)
+{
+	for (int pair = 0; pair < 3; pair++)
+		if (!outages_spare(pair / 2, pair > 0))
+			return false;
+	return true;
+}
+
+void outage_begin_any(void)
+{
+	int path = (int)roll(personality_paths(0, 1)), device = (int)roll(DEVICES);
+	uint64_t longest = one_in(4) ? MICROSECONDS(200) : MILLISECONDS(100) << roll(11);
+	struct outage outage = {
+		.kind = roll(OUTAGE_KINDS),
+		.nic = personality_nic(device, path),
+		.other_nic = one_in(2) ? ANY_NIC : personality_nic(!device, path),
+		.end = machine.now + longest / 100 * (1 + roll(100)),
+	};
+
+	if (!outage_begin(outage))
+		return;
+	if (a_path_is_left())
+		tally.outages++;
+	else
+		outage_end_newest();
+}
+
 static uint64_t patience(const struct outage *outage, const struct flight *flight)
 {
 	if (outage->kind == OUTAGE_ERRORS)
@@ -83,7 +111,9 @@ bool outages_stop(struct flight *flight)
 		flight->stopped_until = machine.now + patience(outage, flight);
 		tally.stopped++;
 		flight->was_stopped = true;
-		if (flight->kind == FLIGHT_READ)
+		/* A group also learns of its own NICs from what else it sends through them. */
+		if (flight->kind == FLIGHT_READ ||
+		    (weather.watch && mock_nic_of(flight->to) == flight->from->object.nic))
 			arena_excuse(flight->from->object.nic);
 	}
 	if (flight->context && machine.now >= flight->stopped_until)

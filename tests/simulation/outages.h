@@ -23,6 +23,9 @@ struct outage {
 
 /* False if there are too many. */
 bool outage_begin(struct outage outage);
+
+/* Of any kind, place and length, unless it would leave two devices without a path. */
+void outage_begin_any(void);
 void outage_end_newest(void);
 void outages_end(void);
 

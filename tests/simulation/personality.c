@@ -96,6 +96,21 @@ void personality_draw_failover(uint64_t seed)
 	personality.eager_max = ONE_OF(&state, 0, 100, 8192, 8192, 8192);
 }
 
+void personality_draw_for_groups(uint64_t seed, bool fails_over)
+{
+	static const enum family families[] = { EFA_DIRECT, EFA_DIRECT_WITH_RECEIVES, EFA_DIRECT,
+						EFA_WRITE, TCP_WRITE };
+	uint64_t state = random_hash(seed + 1);
+
+	if (fails_over)
+		personality_draw_failover(seed);
+	else
+		personality_draw(seed * (FAMILIES + 2) + families[seed % LENGTH(families)]);
+	personality.endpoints = 0; /* A group never shares its lane. */
+	/* The smallest gives each link credit for only 8 writes. */
+	personality.max_completions = ONE_OF(&state, 64, 64, 256, 16384);
+}
+
 static void publish_number(const char *name, unsigned int value)
 {
 	char text[16];
@@ -109,6 +124,7 @@ void personality_publish(void)
 	CHECK_OK(setenv("FI_PROVIDER", personality.provider, 1));
 	CHECK_OK(setenv("WEFT_PROTOCOL", personality.protocol, 1));
 	CHECK_OK(setenv("WEFT_FALLBACK", "1", 1)); /* whatever NICs the real host has */
+	CHECK_OK(setenv("WEFT_RMA", "1", 1));      /* also with headers that leave GPU memory out */
 	CHECK_OK(setenv("NCCL_PROTO", "simple", 1));
 	publish_number("WEFT_PEER_TIMEOUT", personality.peer_timeout);
 	publish_number("WEFT_FAILOVER", personality.fails_over);

@@ -50,6 +50,9 @@ void personality_draw(uint64_t seed);
 /* The same for efa-direct with failover, on at least two rails. */
 void personality_draw_failover(uint64_t seed);
 
+/* Either of those two, for a family that offers one-sided operations. */
+void personality_draw_for_groups(uint64_t seed, bool fails_over);
+
 static inline int personality_paths(int device, int other_device)
 {
 	int ours = personality.rails[device], theirs = personality.rails[other_device];

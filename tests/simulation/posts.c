@@ -10,6 +10,15 @@
 /* More would make weft take a living peer for dead. */
 enum { MAX_REFUSALS_IN_A_ROW = 3 };
 
+/* Whose latest post had FI_MORE. */
+static const struct mock_endpoint *batching;
+
+void provider_check_doorbells(void)
+{
+	if (batching)
+		FAIL("a write with FI_MORE was left without a doorbell");
+}
+
 static struct mock_endpoint *enabled(struct fid_ep *ep)
 {
 	struct mock_endpoint *endpoint = object_of(ep, FI_CLASS_EP);
@@ -30,8 +39,12 @@ static ssize_t post(struct flight flight, fi_addr_t to)
 {
 	const struct slot *source = arena_slot_at(flight.pieces[flight.kind == FLIGHT_SEND].bytes);
 	struct mock_endpoint *endpoint = flight.from;
-	int error = whim(endpoint, CALL_SEND);
+	/* efa-direct refuses only for want of room, and weft relies on that within a batch. */
+	int error = batching ? weather.errors[CALL_SEND] : whim(endpoint, CALL_SEND);
 
+	if (endpoint != batching)
+		provider_check_doorbells();
+	batching = NULL;
 	CHECK(to < endpoint->addresses->count);
 	flight.to = endpoint->addresses->endpoints[to];
 	flight.length = flight.pieces[0].length + flight.pieces[1].length;
@@ -105,7 +118,12 @@ static ssize_t write_message(struct fid_ep *ep, const struct fi_msg_rma *message
 	CHECK(!personality.is_tcp || flags & FI_DELIVERY_COMPLETE);
 	flight.pieces[0] = mock_piece(flight.from, message->msg_iov->iov_base,
 				      message->msg_iov->iov_len, message->desc[0], FI_WRITE);
-	return post(flight, message->addr);
+
+	ssize_t result = post(flight, message->addr);
+
+	if (!result && flags & FI_MORE)
+		batching = flight.from;
+	return result;
 }
 
 static ssize_t read_remote(struct fid_ep *ep, void *bytes, size_t length, void *descriptor,

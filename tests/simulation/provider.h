@@ -56,6 +56,9 @@ struct flight {
 	const bool *is_held_up; /* while true, its bytes are stuck on the wire; may be NULL */
 };
 
+/* What a NIC does to memory. The last is any read that it serves. */
+enum touch { TOUCH_SEND, TOUCH_FILL, TOUCH_FLUSH };
+
 enum call {
 	CALL_GETINFO,
 	CALL_GET_OPTION,
@@ -80,6 +83,9 @@ struct weather {
 	int errors[CALLS];                  /* what each such call returns instead of working */
 	void (*tap)(struct flight *flight); /* sees each post, and may set its error */
 	void (*edit_list)(struct fi_info *list); /* sees what fi_getinfo is about to return */
+	/* These two see each access outside the arena, and each operation that ends well. */
+	void (*watch)(int nic, const char *bytes, size_t length, enum touch touch);
+	void (*note_success)(const struct flight *flight);
 };
 
 extern struct weather weather;
@@ -109,6 +115,9 @@ size_t provider_expected_addresses(void);
 
 /* Contexts that were posted on open endpoints, and have not been read back. */
 long provider_contexts(void);
+
+/* Fails if a write with FI_MORE still waits for the post that rings its doorbell. */
+void provider_check_doorbells(void);
 
 void provider_check_unmapping(const void *start, size_t length);
 

@@ -87,6 +87,7 @@ static ssize_t read_completions(struct fid_cq *cq, void *buffer, size_t room)
 	struct fi_cq_data_entry *entries = buffer;
 	size_t count = 0;
 
+	provider_check_doorbells();
 	if (weather.errors[CALL_READ_QUEUE])
 		return weather.errors[CALL_READ_QUEUE];
 	if (!queue->first)

@@ -32,7 +32,7 @@ void run_begin(uint64_t seed, size_t largest_message)
 {
 	machine_reset(seed);
 	arena_begin(largest_message);
-	traffic = (struct traffic){ .largest = largest_message };
+	traffic = (struct traffic){ .largest = largest_message, .print = flows_print };
 	weather = (struct weather){ 0 };
 	outages_end();
 	log_take_warnings("");
@@ -50,7 +50,7 @@ void run_tick(void)
 	run.idle = run.events == traffic.events ? run.idle + 1 : 0;
 	run.events = traffic.events;
 	if (run.idle == HUNG) {
-		flows_print();
+		traffic.print();
 		FAIL("a request or a handshake has not ended in a simulated minute");
 	}
 	machine.now += MICROSECONDS(run.idle < QUIET ? 1 : run.idle < very_quiet ? 500 : 10000);

@@ -22,7 +22,8 @@ void run_audit(void);
 /* With all ranks closed: fails if anything is left. */
 void run_end(void);
 
-/* The whole of one seeded run. Returns a digest of all that happened. */
+/* The whole of one seeded run, of pairs or of a group. Returns a digest of all that happened. */
 uint64_t run_seed(uint64_t seed);
+uint64_t run_group_seed(uint64_t seed);
 
 #endif

@@ -11,7 +11,9 @@
 #include "support/case.h"
 #include "support/process.h"
 
-enum { BATCH = 10, MAX_FAILURES = 5, FIRST_FAILOVER_SEED = 1000000 };
+enum { BATCH = 10, MAX_FAILURES = 5 };
+enum { FIRST_FAILOVER_SEED = 1000000, FIRST_GROUP_SEED = 2000000 };
+enum { FIRST_GROUP_FAILOVER_SEED = 3000000 };
 
 /* Shared with the batch's process. */
 static struct progress {
@@ -21,7 +23,12 @@ static struct progress {
 
 static void draw_personality(uint64_t seed)
 {
-	(seed >= FIRST_FAILOVER_SEED ? personality_draw_failover : personality_draw)(seed / BATCH);
+	if (seed >= FIRST_GROUP_SEED)
+		personality_draw_for_groups(seed / BATCH, seed >= FIRST_GROUP_FAILOVER_SEED);
+	else if (seed >= FIRST_FAILOVER_SEED)
+		personality_draw_failover(seed / BATCH);
+	else
+		personality_draw(seed / BATCH);
 }
 
 static _Noreturn void run_batch(uint64_t first, uint64_t end, FILE *log)
@@ -33,7 +40,8 @@ static _Noreturn void run_batch(uint64_t first, uint64_t end, FILE *log)
 	for (; progress->seed < end; progress->seed++) {
 		CHECK_OK(ftruncate(STDERR_FILENO, 0));
 		rewind(stderr);
-		progress->digest = run_seed(progress->seed);
+		progress->digest =
+			(first >= FIRST_GROUP_SEED ? run_group_seed : run_seed)(progress->seed);
 		progress->tally = tally;
 	}
 	case_end();
@@ -88,6 +96,9 @@ bool seeds_pass(uint64_t first, uint64_t count)
 	       " errors, %" PRIu64 " requests cut off\n",
 	       progress->seed - first, failures, progress->tally.messages, progress->tally.flushes,
 	       progress->tally.failures, progress->tally.cut_off);
+	if (progress->tally.windows)
+		printf("# %" PRIu64 " signals and %" PRIu64 " gets in %" PRIu64 " windows\n",
+		       progress->tally.signals, progress->tally.gets, progress->tally.windows);
 	if (progress->tally.outages)
 		printf("# %" PRIu64 " outages stopped %" PRIu64 " operations, of which %" PRIu64
 		       " went on later; %" PRIu64 " immediates lost, %" PRIu64 " fences\n",
@@ -113,6 +124,25 @@ TEST_CASE(every_seed_with_failover_agrees_with_the_model, 0)
 	CHECK(sum->messages && sum->stopped && sum->late && sum->lost_immediates && sum->fences);
 }
 
+TEST_CASE(every_seed_of_a_group_agrees_with_the_model, 0)
+{
+	const struct tally *sum;
+
+	CHECK(seeds_pass(FIRST_GROUP_SEED, 350));
+	sum = &progress->tally;
+	CHECK(sum->messages && sum->signals && sum->gets && sum->failures);
+	CHECK(sum->flushes || !setup_has(WITH_GPU));
+}
+
+TEST_CASE(every_seed_of_a_group_with_failover_agrees_with_the_model, 0)
+{
+	const struct tally *sum;
+
+	CHECK(seeds_pass(FIRST_GROUP_FAILOVER_SEED, 250));
+	sum = &progress->tally;
+	CHECK(sum->signals && sum->gets && sum->late && sum->lost_immediates && sum->fences);
+}
+
 /* In these, writes that are stuck on the way to several peers could fill a send queue. */
 TEST_CASE(flush_finds_room_beside_stuck_writes, 0)
 {
@@ -122,16 +152,22 @@ TEST_CASE(flush_finds_room_beside_stuck_writes, 0)
 		CHECK(seeds_pass(FIRST_FAILOVER_SEED + seeds[i], 1));
 }
 
+static void expect_exact_replay(uint64_t seed)
+{
+	CHECK(seeds_pass(seed - 3, 4));
+
+	uint64_t digest = progress->digest;
+
+	CHECK(seeds_pass(seed, 1));
+	CHECK(progress->digest == digest);
+	CHECK(seeds_pass(seed + 1, 1));
+	CHECK(progress->digest != digest);
+}
+
 TEST_CASE(a_seed_replays_exactly_without_those_before_it, 0)
 {
-	for (uint64_t seed = 3; seed < 9 * BATCH; seed += BATCH) {
-		CHECK(seeds_pass(seed - 3, 4));
-
-		uint64_t digest = progress->digest;
-
-		CHECK(seeds_pass(seed, 1));
-		CHECK(progress->digest == digest);
-		CHECK(seeds_pass(seed + 1, 1));
-		CHECK(progress->digest != digest);
-	}
+	for (uint64_t seed = 3; seed < 9 * BATCH; seed += BATCH)
+		expect_exact_replay(seed);
+	expect_exact_replay(FIRST_GROUP_SEED + 3);
+	expect_exact_replay(FIRST_GROUP_FAILOVER_SEED + 3);
 }

@@ -4,7 +4,7 @@
 
 #define MAX_GROUP WIRE_MAX_GROUP
 #define MAX_RAILS WIRE_MAX_RAILS
-#include "wire/wire.h"
+#include "wire/rma.h"
 #undef MAX_GROUP
 #undef MAX_RAILS
 

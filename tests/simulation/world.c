@@ -96,34 +96,6 @@ static void spoil(struct flight *flight)
 	spread_risk();
 }
 
-/* Between any two devices. */
-static bool a_path_is_left(void)
-{
-	for (int pair = 0; pair < 3; pair++)
-		if (!outages_spare(pair / 2, pair > 0))
-			return false;
-	return true;
-}
-
-static void begin_outage(void)
-{
-	int path = (int)roll(personality_paths(0, 1)), device = (int)roll(DEVICES);
-	uint64_t longest = one_in(4) ? MICROSECONDS(200) : MILLISECONDS(100) << roll(11);
-	struct outage outage = {
-		.kind = roll(OUTAGE_KINDS),
-		.nic = personality_nic(device, path),
-		.other_nic = one_in(2) ? ANY_NIC : personality_nic(!device, path),
-		.end = machine.now + longest / 100 * (1 + roll(100)),
-	};
-
-	if (!outage_begin(outage))
-		return;
-	if (a_path_is_left())
-		tally.outages++;
-	else
-		outage_end_newest();
-}
-
 static void start_team(void)
 {
 	struct team *team = &world.teams[world.started];
@@ -276,7 +248,7 @@ uint64_t run_seed(uint64_t seed)
 			*team = world.playing[--world.playing_count];
 		run_tick();
 		if (personality.fails_over && events != traffic.events && one_in(world.outage_odds))
-			begin_outage();
+			outage_begin_any();
 	}
 	run_end();
 	return machine.digest;
