@@ -12,4 +12,5 @@ tests_onesided_onesided_SOURCES = \
 	tests/onesided/proxy.c \
 	tests/onesided/proxy.h \
 	tests/onesided/team.c \
-	tests/onesided/team.h
+	tests/onesided/team.h \
+	tests/onesided/ways.c
