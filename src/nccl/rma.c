@@ -210,6 +210,8 @@ static enum nccl_result signal_v15(void *context, int queue, NCCL_RMA_PUT, NCCL_
 	if (likely(op == NCCL_SIGNAL_INC || op == NCCL_SIGNAL_ADD))
 		return start(group_put, context, &call, request);
 	*request = NULL;
+	if (context)
+		group_refuse(context);
 	return plugin_refuse("iputSignal", "a valid operation");
 }
 

@@ -419,6 +419,13 @@ void group_close(struct group *group)
 	free(owner_of_group(group));
 }
 
+void group_refuse(struct group *group)
+{
+	lane_lock(group->lane);
+	give_up(group, STATUS_ARGUMENT);
+	lane_unlock(group->lane);
+}
+
 bool group_has_failed(const struct group *group)
 {
 	return group->has_failed;

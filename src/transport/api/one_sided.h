@@ -71,6 +71,9 @@ enum status group_put(struct group *group, const struct one_sided *put,
 enum status group_get(struct group *group, const struct one_sided *get,
 		      struct rma_request **request);
 
+/* Fails the group for a bad argument that the caller has found, and logs itself. */
+void group_refuse(struct group *group);
+
 /* Makes the data of finished gets visible to the GPU. A NULL request means that there is none. */
 enum status group_flush(struct group *group, struct rma_request **request);
 
