@@ -58,7 +58,7 @@ static bool take_get(struct link *link, const struct wire_record *record)
 	struct window *into = group_find_window(link->group, record->into.window);
 	uint32_t size = record->into.size;
 
-	if (!from || !into)
+	if (!from || !into || into == link->group->mailbox)
 		return refuse(link, "a get for a window that is not registered");
 	if (!into->is_complete)
 		return false;
