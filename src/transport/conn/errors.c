@@ -62,23 +62,28 @@ static bool is_dropped_by_nccl(const struct connection *connection)
 	       connection->communicator->drops_errors;
 }
 
-static void log_failure(const struct connection *connection)
+const char *connection_failover_advice(const struct connection *connection,
+				       const struct failure *failure)
 {
 	const struct lane *lane = connection->lane;
+	bool would_help = !lane->device->fails_over && connection->peer->paths > 1 &&
+			  provider_can_fail_over(lane->provider) &&
+			  failure->cause == CAUSE_FABRIC &&
+			  fabric_error_scope(lane->provider, failure->error) == SCOPE_PATH;
+
+	return would_help ? " With WEFT_FAILOVER=1 the other rails would take over." : "";
+}
+
+static void log_failure(const struct connection *connection)
+{
 	const struct failure *failure = &connection->errors.failure;
 	const char *nic = failure_is_of_own_nic(failure) ? "" : nic_of_peer(connection);
-	bool failover_would_help = !lane->device->fails_over && connection->peer->paths > 1 &&
-				   provider_can_fail_over(lane->provider) &&
-				   failure->cause == CAUSE_FABRIC &&
-				   fabric_error_scope(lane->provider, failure->error) == SCOPE_PATH;
 	char subject[160], more[320];
 
 	snprintf(subject, sizeof(subject), "the connection %s %s",
 		 connection->is_sender ? "to" : "from", connection->peer->name);
 	snprintf(more, sizeof(more), "%s%s%s%s%s", *nic ? " The peer's NIC is " : "", nic,
-		 *nic ? "." : "",
-		 failover_would_help ? " With WEFT_FAILOVER=1 the other rails would take over."
-				     : "",
+		 *nic ? "." : "", connection_failover_advice(connection, failure),
 		 is_dropped_by_nccl(connection) ? fatal_countdown_notice() : "");
 	failure_log(failure, subject, more);
 }

@@ -19,6 +19,10 @@ void connection_stop(struct connection *connection);
 /* The peer will begin nothing more. That is a failure only for a request that then has to wait. */
 void connection_note_departure(struct connection *connection, struct failure failure);
 
+/* A sentence to add to the warning if failover would have outlived the failure, or else "". */
+const char *connection_failover_advice(const struct connection *connection,
+				       const struct failure *failure);
+
 /* For a connection that is ending. Fails it, logs the cause once, and returns the error. */
 enum status connection_report(struct connection *connection);
 

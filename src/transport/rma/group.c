@@ -56,10 +56,13 @@ enum status group_report(struct group *group, const char *more)
 		snprintf(subject, sizeof(subject),
 			 "the one-sided connection to %s, rank %u of a group of %u,",
 			 name_of(group, rank), rank, group->ranks);
-	if (group->failure.cause == CAUSE_PEER_ABORTED && group->culprit != rank && group->culprit < group->ranks)
+	if (group->failure.cause == CAUSE_PEER_ABORTED && group->culprit != rank &&
+	    group->culprit < group->ranks)
 		length = snprintf(text, sizeof(text), " It had lost %s, rank %u.",
 				  name_of(group, group->culprit), group->culprit);
-	snprintf(text + length, sizeof(text) - (size_t)length, "%s", more);
+	snprintf(text + length, sizeof(text) - (size_t)length, "%s%s",
+		 has_peer ? connection_failover_advice(&witness->connection, &group->failure) : "",
+		 more);
 	failure_log(&group->failure, subject, text);
 	return failure_status(&group->failure);
 }
