@@ -20,6 +20,21 @@ void async_errors_note(struct lane *lane, const struct iface *iface, struct fabr
 	lane->progress.async_errors.deadline = clock_ns() + STUCK_TIMEOUT;
 }
 
+/* A rank may finish without waiting for a last signal. The provider keeps that one's operation. */
+static void give_up_piece(struct piece *piece, struct failure failure)
+{
+	struct rma_request *request = piece->request;
+
+	if (!request)
+		return;
+	if (link_has_left(request->link) && rma_request_is_bare_signal(request)) {
+		piece->request = NULL;
+		rma_request_settle(request);
+	} else {
+		group_fail(request->link->group, request->link, failure);
+	}
+}
+
 void async_errors_check(struct lane *lane)
 {
 	struct fabric_error error;
@@ -37,8 +52,7 @@ void async_errors_check(struct lane *lane)
 		if (!operation_is_transfer(operation) || !operation->may_be_stuck)
 			continue;
 		if (lane->rma)
-			group_fail(lane->rma, piece_of(operation)->request->link,
-				   lane->progress.async_errors.failure);
+			give_up_piece(piece_of(operation), lane->progress.async_errors.failure);
 		else
 			request_fail(operation->request, lane->progress.async_errors.failure);
 	}

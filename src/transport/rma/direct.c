@@ -12,13 +12,38 @@ static bool start_write(struct link *link, const struct piece *piece, unsigned i
 	return post_has_room(link->group, route) && post_stage(link->group, route, piece);
 }
 
+/*
+ * A rank may finish without waiting for a last signal. Its CLOSE can still be unread in another
+ * rail's queue, so a missing endpoint proves no death. That is left to a keepalive.
+ */
+static bool excuses_signal(struct link *link, struct fabric_error error)
+{
+	const struct lane *lane = link->group->lane;
+
+	if (link_has_left(link))
+		return true;
+	if (!lane->device->settings->keepalive_interval ||
+	    fabric_error_scope(lane->provider, error) != SCOPE_ENDPOINT)
+		return false;
+	link->is_watched = true;
+	connection_expect(&link->connection);
+	return true;
+}
+
 static void operation_ended(struct group *group, struct operation *operation,
 			    const struct fabric_error *error)
 {
 	struct rma_request *request = piece_of(operation)->request;
+
+	if (unlikely(!request)) {
+		post_release(group, operation, false);
+		return;
+	}
+
 	struct link *link = request->link;
 
-	if (likely(!error) || (link_has_left(link) && rma_request_is_bare_signal(request))) {
+	if (likely(!error) ||
+	    (rma_request_is_bare_signal(request) && excuses_signal(link, *error))) {
 		post_complete(group, operation);
 		return;
 	}
