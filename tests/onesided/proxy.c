@@ -64,6 +64,8 @@ int proxy_post(struct proxy *proxy, struct rma_call call)
 		CHECK(proxy->requests);
 	}
 
+	team_note_news();
+
 	int result = rma_post(&proxy->group, &call, &proxy->requests[proxy->open]);
 	proxy->open += proxy->requests[proxy->open] != NULL;
 	return note(proxy, result);
@@ -80,6 +82,8 @@ void proxy_step(struct proxy *proxy)
 		if (!done)
 			proxy->requests[kept++] = proxy->requests[i];
 	}
+	if (kept != proxy->open)
+		team_note_news();
 	proxy->open = kept;
 	note(proxy, rma_progress(&proxy->group));
 }
@@ -118,14 +122,26 @@ int proxy_await_error(struct proxy *proxy)
 	return proxy->error ?: rma_progress(&proxy->group);
 }
 
+void check_named(int rank)
+{
+	char pattern[64];
+
+	snprintf(pattern, sizeof(pattern), "*(process %d), rank %d*", (int)team_pid(rank), rank);
+	CHECK_INT(log_take_warnings_like(pattern), ==, 1);
+}
+
+void proxy_await_loss(struct proxy *proxy, int rank)
+{
+	CHECK_INT(proxy_await_error(proxy), ==, RESULT_REMOTE);
+	check_named(rank);
+}
+
 struct window window_open(struct proxy *proxy, int memory, size_t size, int flags)
 {
-	static const char zeros[64 * KIB];
 	struct window window = { .buffer = buffer_alloc(memory, size) };
 
-	for (size_t at = 0; memory == MEMORY_GPU && at < size; at += sizeof(zeros))
-		gpu_memcpy(window.buffer.data + at, zeros,
-			   size - at < sizeof(zeros) ? size - at : sizeof(zeros));
+	if (memory == MEMORY_GPU)
+		gpu_zero(window.buffer.data, size);
 	CHECK_OK(rma_register(&proxy->group, &window.buffer, flags, &window.handle));
 	return window;
 }

@@ -8,6 +8,8 @@
 
 enum { COMMUNICATOR = 0x5eed, QUEUES = 129, QUEUE_DEPTH = 256 };
 
+#define WORD sizeof(uint64_t)
+
 struct proxy {
 	struct rma_group group;
 	void **requests; /* the open ones */
@@ -57,6 +59,12 @@ void proxy_linger(struct proxy *proxy);
 
 /* Until progress fails, after which queryLastError must agree. Returns the error. */
 int proxy_await_error(struct proxy *proxy);
+
+/* The same, and the one warning must name that rank's process. */
+void proxy_await_loss(struct proxy *proxy, int rank);
+
+/* Takes the one warning, which must name that rank's process. */
+void check_named(int rank);
 
 struct window {
 	struct buffer buffer;

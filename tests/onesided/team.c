@@ -1,5 +1,6 @@
 #include "onesided/team.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -11,19 +12,21 @@
 #include "support/process.h"
 #include "support/suite.h"
 
-enum { PAUSE_US = 100 };
+enum { SHORTEST_PAUSE_US = 100, LONGEST_PAUSE_US = 10000 };
 
 static struct {
 	struct {
 		atomic_int pid, meetings;
 		atomic_int ending; /* the status of waitpid() that it has announced */
-		atomic_bool has_left, is_gone;
+		atomic_bool has_left, is_gone, wants_stop;
 		char gathered[HANDLE_BYTES];
 	} ranks[MAX_RANKS];
 	_Atomic int64_t numbers[8];
 } * shared;
 
 static int own, size, fabric_file;
+static bool is_stopped[MAX_RANKS];
+static _Thread_local int pauses; /* since the latest news */
 
 static void make_own_fabric(void)
 {
@@ -78,8 +81,15 @@ static void reap(int rank)
 {
 	int status;
 
-	if (shared->ranks[rank].is_gone || waitpid(team_pid(rank), &status, WNOHANG) <= 0)
+	if (shared->ranks[rank].is_gone ||
+	    waitpid(team_pid(rank), &status, WNOHANG | WUNTRACED) <= 0)
 		return;
+	if (WIFSTOPPED(status)) {
+		/* The software EFA may lose a signal to go on: see its manual. */
+		if (!is_stopped[rank])
+			team_resume(rank);
+		return;
+	}
 	if (!shared->ranks[rank].has_left || status != shared->ranks[rank].ending)
 		FAIL("rank %d has ended with status %#x", rank, status);
 	shared->ranks[rank].is_gone = true;
@@ -87,14 +97,27 @@ static void reap(int rank)
 
 void team_pause(void)
 {
-	for (int rank = 1; !own && rank < size; rank++)
+	int microseconds = SHORTEST_PAUSE_US + pauses * pauses / 4;
+
+	for (int rank = 1; gettid() == team_pid(0) && rank < size; rank++)
 		reap(rank);
-	usleep(PAUSE_US);
+	pauses += microseconds < LONGEST_PAUSE_US;
+	usleep(microseconds);
+}
+
+void team_note_news(void)
+{
+	pauses = 0;
+}
+
+bool team_has_ended(int rank)
+{
+	return shared->ranks[rank].is_gone;
 }
 
 void team_await_end(int rank)
 {
-	while (!shared->ranks[rank].is_gone)
+	while (!team_has_ended(rank))
 		team_pause();
 }
 
@@ -136,12 +159,14 @@ void team_meet_while(void (*step)(void))
 {
 	int meeting = ++shared->ranks[own].meetings;
 
+	team_note_news();
 	for (int rank = 0; rank < size; rank++)
 		while (shared->ranks[rank].meetings < meeting && !shared->ranks[rank].has_left) {
 			if (step)
 				step();
 			team_pause();
 		}
+	team_note_news();
 }
 
 void team_gather(const void *own_bytes, size_t bytes, void *all)
@@ -165,11 +190,29 @@ pid_t team_pid(int rank)
 	return shared->ranks[rank].pid;
 }
 
-const struct peer *team_process(int rank)
+void team_stop(int rank)
 {
-	static struct peer processes[MAX_RANKS];
+	peer_pause(&(struct peer){ .pid = team_pid(rank) });
+	is_stopped[rank] = true;
+}
 
-	CHECK(!own);
-	processes[rank] = (struct peer){ team_pid(rank), -1 };
-	return &processes[rank];
+void team_resume(int rank)
+{
+	is_stopped[rank] = shared->ranks[rank].wants_stop = false;
+	peer_resume(&(struct peer){ .pid = team_pid(rank) });
+}
+
+/* It spins, so that it is ahead of its progress thread when it goes on. */
+void team_stop_self(void)
+{
+	shared->ranks[own].wants_stop = true;
+	while (shared->ranks[own].wants_stop)
+		sched_yield();
+}
+
+void team_await_stop(int rank)
+{
+	while (!shared->ranks[rank].wants_stop)
+		team_pause();
+	team_stop(rank);
 }

@@ -8,11 +8,18 @@
 #include "support/log.h"
 #include "support/rig.h"
 
+static int64_t accepted_misuses;
+
+void case_accept_misuses(void)
+{
+	accepted_misuses = rig_count("misuses");
+}
+
 static void check_no_complaints(void)
 {
 	log_check_no_warnings();
 	if (rig_is_present())
-		CHECK_INT(rig_count("misuses"), ==, 0);
+		CHECK_INT(rig_count("misuses"), ==, accepted_misuses);
 }
 
 void case_begin(void)

@@ -43,6 +43,9 @@ _Noreturn void case_end(void);
 /* The final checks, for use in mid-case: no warning, no misuse of the device, nothing held. */
 void case_check_clean(void);
 
+/* The misuses of the device so far are the case's own doing. */
+void case_accept_misuses(void);
+
 /* Ends a case in which the interface or the device makes it impossible to free everything. */
 _Noreturn void case_end_with_leftovers(void);
 

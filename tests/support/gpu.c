@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "rigs/softefa/include/softcuda.h"
@@ -78,6 +79,14 @@ void gpu_free(void *data)
 void gpu_memcpy(void *to, const void *from, size_t size)
 {
 	CHECK_OK(cuda.copy(to, from, size));
+}
+
+void gpu_zero(void *data, size_t size)
+{
+	void *zeros = check_alloc(1, size);
+
+	gpu_memcpy(data, zeros, size);
+	free(zeros);
 }
 
 bool gpu_owns(const void *data)

@@ -12,6 +12,7 @@ void gpu_enter(void);
 void *gpu_alloc(size_t size);
 void gpu_free(void *data);
 void gpu_memcpy(void *to, const void *from, size_t size);
+void gpu_zero(void *data, size_t size);
 bool gpu_owns(const void *data);
 
 /* A dma-buf of the whole pages from `data` on, for the caller to close. */

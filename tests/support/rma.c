@@ -69,17 +69,22 @@ static int checked_output(int result, const void *output)
 	return checked(result);
 }
 
-struct rma rma_load(int version)
+struct rma rma_in_library(void *library, int version)
 {
 	char symbol[32];
 
 	snprintf(symbol, sizeof(symbol), "nccl%sPlugin_v%d", version < RMA_14 ? "Gin" : "Rma",
 		 version);
 
-	struct rma rma = { .table = dlsym(net_load_library(), symbol), .version = version };
+	struct rma rma = { .table = dlsym(library, symbol), .version = version };
 	if (!rma.table)
 		FAIL("%s", dlerror());
 	return rma;
+}
+
+struct rma rma_load(int version)
+{
+	return rma_in_library(net_load_library(), version);
 }
 
 int rma_init(struct rma *rma, uint64_t communicator)
@@ -194,14 +199,14 @@ int rma_destroy_context(const struct rma_group *group)
 		       : checked(ENTRY(&group->rma, DESTROY_CONTEXT, void *)(group->context));
 }
 
-int rma_register(const struct rma_group *group, const struct buffer *buffer, int flags,
-		 void **window)
+int rma_register_by(const struct rma_group *group, const struct buffer *buffer, int fd, int flags,
+		    void **window)
 {
 #define RANGE void *, void *, size_t, int
 #define BUFFER group->comm, buffer->data, buffer->size, buffer->memory
 	const struct rma *rma = &group->rma;
-	bool is_gin = rma->version < RMA_14, on_gpu = buffer->memory == MEMORY_GPU;
-	int fd = on_gpu ? gpu_export(buffer->data, buffer->size) : -1, result;
+	bool is_gin = rma->version < RMA_14, on_gpu = fd >= 0;
+	int result;
 	void *for_gpu = JUNK_POINTER;
 
 	*window = JUNK_POINTER;
@@ -216,11 +221,20 @@ int rma_register(const struct rma_group *group, const struct buffer *buffer, int
 										 window, &for_gpu);
 	else
 		result = ENTRY(rma, REGISTER, RANGE, uint64_t, void **)(BUFFER, flags, window);
-	if (on_gpu)
-		CHECK_OK(close(fd));
 	CHECK(!is_gin || for_gpu == *window);
 	CHECK((uintptr_t)*window >> 63 == 0); /* It travels through the GPU in 63 bits. */
 	return checked_output(result, *window);
+}
+
+int rma_register(const struct rma_group *group, const struct buffer *buffer, int flags,
+		 void **window)
+{
+	int fd = buffer->memory == MEMORY_GPU ? gpu_export(buffer->data, buffer->size) : -1;
+	int result = rma_register_by(group, buffer, fd, flags, window);
+
+	if (fd >= 0)
+		CHECK_OK(close(fd));
+	return result;
 }
 
 int rma_deregister(const struct rma_group *group, void *window)

@@ -42,6 +42,7 @@ struct rma_call {
 };
 
 struct rma rma_load(int version);
+struct rma rma_in_library(void *library, int version);
 int rma_init(struct rma *rma, uint64_t communicator);
 int rma_devices(const struct rma *rma, int *count);
 int rma_finalize(const struct rma *rma);
@@ -70,6 +71,10 @@ int rma_destroy_context(const struct rma_group *group);
 /* GPU memory goes by a dma-buf, which is closed at once. */
 int rma_register(const struct rma_group *group, const struct buffer *buffer, int flags,
 		 void **window);
+
+/* The same with the caller's dma-buf, or -1 for none. */
+int rma_register_by(const struct rma_group *group, const struct buffer *buffer, int fd, int flags,
+		    void **window);
 int rma_deregister(const struct rma_group *group, void *window);
 
 /* Only a flush may succeed without a request. */

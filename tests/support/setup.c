@@ -98,6 +98,7 @@ static void read_environment(void)
 		setup.features |= WITH_GIBIBYTE;
 	if (is_set_to("TEST_LONG", "1"))
 		setup.features |= WITH_TIME;
+	setup.features |= is_set_to("WEFT_FAILOVER", "1") ? WITH_FAILOVER : WITHOUT_FAILOVER;
 	if (is_set_to("FI_PROVIDER", "tcp"))
 		setup.features |= ON_TCP;
 	else if (rig && !cxi)

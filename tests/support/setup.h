@@ -27,6 +27,8 @@ enum feature {
 		1 << 12, /* tags have more than 48 bits, and host regions are shared and watched */
 	WITH_TIME = 1 << 13,        /* TEST_LONG=1 */
 	WITH_EAGER_SENDS = 1 << 14, /* in the write protocol, but for fabric efa */
+	WITH_FAILOVER = 1 << 15,    /* the configuration has WEFT_FAILOVER=1 */
+	WITHOUT_FAILOVER = 1 << 16,
 };
 
 enum { MAX_RAILS = 8 };

@@ -52,7 +52,9 @@ enum spy_call_kind {
 
 struct spy_call {
 	enum spy_call_kind kind;
-	const void *data; /* of a send, its first part; of a registration, its fi_mr_attr */
+	/* Of a send, its first part; of a write, its fi_msg_rma; of a registration, its fi_mr_attr.
+	 */
+	const void *data;
 };
 
 /*

@@ -60,7 +60,7 @@ static ssize_t post_write(struct fid_ep *endpoint, const struct fi_msg_rma *mess
 {
 	if (spy_refuses(SPY_REFUSE_WRITES))
 		return -FI_EAGAIN;
-	return note_post(spy_verdict(CALL_WRITE, NULL)
+	return note_post(spy_verdict(CALL_WRITE, message)
 				 ?: REAL(endpoint->rma)->writemsg(endpoint, message, flags),
 			 message->msg_iov, message->iov_count);
 }
