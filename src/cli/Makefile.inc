@@ -12,13 +12,18 @@ libcli_a_SOURCES = \
 	src/cli/perf/buffer.c src/cli/perf/buffer.h \
 	src/cli/perf/flow.c src/cli/perf/flow.h \
 	src/cli/perf/frames.c src/cli/perf/frames.h \
+	src/cli/perf/gpu_reader.c src/cli/perf/gpu_reader.h \
+	src/cli/perf/group.c src/cli/perf/group.h \
 	src/cli/perf/link.c src/cli/perf/link.h \
 	src/cli/perf/measure.c src/cli/perf/measure.h \
 	src/cli/perf/options.c src/cli/perf/options.h \
 	src/cli/perf/parameters.h \
 	src/cli/perf/plugin.c src/cli/perf/plugin.h \
+	src/cli/perf/proxy.c src/cli/perf/proxy.h \
+	src/cli/perf/put_round.c src/cli/perf/put_round.h \
 	src/cli/perf/report.c src/cli/perf/report.h \
-	src/cli/perf/round.c src/cli/perf/round.h
+	src/cli/perf/round.c src/cli/perf/round.h \
+	src/cli/perf/words.c src/cli/perf/words.h
 
 bin_PROGRAMS += weft
 weft_SOURCES = \

@@ -1,6 +1,6 @@
 /*
- * Wraps the plugin in the file FAULTY_BASE, and spoils one receive in each process: number
- * FAULTY_AT, counted from 0, in the way that FAULTY_MODE names. It exports v11 alone.
+ * Wraps the plugin in the file FAULTY_BASE, and spoils one receive or put in each process: number
+ * FAULTY_AT, counted from 0, in the way that FAULTY_MODE names. It exports net v11 and Rma v15.
  */
 #include <dlfcn.h>
 #include <signal.h>
@@ -10,14 +10,16 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "nccl/net.h"
+#include "nccl/rma.h"
 
 __attribute__((visibility("default"))) struct nccl_net_v11 ncclNetPlugin_v11;
+__attribute__((visibility("default"))) struct nccl_rma_v15 ncclRmaPlugin_v15;
 
 static struct nccl_net_v11 base;
+static struct nccl_rma_v15 rma_base;
 static nccl_logger logger;
 static const char *mode;
-static long receives_to_go;
+static long receives_to_go, puts_to_go;
 
 static struct {
 	void *request;
@@ -91,22 +93,44 @@ static enum nccl_result faulty_test(void *request, int *done, int *sizes)
 	return spoil(sizes);
 }
 
+static enum nccl_result faulty_iput_signal(void *context, int queue, NCCL_RMA_PUT, NCCL_RMA_SIGNAL,
+					   bool strong, uint32_t flags, void **request)
+{
+	bool is_victim = size && puts_to_go-- == 0;
+
+	*request = NULL;
+	if (is_victim && (mode_is("refuse") || mode_is("error")))
+		return mode_is("error") ? NCCL_REMOTE_ERROR : NCCL_SUCCESS;
+	if (is_victim)
+		size += mode_is("overrun") - mode_is("short");
+	if (is_victim && (mode_is("leap") || mode_is("fall"))) {
+		op = NCCL_SIGNAL_ADD;
+		value = mode_is("leap") ? 1000 : -1;
+	}
+	return rma_base.iput_signal(context, queue, source_offset, source, size, target_offset,
+				    target, rank, signal_offset, signal, value, op, strong, flags,
+				    request);
+}
+
 __attribute__((constructor)) static void wrap(void)
 {
 	const char *file = getenv("FAULTY_BASE"), *at = getenv("FAULTY_AT");
 	void *library = file ? dlopen(file, RTLD_NOW) : NULL;
 	const struct nccl_net_v11 *table = library ? dlsym(library, "ncclNetPlugin_v11") : NULL;
+	const struct nccl_rma_v15 *rma = library ? dlsym(library, "ncclRmaPlugin_v15") : NULL;
 
 	mode = getenv("FAULTY_MODE");
-	if (!table || !mode || !at) {
+	if (!table || !rma || !mode || !at) {
 		fputs("faulty plugin: set FAULTY_BASE to a plugin, FAULTY_MODE and FAULTY_AT\n",
 		      stderr);
 		abort();
 	}
-	receives_to_go = strtol(at, NULL, 10);
+	receives_to_go = puts_to_go = strtol(at, NULL, 10);
 	ncclNetPlugin_v11 = base = *table;
 	ncclNetPlugin_v11.name = "faulty";
 	ncclNetPlugin_v11.init = faulty_init;
 	ncclNetPlugin_v11.irecv = faulty_irecv;
 	ncclNetPlugin_v11.test = faulty_test;
+	ncclRmaPlugin_v15 = rma_base = *rma;
+	ncclRmaPlugin_v15.iput_signal = faulty_iput_signal;
 }

@@ -26,10 +26,11 @@ on_tcp, on_efa = pytest.mark.on_tcp, pytest.mark.on_efa
 HANG_LIMIT_SECONDS = 120
 LOOPBACK = "127.0.0.1"
 BRIEF = ("--sizes", "100", "--iterations", "50")
+PUT = ("--operation", "put")
 
 # With messages up to 64 KiB, the first so many receives are those of the checked round.
 CHECKED_MESSAGES = 256
-RUN, HANDLE, ROUND, BARRIER, END = range(1, 6)
+RUN, HANDLE, ROUND, BARRIER, END, PUT_RUN = range(1, 7)
 
 Process = subprocess.Popen[str]
 
@@ -198,6 +199,7 @@ def test_wrong_command_line_is_explained_and_exits_2(weft: Weft) -> None:
         ("perf --duration nan", "--duration must be"),
         ("perf --duration 1 --iterations 1", "not both"),
         ("perf --memory gpu", "host or cuda"),
+        ("perf --operation get", "send or put"),
         ("perf --abi 5", "from 6 to 12"),
         ("perf" + " --plugin a" * 9, "at most 8 plugins"),
         (f"perf {LOOPBACK}", "is not HOST:PORT"),
@@ -233,6 +235,7 @@ def test_completion_offers_every_command_and_option(weft: Weft) -> None:
 @on_tcp
 def test_completion_offers_the_values_of_an_option(weft: Weft) -> None:
     assert weft.complete("perf", "--memory", "") == {"host", "cuda"}
+    assert weft.complete("perf", "--operation", "") == {"send", "put"}
     assert weft.complete("perf", "--memory", "=", "c") == {"cuda"}
     assert weft.complete("perf", "--json", "--verb") == {"--verbose"}
     assert not weft.complete("perf", "--abi", "")
@@ -292,6 +295,7 @@ def test_perf_reports_each_size_as_it_was_typed(weft: Weft) -> None:
     (plugin,) = report["plugins"]
     assert (plugin["file"], plugin["network"], plugin["abi"]) == (weft.plugin, "weft", 12)
     assert (report["peer"], report["memory"], plugin["registration"]) == (None, "host", "host")
+    assert report["operation"] == "send"
     assert sizes_of(plugin) == [0, 1, 2, 8192, 3072, 1 << 20]
     for result in plugin["results"]:
         rate = result["messages_per_second"]["median"]
@@ -399,6 +403,72 @@ def test_workers_do_not_outlive_the_command(weft: Weft) -> None:
         finish(process)
 
 
+# perf with puts
+
+
+@on_tcp
+def test_perf_times_puts_and_bare_signals(weft: Weft) -> None:
+    for count in ("1", "32"):
+        arguments = ("--json", "--sizes", "0,8,1M", "--iterations", "70", "--in-flight", count)
+        report = weft.run("perf", *PUT, *arguments).json()
+        (plugin,) = report["plugins"]
+        assert (report["operation"], plugin["abi"]) == ("put", 15)
+        assert sizes_of(plugin) == [0, 8, 1 << 20]
+        for result in plugin["results"]:
+            assert min(result["latency_us"]["min"], result["messages_per_second"]["min"]) > 0
+    assert "(puts with signals, Rma v15)" in weft.run("perf", *PUT, *BRIEF).expect(0).output
+
+
+@on_tcp
+def test_plugin_that_offers_no_puts_is_explained(weft: Weft) -> None:
+    weft.run("perf", *PUT, WEFT_RMA="0").fails("offers no one-sided operations on device 0")
+
+
+@on_tcp
+def test_damaged_put_is_caught(weft: Weft) -> None:
+    weft.run_faulty("short", *PUT, at=20).fails("wrong payload: message 20 ", "byte 99 of 100")
+    weft.run_faulty("overrun", *PUT).fails("wrote past the 100 bytes of message 3")
+    stream = CHECKED_MESSAGES + 50
+    weft.run_faulty("short", *PUT, at=stream + 100).fails("message 100 ", "while streaming puts")
+    # With a slot for each timed put, no later one can repair the damage.
+    few = ("--in-flight", "32", "--iterations", "32")
+    weft.run_faulty("short", *PUT, *few, at=CHECKED_MESSAGES + 31).fails("payload: message 31 ")
+
+
+@on_tcp
+def test_wrong_signal_and_refused_put_are_caught(weft: Weft) -> None:
+    weft.run_faulty("leap", *PUT).fails("wrong signal: its word counts 1003 of 256 messages")
+    weft.run_faulty("fall", *PUT).fails("wrong signal: its word fell from 3 to 2")
+    weft.run_faulty("refuse", *PUT).fails("refused an operation")
+    weft.run_faulty("error", *PUT).fails("iputSignal failed with ncclRemoteError")
+
+
+@on_tcp
+def test_listener_takes_puts_from_its_client(weft: Weft) -> None:
+    with weft.listener() as (server, port):
+        report = weft.run("perf", f"{LOOPBACK}:{port}", "--json", *PUT, *BRIEF).json()
+        finish(server).expect(0)
+    assert (report["peer"], report["operation"]) == (LOOPBACK, "put")
+
+
+@on_efa
+def test_puts_between_gpus_are_right_under_reordering(weft: Weft) -> None:
+    arguments = ("perf", *PUT, "--memory=cuda", "--sizes=0,8,1M", "--iterations=40", "--json")
+    for machine, copies_signals in (
+        ({"SOFTCUDA_VERSION": "13030"}, False),
+        ({"SOFTCUDA_VERSION": "13000", "SOFTEFA_GDRCOPY": "1"}, False),
+        ({"SOFTCUDA_VERSION": "13030", "SOFTCUDA_MMAP": "lies"}, True),
+    ):
+        with tempfile.NamedTemporaryFile() as file:
+            report = weft.run(
+                *arguments, SOFTEFA_SEED="7", SOFTEFA_STATS=file.name, **machine
+            ).json()
+            assert min(nic_counters(Path(file.name), "writes_with_imm")) > 0
+            assert not any(nic_counters(Path(file.name), "misuses"))
+        (plugin,) = report["plugins"]
+        assert (plugin["registration"], plugin["copies_signals"]) == ("dmabuf", copies_signals)
+
+
 # perf between two hosts
 
 
@@ -459,6 +529,7 @@ def test_listener_refuses_a_bad_opening(weft: Weft) -> None:
         (frame(RUN, 1, 0, 0, 33, 8), "outside the limits"),
         (frame(RUN, 1, 0, 0, 2, 1 << 63), "outside the limits"),
         (frame(RUN, 1, 0, 0, 5, 1 << 30), "outside the limits"),
+        (frame(PUT_RUN, 1, 0, 0, 33, 8), "outside the limits"),
     ):
         with weft.listener("--timeout", "1") as (server, port), dial(port) as connection:
             connection.sendall(opening)

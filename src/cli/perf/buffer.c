@@ -36,7 +36,7 @@ static int check_cuda(const char *call, const char *problem)
 }
 
 /* A copy from pageable memory returns once it is staged. A NIC sees it only after the wait. */
-static int copy_and_wait(void *to, const void *from, size_t size)
+int buffer_copy(void *to, const void *from, size_t size)
 {
 	if (check_cuda("cuMemcpy", gpu_copy(to, from, size)))
 		return -1;
@@ -111,7 +111,7 @@ int buffer_fill(struct buffer *buffer, uint64_t message, uint64_t seed)
 	payload_fill(buffer->staging ? buffer->staging : slot.data, slot.size, seed);
 	if (!buffer->staging || !slot.size)
 		return 0;
-	return copy_and_wait(slot.data, buffer->staging, slot.size);
+	return buffer_copy(slot.data, buffer->staging, slot.size);
 }
 
 int buffer_poison(struct buffer *buffer, uint64_t message, uint64_t seed)
@@ -121,7 +121,7 @@ int buffer_poison(struct buffer *buffer, uint64_t message, uint64_t seed)
 
 	payload_poison(bytes, slot.size, seed);
 	payload_fill(bytes + slot.size, GUARD_SIZE, GUARD_SEED);
-	return buffer->staging ? copy_and_wait(slot.data, bytes, slot.size + GUARD_SIZE) : 0;
+	return buffer->staging ? buffer_copy(slot.data, bytes, slot.size + GUARD_SIZE) : 0;
 }
 
 int buffer_verify(struct buffer *buffer, uint64_t message, uint64_t seed)
@@ -129,7 +129,7 @@ int buffer_verify(struct buffer *buffer, uint64_t message, uint64_t seed)
 	struct span slot = buffer_slot(buffer, message);
 	unsigned char *bytes = buffer->staging ? buffer->staging : slot.data;
 
-	if (buffer->staging && copy_and_wait(bytes, slot.data, slot.size + GUARD_SIZE))
+	if (buffer->staging && buffer_copy(bytes, slot.data, slot.size + GUARD_SIZE))
 		return -1;
 
 	size_t wrong = payload_first_difference(bytes, slot.size, seed);

@@ -24,6 +24,9 @@ int buffer_create(struct buffer *buffer, enum registration registration, unsigne
 int buffer_register(struct buffer *buffer, struct plugin *plugin, void *comm);
 void buffer_destroy(struct buffer *buffer);
 
+/* Copies to or from the GPU, and waits until the bytes are there. */
+int buffer_copy(void *to, const void *from, size_t size);
+
 /* Makes a dma-buf of GPU memory that starts on a host page. The caller closes the descriptor. */
 int buffer_export(const struct span *pages, int *fd);
 

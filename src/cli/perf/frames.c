@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <endian.h>
+#include <poll.h>
 #include <string.h>
 
 #include "cli/complain.h"
@@ -16,6 +17,7 @@ enum frame_type {
 	FRAME_ROUND = 3,
 	FRAME_BARRIER = 4,
 	FRAME_END = 5,
+	FRAME_PUT_RUN = 6,
 };
 
 /* Every version starts with this header. Numbers are big-endian on the wire. */
@@ -62,12 +64,12 @@ static int receive_header(const struct channel *channel, uint32_t *type)
 	return 0;
 }
 
-static int receive_frame(const struct channel *channel, enum frame_type expected, struct body *body)
+static int receive_body(const struct channel *channel, uint32_t type, enum frame_type expected,
+			struct body *body)
 {
 	bool may_end = expected == FRAME_RUN || expected == FRAME_ROUND;
-	uint32_t type;
 
-	if (receive_header(channel, &type) || channel_receive_bytes(channel, body, sizeof(*body)))
+	if (channel_receive_bytes(channel, body, sizeof(*body)))
 		return -1;
 	if (type == FRAME_END && may_end)
 		return CHANNEL_ENDED;
@@ -79,18 +81,31 @@ static int receive_frame(const struct channel *channel, enum frame_type expected
 	return 0;
 }
 
+static int receive_frame(const struct channel *channel, enum frame_type expected, struct body *body)
+{
+	uint32_t type;
+
+	return receive_header(channel, &type) ? -1 : receive_body(channel, type, expected, body);
+}
+
 int channel_send_run(const struct channel *channel, const struct run *run, int plugin_count)
 {
 	struct body body = { .values = { plugin_count, run->plugin, run->memory, run->in_flight,
 					 run->largest_size } };
 
-	return send_frame(channel, FRAME_RUN, body);
+	return send_frame(channel, run->method == METHOD_PUT ? FRAME_PUT_RUN : FRAME_RUN, body);
 }
 
 int channel_receive_run(const struct channel *channel, struct run *run, int plugin_count)
 {
 	struct body body;
-	int result = receive_frame(channel, FRAME_RUN, &body);
+	uint32_t type;
+
+	if (receive_header(channel, &type))
+		return -1;
+
+	bool puts = type == FRAME_PUT_RUN;
+	int result = receive_body(channel, type, puts ? FRAME_PUT_RUN : FRAME_RUN, &body);
 
 	if (result)
 		return result;
@@ -105,7 +120,8 @@ int channel_receive_run(const struct channel *channel, struct run *run, int plug
 	    in_flight > MAX_IN_FLIGHT || largest_size > MAX_MESSAGE_SIZE ||
 	    in_flight * largest_size > MAX_BYTES_IN_FLIGHT)
 		return fail("the peer asked for a run that is outside the limits");
-	*run = (struct run){ plugin, memory, in_flight, largest_size };
+	*run = (struct run){ plugin, memory, in_flight, largest_size,
+			     puts ? METHOD_PUT : METHOD_SEND };
 	return 0;
 }
 
@@ -159,11 +175,21 @@ int channel_swap_handles(const struct channel *channel, const char *network,
 	return 0;
 }
 
-int channel_barrier(const struct channel *channel)
+int channel_barrier_busy(const struct channel *channel, int (*work)(void *), void *argument)
 {
+	struct pollfd peer = { .fd = channel->fd, .events = POLLIN };
 	struct body body = { 0 };
 
 	if (send_frame(channel, FRAME_BARRIER, body))
 		return -1;
+	while (work && poll(&peer, 1, 0) <= 0) {
+		if (work(argument))
+			return -1;
+	}
 	return receive_frame(channel, FRAME_BARRIER, &body);
+}
+
+int channel_barrier(const struct channel *channel)
+{
+	return channel_barrier_busy(channel, NULL, NULL);
 }

@@ -2,7 +2,7 @@
  * What client and server say over their side channel: handles, parameters and barriers, and
  * never a payload or a file name. Calls return 0, or -1 once they have complained.
  *
- *   session = { RUN run BARRIER } END                  between the supervisors
+ *   session = { (RUN | PUT_RUN) run BARRIER } END      between the supervisors
  *   run     = HANDLE { ROUND BARRIER BARRIER } END     between the workers
  *
  * HANDLE and BARRIER go both ways. The others are the client's.
@@ -30,5 +30,8 @@ int channel_swap_handles(const struct channel *channel, const char *network,
 			 unsigned char handle[NCCL_HANDLE_SIZE]);
 
 int channel_barrier(const struct channel *channel);
+
+/* The same, but it calls `work` again and again while it waits. */
+int channel_barrier_busy(const struct channel *channel, int (*work)(void *), void *argument);
 
 #endif

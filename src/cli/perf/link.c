@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/complain.h"
 #include "gpu/gpu.h"
@@ -64,6 +65,7 @@ int link_start(struct link *link, const struct worker *worker, const struct host
 		.role = worker->role,
 		.channel.fd = worker->channel_fd,
 		.pulse = worker->pulse,
+		.method = run->method,
 		.in_flight = run->in_flight,
 	};
 	pulse_describe(link->pulse, "starting the plugin");
@@ -97,12 +99,35 @@ static int connect_both_ways(struct link *link)
 	return plugin_close_listen(plugin, listen_comm);
 }
 
+static int open_group(struct link *link, const struct run *run, enum registration registration)
+{
+	_Alignas(max_align_t) unsigned char handles[2][NCCL_HANDLE_SIZE] = { 0 };
+	unsigned char *own = handles[link->role], *peer = handles[!link->role];
+	struct group *group = &link->group;
+
+	pulse_describe(link->pulse, "connecting");
+	if (group_listen(group, &link->plugin, own))
+		return -1;
+	memcpy(peer, own, NCCL_HANDLE_SIZE);
+	if (channel_swap_handles(&link->channel, link->plugin.network, peer) ||
+	    group_connect(group, (void *[]){ handles[0], handles[1] }, 2, link->role))
+		return -1;
+	group->depth = run->in_flight;
+	link->nccl_would_flush = false; /* A signal vouches for its payload. */
+	pulse_describe(link->pulse, "registering memory");
+	return group_create_windows(group, registration, run->in_flight, run->largest_size);
+}
+
 int link_open(struct link *link, const struct worker *worker, const struct host_choices *host,
 	      const struct run *run)
 {
 	enum registration registration;
 
-	if (link_start(link, worker, host, run, &registration) || connect_both_ways(link))
+	if (link_start(link, worker, host, run, &registration))
+		return -1;
+	if (link->method == METHOD_PUT)
+		return open_group(link, run, registration);
+	if (connect_both_ways(link))
 		return -1;
 
 	/* With one slot more to send from, no receive slot gets the same payload twice in a row. */
@@ -119,6 +144,8 @@ int link_close(struct link *link)
 	struct plugin *plugin = &link->plugin;
 
 	pulse_describe(link->pulse, "closing the plugin");
+	if (link->method == METHOD_PUT)
+		return group_close(&link->group) ? -1 : plugin_finalize(plugin);
 	if (plugin_deregister(plugin, link->send_comm, link->outgoing.region.mhandle) ||
 	    plugin_deregister(plugin, link->recv_comm, link->incoming.region.mhandle))
 		return -1;

@@ -1,12 +1,13 @@
 /*
- * One end of a run: a plugin, a connection each way, and their registered buffers.
+ * One end of a run: a plugin, and either a connection each way with their registered buffers, or
+ * a group of two.
  * Calls return 0, or -1 once they have complained; the worker's exit then releases everything.
  */
 #ifndef WEFT_CLI_PERF_LINK_H
 #define WEFT_CLI_PERF_LINK_H
 
-#include "cli/perf/buffer.h"
 #include "cli/perf/frames.h"
+#include "cli/perf/group.h"
 #include "cli/worker.h"
 
 /* What each host chooses for itself. */
@@ -25,11 +26,13 @@ struct link {
 	struct pulse *pulse;
 
 	struct plugin plugin;
+	enum method method;
 	unsigned in_flight;
 	bool nccl_would_flush;
 	void *send_comm, *recv_comm;
 	struct buffer outgoing, incoming;
-	uint64_t rounds; /* so far; equal on both ends */
+	struct group group; /* in which an end's rank is its role */
+	uint64_t rounds;    /* so far; equal on both ends */
 };
 
 /* The first half of link_open: the plugin runs, and nothing is connected or allocated. */

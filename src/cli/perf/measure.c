@@ -5,14 +5,20 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "cli/perf/put_round.h"
 #include "cli/perf/round.h"
 #include "cli/terminal.h"
+
+static int play(struct link *link, const struct round *round, uint64_t *nanoseconds)
+{
+	return (link->method == METHOD_PUT ? put_round_play : round_play)(link, round, nanoseconds);
+}
 
 static int lead_round(struct link *link, const struct round *round, double *seconds)
 {
 	uint64_t nanoseconds;
 
-	if (channel_send_round(&link->channel, round) || round_play(link, round, &nanoseconds))
+	if (channel_send_round(&link->channel, round) || play(link, round, &nanoseconds))
 		return -1;
 	*seconds = (double)MAX(nanoseconds, 1) / SECOND;
 	return 0;
@@ -79,11 +85,13 @@ static int take_sample(struct link *link, const struct perf_options *options, ui
 static void describe_link(const struct link *link, struct outcome *outcome)
 {
 	const struct plugin *plugin = &link->plugin;
+	bool puts = link->method == METHOD_PUT;
 
 	snprintf(outcome->network, sizeof(outcome->network), "%s", plugin->network);
 	snprintf(outcome->device_name, sizeof(outcome->device_name), "%s", plugin->device_name);
-	outcome->abi = plugin->abi;
-	outcome->registration = link->incoming.registration;
+	outcome->abi = puts ? PLUGIN_RMA_ABI : plugin->abi;
+	outcome->registration = (puts ? &link->group.incoming : &link->incoming)->registration;
+	outcome->copies_signals = puts && words_are_copied(&link->group.signals[SIGNAL_INDEXED]);
 	outcome->flush = link->nccl_would_flush;
 }
 
@@ -110,7 +118,7 @@ static int follow(struct link *link, const struct run *run)
 	int result;
 
 	while ((result = channel_receive_round(&link->channel, run, &round)) == 0) {
-		if (round_play(link, &round, &nanoseconds))
+		if (play(link, &round, &nanoseconds))
 			return -1;
 	}
 	return result == CHANNEL_ENDED ? 0 : -1;

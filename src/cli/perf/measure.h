@@ -10,7 +10,7 @@ struct outcome {
 	char device_name[64];
 	int abi;
 	enum registration registration;
-	bool flush;
+	bool flush, copies_signals;
 	struct sample {
 		double latency_us;
 		double messages_per_second;

@@ -24,6 +24,7 @@ enum {
 	OPTION_LISTEN,
 	/* From here on, the client's alone. */
 	OPTION_SIZES,
+	OPTION_OPERATION,
 	OPTION_MEMORY,
 	OPTION_IN_FLIGHT,
 	OPTION_ITERATIONS,
@@ -41,6 +42,7 @@ static const struct option long_options[] = {
 	{ "verbose", no_argument, NULL, OPTION_VERBOSE },
 	{ "listen", required_argument, NULL, OPTION_LISTEN },
 	{ "sizes", required_argument, NULL, OPTION_SIZES },
+	{ "operation", required_argument, NULL, OPTION_OPERATION },
 	{ "memory", required_argument, NULL, OPTION_MEMORY },
 	{ "in-flight", required_argument, NULL, OPTION_IN_FLIGHT },
 	{ "iterations", required_argument, NULL, OPTION_ITERATIONS },
@@ -72,6 +74,8 @@ void perf_options_print_help(void)
 	     "Options of the measurement, which a listener takes from its client:\n"
 	     "  --sizes LIST        message sizes, such as 8,8KiB,1M; A..B doubles from A up to B\n"
 	     "                      (default: " DEFAULT_SIZES ")\n"
+	     "  --operation send|put  sends and receives, or one-sided puts that each have a\n"
+	     "                      signal (default: send)\n"
 	     "  --memory host|cuda  where the buffers are (default: host)\n"
 	     "  --in-flight N       open requests per connection, 1 to 32 (default: 8)\n"
 	     "  --duration SECONDS  time each figure for at least so long (default: 0.2)\n"
@@ -130,6 +134,14 @@ static int take_sizes(struct perf_options *options, const char *list)
 		err = take_size_range(options, strsep(&rest, ","));
 	free(copy);
 	return err;
+}
+
+static int take_operation(struct perf_options *options, const char *text)
+{
+	if (strcmp(text, "send") != 0 && strcmp(text, "put") != 0)
+		return fail("--operation must be send or put, not '%s'", text);
+	options->method = strcmp(text, "put") == 0 ? METHOD_PUT : METHOD_SEND;
+	return 0;
 }
 
 static int take_memory(struct perf_options *options, const char *text)
@@ -192,6 +204,8 @@ static int take_option(struct perf_options *options, int option, const char *tex
 		return take_address(options, PERF_LISTEN, text);
 	case OPTION_SIZES:
 		return take_sizes(options, text);
+	case OPTION_OPERATION:
+		return take_operation(options, text);
 	case OPTION_MEMORY:
 		return take_memory(options, text);
 	case OPTION_IN_FLIGHT:
@@ -253,7 +267,7 @@ int perf_options_parse(struct perf_options *options, int argc, char **argv)
 
 struct run perf_options_run(const struct perf_options *options, int plugin)
 {
-	struct run run = { plugin, options->memory, options->in_flight, 0 };
+	struct run run = { plugin, options->memory, options->in_flight, 0, options->method };
 
 	for (int i = 0; i < options->size_count; i++) {
 		if (options->sizes[i] > run.largest_size)

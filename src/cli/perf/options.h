@@ -18,6 +18,7 @@ struct perf_options {
 	/* A listener has none of the rest. */
 	uint64_t sizes[MAX_SIZES];
 	int size_count;
+	enum method method;
 	enum memory_kind memory;
 	int in_flight;
 	uint64_t iterations; /* 0 to go by the duration */

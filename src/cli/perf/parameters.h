@@ -15,12 +15,16 @@ enum { MAX_PLUGINS = 8, MAX_SIZES = 64, MAX_IN_FLIGHT = NCCL_MAX_REQUESTS };
 
 enum memory_kind { MEMORY_HOST = 0, MEMORY_CUDA = 1 };
 
+/* What carries a message: a send and a receive, or a one-sided put with a signal. */
+enum method { METHOD_SEND, METHOD_PUT };
+
 /* A run is one plugin, loaded afresh on both ends and taken through all sizes. */
 struct run {
 	int plugin; /* an index into each end's own list */
 	enum memory_kind memory;
 	unsigned in_flight;
 	uint64_t largest_size;
+	enum method method;
 };
 
 enum traffic { TRAFFIC_PING_PONG = 0, TRAFFIC_STREAM = 1 };

@@ -16,6 +16,7 @@ static const size_t table_sizes[PLUGIN_NEWEST_ABI + 1] = {
 };
 
 static bool show_info;
+static uint64_t comm_id; /* of the latest communicator */
 
 __attribute__((format(printf, 5, 6))) static void
 show_line(int level, unsigned long subsystems, const char *file, int line, const char *format, ...)
@@ -49,7 +50,7 @@ static const char *result_name(enum nccl_result result)
 	return (unsigned)result <= NCCL_REMOTE_ERROR ? names[result] : "an unknown error";
 }
 
-static int check(const char *entry, enum nccl_result result)
+int plugin_check(const char *entry, enum nccl_result result)
 {
 	if (result == NCCL_SUCCESS)
 		return 0;
@@ -78,6 +79,7 @@ static int load(struct plugin *plugin, const char *file, int abi)
 
 	if (!library)
 		return fail("cannot load the plugin: %s", dlerror());
+	plugin->library = library;
 	if (abi && !take_table(plugin, library, abi))
 		return fail("%s does not export ncclNetPlugin_v%d: check --abi", file, abi);
 	for (abi = PLUGIN_NEWEST_ABI; !plugin->abi && abi >= PLUGIN_OLDEST_ABI; abi--)
@@ -92,7 +94,6 @@ static int load(struct plugin *plugin, const char *file, int abi)
 static enum nccl_result call_init(struct plugin *plugin)
 {
 	struct nccl_comm_config config = { .traffic_class = NCCL_UNDEFINED };
-	static uint64_t comm_id;
 
 	if (plugin->abi >= 11)
 		return plugin->table.v11.init(&plugin->context, ++comm_id, &config, show_line,
@@ -111,7 +112,7 @@ int plugin_open(struct plugin *plugin, const char *file, int abi, bool verbose)
 	if (load(plugin, file, abi))
 		return -1;
 	plugin->network = plugin->table.v6.name ? plugin->table.v6.name : "";
-	if (check("init", call_init(plugin)))
+	if (plugin_check("init", call_init(plugin)))
 		return fail("%s cannot run on this host: see --verbose, and 'weft info'", file);
 	return 0;
 }
@@ -122,14 +123,14 @@ int plugin_select_device(struct plugin *plugin, int device)
 	struct nccl_properties_v12 properties = { 0 };
 	int count = 0;
 
-	if (check("devices", plugin->table.v6.devices(&count)))
+	if (plugin_check("devices", plugin->table.v6.devices(&count)))
 		return -1;
 	if (count <= 0)
 		return fail("the plugin found no device: see --verbose, and 'weft info'");
 	if (device >= count)
 		return fail("there is no device %d: the plugin has devices 0 to %d", device,
 			    count - 1);
-	if (check("getProperties", plugin->table.v12.get_properties(device, &properties)))
+	if (plugin_check("getProperties", plugin->table.v12.get_properties(device, &properties)))
 		return -1;
 
 	plugin->device = device;
@@ -145,15 +146,38 @@ int plugin_finalize(struct plugin *plugin)
 {
 	if (plugin->abi < 11)
 		return 0;
-	return check("finalize", plugin->table.v11.finalize(plugin->context));
+	return plugin_check("finalize", plugin->table.v11.finalize(plugin->context));
+}
+
+int plugin_open_rma(struct plugin *plugin, int *max_recvs)
+{
+	const struct nccl_rma_v15 *rma = dlsym(plugin->library, "ncclRmaPlugin_v15");
+	struct nccl_properties_v12 properties = { 0 };
+	int count = 0;
+
+	if (!rma)
+		return fail("the plugin has no one-sided operations: it does not export "
+			    "ncclRmaPlugin_v%d",
+			    PLUGIN_RMA_ABI);
+	if (rma->init(&plugin->rma_instance, comm_id, show_line) || rma->devices(&count) ||
+	    plugin->device >= count)
+		return fail("the plugin offers no one-sided operations on device %d (%s): see "
+			    "--verbose",
+			    plugin->device, plugin->device_name);
+	if (plugin_check("getProperties", rma->get_properties(plugin->device, &properties)))
+		return -1;
+	plugin->rma = rma;
+	*max_recvs = properties.max_recvs;
+	return 0;
 }
 
 int plugin_listen(struct plugin *plugin, void *handle, void **listen_comm)
 {
 	if (plugin->abi >= 11)
-		return check("listen", plugin->table.v11.listen(plugin->context, plugin->device,
-								handle, listen_comm));
-	return check("listen", plugin->table.v6.listen(plugin->device, handle, listen_comm));
+		return plugin_check("listen",
+				    plugin->table.v11.listen(plugin->context, plugin->device,
+							     handle, listen_comm));
+	return plugin_check("listen", plugin->table.v6.listen(plugin->device, handle, listen_comm));
 }
 
 static enum nccl_result call_connect(struct plugin *plugin, void *handle, void **comm)
@@ -173,7 +197,7 @@ static enum nccl_result call_connect(struct plugin *plugin, void *handle, void *
 
 int plugin_connect(struct plugin *plugin, void *handle, void **send_comm)
 {
-	return check("connect", call_connect(plugin, handle, send_comm));
+	return plugin_check("connect", call_connect(plugin, handle, send_comm));
 }
 
 int plugin_accept(struct plugin *plugin, void *listen_comm, void **recv_comm)
@@ -181,47 +205,48 @@ int plugin_accept(struct plugin *plugin, void *listen_comm, void **recv_comm)
 	struct nccl_device_handle *offload = NULL;
 
 	if (plugin->abi >= 7)
-		return check("accept", plugin->table.v7.accept(listen_comm, recv_comm, &offload));
-	return check("accept", plugin->table.v6.accept(listen_comm, recv_comm));
+		return plugin_check("accept",
+				    plugin->table.v7.accept(listen_comm, recv_comm, &offload));
+	return plugin_check("accept", plugin->table.v6.accept(listen_comm, recv_comm));
 }
 
 int plugin_close_listen(struct plugin *plugin, void *listen_comm)
 {
-	return check("closeListen", plugin->table.v6.close_listen(listen_comm));
+	return plugin_check("closeListen", plugin->table.v6.close_listen(listen_comm));
 }
 
 int plugin_close_send(struct plugin *plugin, void *send_comm)
 {
-	return check("closeSend", plugin->table.v6.close_send(send_comm));
+	return plugin_check("closeSend", plugin->table.v6.close_send(send_comm));
 }
 
 int plugin_close_receive(struct plugin *plugin, void *recv_comm)
 {
-	return check("closeRecv", plugin->table.v6.close_recv(recv_comm));
+	return plugin_check("closeRecv", plugin->table.v6.close_recv(recv_comm));
 }
 
 int plugin_register(struct plugin *plugin, void *comm, int type, struct span *span)
 {
 	if (plugin->abi >= 8)
-		return check("regMr", plugin->table.v8.reg_mr(comm, span->data, span->size, type,
-							      &span->mhandle));
+		return plugin_check("regMr", plugin->table.v8.reg_mr(comm, span->data, span->size,
+								     type, &span->mhandle));
 	if (span->size > INT_MAX)
 		return fail("interface v%d cannot register %zu bytes: lower --sizes or --in-flight",
 			    plugin->abi, span->size);
-	return check("regMr", plugin->table.v6.reg_mr(comm, span->data, (int)span->size, type,
-						      &span->mhandle));
+	return plugin_check("regMr", plugin->table.v6.reg_mr(comm, span->data, (int)span->size,
+							     type, &span->mhandle));
 }
 
 int plugin_register_dmabuf(struct plugin *plugin, void *comm, int fd, struct span *span)
 {
-	return check("regMrDmaBuf",
-		     plugin->table.v6.reg_mr_dmabuf(comm, span->data, span->size, NCCL_PTR_CUDA, 0,
-						    fd, &span->mhandle));
+	return plugin_check("regMrDmaBuf",
+			    plugin->table.v6.reg_mr_dmabuf(comm, span->data, span->size,
+							   NCCL_PTR_CUDA, 0, fd, &span->mhandle));
 }
 
 int plugin_deregister(struct plugin *plugin, void *comm, void *mhandle)
 {
-	return check("deregMr", plugin->table.v6.dereg_mr(comm, mhandle));
+	return plugin_check("deregMr", plugin->table.v6.dereg_mr(comm, mhandle));
 }
 
 int plugin_send(struct plugin *plugin, void *comm, struct span span, void **request)
@@ -230,13 +255,14 @@ int plugin_send(struct plugin *plugin, void *comm, struct span span, void **requ
 
 	*request = NULL;
 	if (plugin->abi >= 10)
-		return check("isend", plugin->table.v10.isend(comm, span.data, span.size, tag,
-							      span.mhandle, NULL, request));
+		return plugin_check("isend",
+				    plugin->table.v10.isend(comm, span.data, span.size, tag,
+							    span.mhandle, NULL, request));
 	if (plugin->abi == 9)
-		return check("isend", plugin->table.v9.isend(comm, span.data, span.size, tag,
-							     span.mhandle, request));
-	return check("isend", plugin->table.v6.isend(comm, span.data, (int)span.size, tag,
-						     span.mhandle, request));
+		return plugin_check("isend", plugin->table.v9.isend(comm, span.data, span.size, tag,
+								    span.mhandle, request));
+	return plugin_check("isend", plugin->table.v6.isend(comm, span.data, (int)span.size, tag,
+							    span.mhandle, request));
 }
 
 int plugin_receive(struct plugin *plugin, void *comm, struct span span, void **request)
@@ -246,13 +272,14 @@ int plugin_receive(struct plugin *plugin, void *comm, struct span span, void **r
 
 	*request = NULL;
 	if (plugin->abi >= 10)
-		return check("irecv", plugin->table.v10.irecv(comm, 1, &span.data, &span.size, &tag,
-							      &span.mhandle, &profile, request));
+		return plugin_check("irecv",
+				    plugin->table.v10.irecv(comm, 1, &span.data, &span.size, &tag,
+							    &span.mhandle, &profile, request));
 	if (plugin->abi == 9)
-		return check("irecv", plugin->table.v9.irecv(comm, 1, &span.data, &span.size, &tag,
-							     &span.mhandle, request));
-	return check("irecv", plugin->table.v6.irecv(comm, 1, &span.data, &size, &tag,
-						     &span.mhandle, request));
+		return plugin_check("irecv", plugin->table.v9.irecv(comm, 1, &span.data, &span.size,
+								    &tag, &span.mhandle, request));
+	return plugin_check("irecv", plugin->table.v6.irecv(comm, 1, &span.data, &size, &tag,
+							    &span.mhandle, request));
 }
 
 int plugin_flush(struct plugin *plugin, void *comm, struct span span, void **request)
@@ -260,11 +287,11 @@ int plugin_flush(struct plugin *plugin, void *comm, struct span span, void **req
 	int size = (int)span.size;
 
 	*request = NULL;
-	return check("iflush",
-		     plugin->table.v6.iflush(comm, 1, &span.data, &size, &span.mhandle, request));
+	return plugin_check("iflush", plugin->table.v6.iflush(comm, 1, &span.data, &size,
+							      &span.mhandle, request));
 }
 
 int plugin_test(struct plugin *plugin, void *request, int *done, int *size)
 {
-	return check("test", plugin->table.v6.test(request, done, size));
+	return plugin_check("test", plugin->table.v6.test(request, done, size));
 }

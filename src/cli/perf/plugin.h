@@ -7,11 +7,12 @@
 
 #include <stdbool.h>
 
-#include "nccl/net.h"
+#include "nccl/rma.h"
 
-enum { PLUGIN_OLDEST_ABI = 6, PLUGIN_NEWEST_ABI = 12 };
+enum { PLUGIN_OLDEST_ABI = 6, PLUGIN_NEWEST_ABI = 12, PLUGIN_RMA_ABI = 15 };
 
 struct plugin {
+	void *library;
 	const char *network;
 	int abi;
 	void *context;
@@ -30,6 +31,10 @@ struct plugin {
 	const char *device_name;
 	int ptr_support;
 	bool force_flush;
+
+	/* After plugin_open_rma. */
+	const struct nccl_rma_v15 *rma;
+	void *rma_instance;
 };
 
 /* Registered memory, or a part of it. */
@@ -43,6 +48,12 @@ struct span {
 int plugin_open(struct plugin *plugin, const char *file, int abi, bool verbose);
 int plugin_select_device(struct plugin *plugin, int device);
 int plugin_finalize(struct plugin *plugin);
+
+/* Starts the table for one-sided operations, on the selected device. group.h makes its calls. */
+int plugin_open_rma(struct plugin *plugin, int *max_recvs);
+
+/* Complains, unless the plugin's entry of this name has succeeded. */
+int plugin_check(const char *entry, enum nccl_result result);
 
 int plugin_listen(struct plugin *plugin, void *handle, void **listen_comm);
 int plugin_connect(struct plugin *plugin, void *handle, void **send_comm);

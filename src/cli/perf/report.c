@@ -74,6 +74,7 @@ static void write_plugin(struct json *json, const struct perf_options *options,
 	json_string(json, "device_name", first->device_name);
 	json_string(json, "registration", registration_names[first->registration]);
 	json_boolean(json, "flush", first->flush);
+	json_boolean(json, "copies_signals", first->copies_signals);
 	json_begin_array(json, "results");
 	for (int i = 0; i < options->size_count; i++) {
 		struct figures figures = figures_of(options, outcomes, plugin, i);
@@ -96,6 +97,7 @@ static void print_json(const struct perf_options *options, const struct outcome 
 	json_begin_object(&json, NULL);
 	json_string(&json, "version", PACKAGE_VERSION);
 	json_string(&json, "peer", options->mode == PERF_CONNECT ? options->address.host : NULL);
+	json_string(&json, "operation", options->method == METHOD_PUT ? "put" : "send");
 	json_string(&json, "memory", options->memory == MEMORY_CUDA ? "cuda" : "host");
 	json_integer(&json, "in_flight", options->in_flight);
 	json_integer(&json, "repeat", options->repeat);
@@ -117,10 +119,13 @@ static void print_preamble(const struct perf_options *options, const struct outc
 	for (int i = 0; i < options->host.plugin_count; i++) {
 		const struct outcome *first = &outcomes[i];
 
-		printf("Plugin %d: %s (v%d), %s\n", i + 1, first->network, first->abi,
+		printf("Plugin %d: %s (%sv%d), %s\n", i + 1, first->network,
+		       options->method == METHOD_PUT ? "puts with signals, Rma " : "", first->abi,
 		       options->host.plugins[i]);
-		printf("          device %d (%s), %s%s\n", options->host.device, first->device_name,
-		       memory[first->registration], first->flush ? ", flushed" : "");
+		printf("          device %d (%s), %s%s%s\n", options->host.device,
+		       first->device_name, memory[first->registration],
+		       first->flush ? ", flushed" : "",
+		       first->copies_signals ? ", signals read by cuMemcpy" : "");
 	}
 	printf("Peer: %s. In flight: %d. Payloads checked.\n",
 	       options->mode == PERF_CONNECT ? options->address.host : "a process on this host",
