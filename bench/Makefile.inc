@@ -2,6 +2,7 @@ check_PROGRAMS += bench/driver/lockstep
 bench_driver_lockstep_SOURCES = bench/driver/main.c \
 	bench/driver/batch.c bench/driver/batch.h \
 	bench/driver/baton.c bench/driver/baton.h \
+	bench/driver/burst.c bench/driver/burst.h \
 	bench/driver/crowd.c bench/driver/crowd.h \
 	bench/driver/progress_thread_gate.c bench/driver/progress_thread_gate.h \
 	bench/driver/meter.c bench/driver/meter.h \
@@ -11,7 +12,9 @@ bench_driver_lockstep_LDADD = libcli.a libweft.a
 check_PROGRAMS += bench/stopwatch/stopwatch
 bench_stopwatch_stopwatch_SOURCES = bench/stopwatch/main.c \
 	bench/stopwatch/host.c bench/stopwatch/host.h \
+	bench/stopwatch/pace.c bench/stopwatch/pace.h \
 	bench/stopwatch/plan.c bench/stopwatch/plan.h \
+	bench/stopwatch/put_round.c bench/stopwatch/put_round.h \
 	bench/stopwatch/round.c bench/stopwatch/round.h
 bench_stopwatch_stopwatch_LDADD = libcli.a libweft.a
 
@@ -34,6 +37,7 @@ EXTRA_DIST += bench/budget bench/budgets.txt bench/compare bench/failover bench/
 	bench/measures/lockstep.py \
 	bench/measures/modelled.py \
 	bench/measures/network.py \
+	bench/measures/one_sided.py \
 	bench/measures/page.py \
 	bench/measures/plot.py \
 	bench/measures/rig.py \

@@ -43,6 +43,16 @@ def test_bench_wire_fills_its_tables_and_draws_its_plot(build, softefa, tmp_path
     assert [len(curve.get("points").split()) for curve in curves] == [2, 2, 2]
 
 
+@pytest.mark.suite("budget")
+def test_bench_wire_times_puts(build, softefa):
+    """Each pattern and kind of signal once. The stopwatch checks every payload."""
+    command = [SOURCE / "bench/wire", "puts", "--build", build, "--softefa", softefa]
+    command += ["--slowdown=10", "-k", "4 ranks, by loopback|an indexed signal;|Put of 1 MiB"]
+    output = succeed(*command, env=environment(provide("libfabric", "new")))
+    rows = re.findall(r"(?m)^\| (Dispatch|Round trip|Put of) [^|]* \| \d", output)
+    assert rows == ["Dispatch", "Round trip", "Put of"]
+
+
 @pytest.mark.suite("rigs")
 @pytest.mark.parametrize("rig", ["softefa", "cpunccl"])
 def test_rig_passes_its_self_test(rig):

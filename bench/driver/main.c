@@ -10,6 +10,7 @@
 
 #include "base/macros.h"
 #include "base/parse.h"
+#include "burst.h"
 #include "cli/complain.h"
 #include "phase.h"
 #include "progress_thread_gate.h"
@@ -51,14 +52,25 @@ static int become_threaded(void)
 	return 0;
 }
 
+static int open_team(struct team *team, const struct worker *worker, const struct plan *plan)
+{
+	const struct host_choices host = { .plugins = { plan->plugin }, .plugin_count = 1 };
+	const struct run run = { 0, plan->shape.memory, MAX_BURST, plan->shape.largest_size,
+				 METHOD_PUT };
+
+	if (plan->phases[0].is_one_sided)
+		return link_open(&team->crowd.player.link, worker, &host, &run);
+	return crowd_open(&team->crowd, worker, plan->plugin, &plan->shape, team->batons,
+			  plan->shared->handle);
+}
+
 static int work(const struct worker *worker, const void *argument)
 {
 	const struct plan *plan = argument;
 	struct shared *shared = plan->shared;
 	struct team team = { .batons = shared->batons, .threads = plan->threads };
 
-	if (become_threaded() || crowd_open(&team.crowd, worker, plan->plugin, &plan->shape,
-					    shared->batons, shared->handle))
+	if (become_threaded() || open_team(&team, worker, plan))
 		return -1;
 	shared->costs[worker->role] = team.crowd.cost;
 	progress_thread_gate_close();
@@ -71,7 +83,8 @@ static int work(const struct worker *worker, const void *argument)
 			return -1;
 	}
 	progress_thread_gate_open();
-	return crowd_close(&team.crowd);
+	return plan->phases[0].is_one_sided ? link_close(&team.crowd.player.link)
+					    : crowd_close(&team.crowd);
 }
 
 static void report(const struct plan *plan)
@@ -134,6 +147,8 @@ static bool parse(struct plan *plan, int argc, char **argv)
 
 		if (phase_parse(phase, argv[optind]))
 			return false;
+		if (phase->is_one_sided != plan->phases[0].is_one_sided)
+			return false;
 		shape->largest_size = MAX(shape->largest_size, phase->batch.size);
 	}
 	shape->communicators = MAX(shape->communicators, plan->threads);
@@ -150,7 +165,9 @@ int main(int argc, char **argv)
 	if (!parse(&plan, argc, argv)) {
 		fputs("usage: lockstep [OPTION...] PLUGIN [KIND,SIZE,DEPTH,REPEATS...]\n"
 		      "  KIND  receiver-first, sender-first, region-each, empty-test or "
-		      "register-again\n"
+		      "register-again.\n"
+		      "        Or, for every phase, a one-sided one: put-signal, put-va-signal,\n"
+		      "        puts-then-signal, signal or empty-progress\n"
 		      "  -g    use GPU memory\n"
 		      "  -t N  threads; -m N communicators; -c N connections; -r N regions.\n"
 		      "        Each is at least the one before it.\n",

@@ -10,6 +10,7 @@
 #else
 #define CALLGRIND_START_INSTRUMENTATION
 #define CALLGRIND_STOP_INSTRUMENTATION
+#define CALLGRIND_TOGGLE_COLLECT
 #define CALLGRIND_DUMP_STATS_AT(name)
 #endif
 
@@ -19,7 +20,7 @@ static const char *const names[METER_COUNTERS] = {
 
 static int64_t (*read_counter)(int nic, const char *name);
 
-int meter_start(struct reading *reading)
+int meter_start(struct reading *reading, bool this_thread_alone)
 {
 	read_counter = dlsym(RTLD_DEFAULT, "softefa_counter");
 	if (!read_counter)
@@ -29,6 +30,9 @@ int meter_start(struct reading *reading)
 			reading->counters[i][nic] = -read_counter(nic, names[i]);
 	}
 	CALLGRIND_START_INSTRUMENTATION;
+	if (this_thread_alone) {
+		CALLGRIND_TOGGLE_COLLECT;
+	}
 	return 0;
 }
 

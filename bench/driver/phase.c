@@ -6,7 +6,9 @@
 
 #include "base/macros.h"
 #include "base/parse.h"
+#include "burst.h"
 #include "cli/complain.h"
+#include "cli/perf/proxy.h"
 
 enum { LEAST_WARM_UP = 32, MAX_REPEATS = 1000000 };
 
@@ -24,6 +26,8 @@ struct phase_kind {
 	int (*repeat)(struct job *job, const struct place *place);
 	enum role first;
 	bool needs_open_batch; /* from before the warm-up until after the count */
+	/* For bursts. The phase gives the count, and the size is 1 for the phase's or else 0. */
+	struct series series;
 };
 
 static int play_batch(struct job *job, const struct place *place)
@@ -65,12 +69,36 @@ static int register_again(struct job *job, const struct place *place)
 	return crowd_register_again(&job->team->crowd, place, &job->nanoseconds);
 }
 
+static int play_burst(struct job *job, const struct place *unused)
+{
+	struct link *link = &job->team->crowd.player.link;
+	struct series series = job->phase->kind->series;
+
+	series.count = job->phase->batch.depth;
+	series.size *= job->phase->batch.size;
+	pulse_beat(link->pulse);
+	return burst_play(&link->group, job->player.baton, &series);
+}
+
+static int progress_in_vain(struct job *job, const struct place *unused)
+{
+	struct link *link = &job->team->crowd.player.link;
+
+	return link->role == ROLE_CLIENT ? 0 : proxy_poll(&link->group);
+}
+
 static const struct phase_kind kinds[] = {
-	{ "receiver-first", play_batch, ROLE_SERVER, false },
-	{ "sender-first", play_batch, ROLE_CLIENT, false },
-	{ "region-each", play_in_many_regions, ROLE_SERVER, false },
-	{ "empty-test", test_in_vain, ROLE_SERVER, true },
-	{ "register-again", register_again, ROLE_SERVER, false },
+	{ "receiver-first", play_batch, .first = ROLE_SERVER },
+	{ "sender-first", play_batch, .first = ROLE_CLIENT },
+	{ "region-each", play_in_many_regions, .first = ROLE_SERVER },
+	{ "empty-test", test_in_vain, .first = ROLE_SERVER, .needs_open_batch = true },
+	{ "register-again", register_again, .first = ROLE_SERVER },
+	{ "put-signal", play_burst, .series = { .size = 1, .signals_each = true } },
+	{ "put-va-signal", play_burst,
+	  .series = { .size = 1, .signal = SIGNAL_VA, .signals_each = true } },
+	{ "puts-then-signal", play_burst, .series = { .size = 1 } },
+	{ "signal", play_burst, .series = { .signals_each = true } },
+	{ "empty-progress", progress_in_vain, .first = ROLE_SERVER },
 };
 
 static bool take_field(char **rest, uint64_t most, uint64_t *value)
@@ -89,24 +117,32 @@ int phase_parse(struct phase *phase, const char *text)
 		if (!strcmp(name, kinds[i].name))
 			phase->kind = &kinds[i];
 	}
+	phase->is_one_sided = phase->kind && (phase->kind->repeat == play_burst ||
+					      phase->kind->repeat == progress_in_vain);
 	if (!fits || !phase->kind || !take_field(&rest, MAX_MESSAGE_SIZE, &phase->batch.size) ||
-	    !take_field(&rest, MAX_DEPTH, &phase->batch.depth) ||
+	    !take_field(&rest, phase->is_one_sided ? MAX_BURST : MAX_DEPTH, &phase->batch.depth) ||
 	    !take_field(&rest, MAX_REPEATS, &phase->repeats) || rest)
 		return fail("'%s' is not a phase such as receiver-first,512k,8,100", text);
 	phase->batch.first = phase->kind->first;
 	return 0;
 }
 
+static const struct place *place_of(const struct job *job, uint64_t repeat)
+{
+	const struct crowd *crowd = &job->team->crowd;
+
+	if (job->phase->is_one_sided)
+		return NULL;
+	return job->team->threads > 1 ? &crowd->places[job->thread] : crowd_place(crowd, repeat);
+}
+
 static void *run_job(void *argument)
 {
 	struct job *job = argument;
-	const struct team *team = job->team;
 
 	job->nanoseconds = 0;
 	for (uint64_t i = 0; i < job->repeats && !job->error; i++)
-		job->error = job->phase->kind->repeat(
-			job, team->threads > 1 ? &team->crowd.places[job->thread]
-					       : crowd_place(&team->crowd, i));
+		job->error = job->phase->kind->repeat(job, place_of(job, i));
 	return NULL;
 }
 
@@ -152,7 +188,8 @@ int phase_run(const struct phase *phase, struct team *team, struct reading *read
 	if (run_jobs(jobs, team->threads, MAX(phase->repeats, LEAST_WARM_UP)))
 		return -1;
 	baton_barrier(team->batons, role);
-	if (meter_start(reading))
+	/* A thread that spins to publish signals would count for as long as it happens to run. */
+	if (meter_start(reading, phase->is_one_sided))
 		return -1;
 	/* The device charges some of one end's doings to the other, so both must be counting. */
 	baton_barrier(team->batons, role);

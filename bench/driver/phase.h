@@ -11,9 +11,13 @@ struct phase {
 	const struct phase_kind *kind;
 	struct batch batch;
 	uint64_t repeats;
+	bool is_one_sided;
 };
 
-/* Thread i of each end plays with baton i. With several, it keeps to place i. */
+/*
+ * Thread i of each end plays with baton i. With several, it keeps to place i. For one-sided
+ * phases, the crowd has nothing but its player's link, with a group.
+ */
 struct team {
 	struct crowd crowd;
 	struct baton *batons;

@@ -10,6 +10,9 @@ OPTIONS = (
     *("--compress-strings=no", "--compress-pos=no"),
 )
 
+# The driver then counts its own thread alone, and a plugin's thread that spins cannot starve it.
+ONE_THREAD_OPTIONS = ("--collect-atstart=no", "--fair-sched=yes")
+
 # So large that nothing is evicted: a miss is then the first touch of a line.
 CACHE_OPTIONS = ("--cache-sim=yes", "--I1=32768,8,64", "--D1=32768,8,64", "--LL=67108864,16,64")
 

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import counts
+import one_sided
 import scale
 import times
 from collectives import collective_rows
@@ -58,6 +59,8 @@ SECTIONS = {
     "device": Section("The device's counters, per message", counts.device_rows),
     "hidden": Section("Atomics, locks and cache lines, at 8 B", counts.hidden_rows),
     "flatness": Section("Instructions per 8 B message, at scale", scale.flatness_rows),
+    "signals": Section("One-sided operations, where the CPU publishes", one_sided.mapped_rows),
+    "loopback": Section("One-sided operations, where the NIC publishes", one_sided.loopback_rows),
 }
 PLOT = "plot"
 

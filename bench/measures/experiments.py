@@ -1,4 +1,4 @@
-"""The runs behind bench/wire: bare messages, NCCL's collectives, and ping-pong."""
+"""The runs behind bench/wire: bare messages and puts, NCCL's collectives, and ping-pong."""
 
 import json
 import re
@@ -71,24 +71,42 @@ class Rounds:
 
 
 @dataclass(frozen=True)
+class Puts:
+    """In each round, each pair of the pattern exchanges `depth` puts and then one signal."""
+
+    pattern: str
+    signal: str
+    size: int
+    depth: int = 1
+    count: int = 8
+    label: str = ""  # tells equal rounds of one experiment apart
+
+    def argument(self, _slowdown: int) -> str:
+        return f"{self.pattern},{self.signal},{self.size},{self.depth},{self.count}"
+
+
+@dataclass(frozen=True)
 class Messages:
     """One run of the stopwatch. A step that is text holds rules for the device."""
 
     network: Network
-    steps: tuple[Rounds | str, ...]
+    steps: tuple[Rounds | Puts | str, ...]
     senders: int = 1
     connections: int = 1
     runs_alone: bool = True  # A short run is over before its neighbours have started up.
     stretch: float = 1  # of the lab's slow-down
+    settings: tuple[tuple[str, str], ...] = ()
 
     def measure(self, lab: Lab, who: Contender) -> Readings:
         lab = lab.stretched(self.stretch)
         command = [str(lab.rig.build / STOPWATCH), f"-s{self.senders}", f"-c{self.connections}"]
+        command += ["-o"] * any(isinstance(step, Puts) for step in self.steps)
         command += [f"-p{round(PAUSE_US * lab.slowdown)}", str(who.plugin.file)]
         command += [f"@{s}" if isinstance(s, str) else s.argument(lab.slowdown) for s in self.steps]
         network = replace(self.network, rails=min(self.network.rails, who.most_rails))
         # The stopwatch naps between polls. A yield would cost a busy neighbour's whole time slice.
-        settings = network.settings(lab.slowdown) | {"SOFTEFA_YIELD": "0"} | dict(who.settings)
+        settings = network.settings(lab.slowdown) | {"SOFTEFA_YIELD": "0"}
+        settings |= dict(self.settings) | dict(who.settings)
         readings: Readings = defaultdict(list)
         for line in lab.rig.run(Machine(network.rails), settings, command).splitlines():
             result = json.loads(line)

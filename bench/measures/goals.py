@@ -12,15 +12,25 @@ from experiments import (
     Figure,
     Messages,
     PingPong,
+    Puts,
     Results,
     Rounds,
 )
 from network import P5, P5EN, Network
+from rig import signal_settings
 from table import FEWER, NO_MORE, Sample, Target, at_most, size_text
 
 NO_SLOWER = Target(1.05)
 LARGE = 16 << 20
 LATE_US, BUSY_US = 15, 60
+TOKENS, TOKEN_SIZE, EXPERTS_PER_TOKEN = 128, 7 << 10, 8
+NEAR_THE_BOUND = 1.15
+# The settings of the one-sided rows, by the words that their names get.
+VARIANTS = {
+    "": signal_settings("dmabuf"),
+    ", by loopback": signal_settings("loopback"),
+    ", with failover": signal_settings("dmabuf") | {"WEFT_FAILOVER": "1"},
+}
 
 
 @dataclass(frozen=True)
@@ -121,6 +131,48 @@ def crowd_goals() -> Iterator[Goal]:
 
 def modelled_goals() -> list[Goal]:
     return [*collective_goals(), *single_goals(), *weak_goals(), *eager_goals(), *crowd_goals()]
+
+
+def puts(name: str, network: Network, rounds: Puts, ranks: int = 2, variant: str = "") -> Goal:
+    warm_up = replace(rounds, count=1, label="warm-up")
+    settings = tuple(VARIANTS[variant].items())
+    experiment = Messages(network, (warm_up, rounds), ranks - 1, settings=settings)
+    legs = 1 if rounds.pattern == "one-way" else 2
+    bound = legs * network.bound(rounds.size * rounds.depth * (ranks - 1))
+    target = None if variant else NO_SLOWER
+    return Goal(f"{name}{variant}; {network}", experiment, rounds, bound, target)
+
+
+def expert_goal(network: Network, ranks: int, variant: str = "") -> Goal:
+    """Every rank has an equal share of the experts, and a token is put once for each of its own."""
+    rounds = Puts("all-to-all", "va", TOKEN_SIZE, TOKENS * EXPERTS_PER_TOKEN // ranks, count=5)
+    goal = puts(f"Dispatch and combine, {ranks} ranks", network, rounds, ranks, variant)
+    assert goal.bound
+    return replace(goal, target=replace(NO_MORE, ceiling=NEAR_THE_BOUND * goal.bound))
+
+
+def weak_put_goals() -> Iterator[Goal]:
+    warm_up = Puts("one-way", "indexed", LARGE, count=1, label="warm-up")
+    learning = replace(warm_up, count=2, label="learning")
+    steady = replace(warm_up, count=3, label="steady")
+    steps = (warm_up, "weak:host=0:nic=1", learning, steady)
+    run = Messages(P5, steps, settings=tuple(VARIANTS[""].items()))
+    name = f"Put of 16 MiB, one rail weak at the target, steady; {P5}"
+    bound = P5.bound(LARGE, weak_rails=1)
+    yield Goal(name, run, steady, bound, replace(NO_MORE, ceiling=NEAR_THE_BOUND * bound))
+
+
+def put_goals() -> list[Goal]:
+    goals = [expert_goal(P5EN, 4, variant) for variant in VARIANTS]
+    goals += [expert_goal(P5, 4), expert_goal(P5EN, 8)]
+    for signal, name in (("indexed", "an indexed"), ("va", "a VA")):
+        rounds = Puts("round-trip", signal, 4096)
+        name = f"Round trip of 4 KiB with {name} signal"
+        goals += [puts(name, P5EN, rounds, variant=variant) for variant in ("", ", by loopback")]
+    for size, count in ((1 << 20, 8), (LARGE, 3)):
+        rounds = Puts("one-way", "indexed", size, count=count)
+        goals.append(puts(f"Put of {size_text(size)}", P5, rounds))
+    return [*goals, *weak_put_goals()]
 
 
 def ping_pong_goals() -> list[Goal]:

@@ -1,6 +1,6 @@
 """Shows where a plugin spends its instructions, by function, on the software EFA device.
 
-Figures are per message (or test, or registration). LD_LIBRARY_PATH chooses libfabric.
+Figures are per message (or put, poll or registration). LD_LIBRARY_PATH chooses libfabric.
 """
 
 import argparse
@@ -9,8 +9,9 @@ from collections import Counter
 
 import lockstep
 from callgrind import Cost
-from lockstep import ENDS, KINDS, Crowd, Job, Phase, Reading
+from lockstep import ENDS, KINDS, ONE_SIDED_KINDS, Crowd, Job, Phase, Reading
 from rig import (
+    SIGNAL_WAYS,
     Machine,
     MeasurementError,
     add_rig_options,
@@ -30,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--kind", choices=KINDS, default=KINDS[0], help="default: %(default)s")
     for name, default, meaning in (
         ("size", 8, "bytes in a message"),
-        ("depth", 8, "messages in flight, up to 8"),
+        ("depth", 8, "messages in flight, up to 8, or one-sided operations, up to 32"),
         ("repeats", 64, "batches of that many"),
         ("rails", 1, "NICs"),
         *((name, 1, "at each end") for name in ("threads", "communicators", "connections")),
@@ -41,6 +42,12 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--host-memory", action="store_true", help="in place of GPU memory")
     parser.add_argument("--no-eager", action="store_true", help="turn eager sends off")
     parser.add_argument("--failover", action="store_true", help="with WEFT_FAILOVER=1")
+    parser.add_argument(
+        "--signals",
+        choices=SIGNAL_WAYS,
+        default=SIGNAL_WAYS[0],
+        help="how weft publishes them, in the one-sided kinds (default: %(default)s)",
+    )
     parser.add_argument("--lines", action="store_true", help="list source lines")
     return parser.parse_args()
 
@@ -72,7 +79,10 @@ def main() -> None:
     options = parse_arguments()
     rig = rig_of(options)
     plugin = peer_plugin(options.plugin) if options.plugin else rig.weft
-    machine = Machine(options.rails, eager=not options.no_eager, failover=options.failover)
+    signals = options.signals if options.kind in ONE_SIDED_KINDS else None
+    machine = Machine(
+        options.rails, eager=not options.no_eager, failover=options.failover, signals=signals
+    )
     counts = (options.threads, options.communicators, options.connections, options.regions)
     crowd = Crowd(*counts, on_gpu=not options.host_memory)
     phase = Phase(options.kind, options.size, options.depth, options.repeats)

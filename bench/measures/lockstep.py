@@ -15,7 +15,9 @@ from rig import Machine, MeasurementError, Plugin, Rig
 
 ENDS = ("sender", "receiver")
 MESSAGE_KINDS = ("receiver-first", "sender-first", "region-each")
-KINDS = (*MESSAGE_KINDS, "empty-test", "register-again")
+BURST_KINDS = ("put-signal", "put-va-signal", "puts-then-signal", "signal")
+ONE_SIDED_KINDS = (*BURST_KINDS, "empty-progress")
+KINDS = (*MESSAGE_KINDS, "empty-test", "register-again", *ONE_SIDED_KINDS)
 
 
 class Tool(Enum):
@@ -33,8 +35,8 @@ class Phase:
 
     @property
     def units(self) -> int:
-        """How many messages, tests or registrations one thread makes."""
-        return self.repeats * (self.depth if self.kind in MESSAGE_KINDS else 1)
+        """How many messages, puts, signals, polls or registrations one thread makes."""
+        return self.repeats * (self.depth if self.kind in MESSAGE_KINDS + BURST_KINDS else 1)
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,8 @@ def run(rig: Rig, plugin: Plugin, job: Job) -> Outcome:
         raise MeasurementError("counting instructions needs valgrind: install it")
     with tempfile.TemporaryDirectory(prefix="weft-bench.") as directory:
         command = [*tool.value, f"--callgrind-out-file={directory}/%p"] if tool.value else []
+        if tool.value and any(phase.kind in ONE_SIDED_KINDS for phase in phases):
+            command += callgrind.ONE_THREAD_OPTIONS
         command += [str(rig.driver), *crowd.options(), str(plugin.file)]
         command += [f"{p.kind},{p.size},{p.depth},{p.repeats}" for p in phases]
         report = json.loads(rig.run(machine, machine.settings(plugin), command))

@@ -16,7 +16,7 @@ from pathlib import Path
 import sweep
 from comparison import describe_machine
 from experiments import STOPWATCH, Collectives, Contender, Figure, Lab, Messages, Results
-from goals import NO_SLOWER, Goal, modelled_goals, ping_pong_goals
+from goals import NO_SLOWER, Goal, modelled_goals, ping_pong_goals, put_goals
 from network import LEAST_RAIL_MEGABITS, USUAL_SLOWDOWN
 from page import find_section, replace_section
 from rig import add_directory, add_rig_options, existing_file, peer_plugin, positive, rig_of
@@ -26,6 +26,7 @@ PEER_MOST_RAILS = 4  # aws-ofi-nccl does not start with more.
 TITLES = {
     "table": "Modelled µs",
     "failover": "Modelled µs with WEFT_FAILOVER=1",
+    "puts": "One-sided operations, in modelled µs",
     "pingpong": "Real µs, with no delay and no rate",
     "sweep": "The sweep, in modelled µs",
 }
@@ -94,7 +95,7 @@ def goals_of(section: str, options: argparse.Namespace) -> list[Goal]:
     wanted = options.k or re.compile("")
     if section == "sweep":
         return sweep.goals(wanted)
-    goals = ping_pong_goals() if section == "pingpong" else modelled_goals()
+    goals = {"pingpong": ping_pong_goals, "puts": put_goals}.get(section, modelled_goals)()
     return [goal for goal in goals if wanted.search(goal.name)]
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 # The caller's settings must not change what is measured.
-SETTINGS = ("NCCL_", "WEFT_", "OFI_NCCL_", "FI_", "SOFTEFA_", "SOFTCUDA_", "CPUCUDA_")
+SETTINGS = ("NCCL_", "WEFT_", "OFI_NCCL_", "FI_", "SOFTEFA_", "SOFTCUDA_", "SOFTGDR_", "CPUCUDA_")
 HARMLESS_SETTINGS = ("FI_LOG_LEVEL", "SOFTEFA_TMPDIR", "SOFTEFA_VERBOSE")
 
 
@@ -31,6 +31,16 @@ def peer_plugin(file: Path) -> Plugin:
     return Plugin("peer", file, {"OFI_NCCL_EAGER_MAX_SIZE": "-1"}, tagged)
 
 
+SIGNAL_WAYS = ("dmabuf", "gdrcopy", "loopback")
+
+
+def signal_settings(way: str) -> dict[str, str]:
+    """The machine offers every way to publish a signal. The peer always takes GDRCopy."""
+    # The peer registers a GPU pointer, for which only a libfabric with CUDA makes a dma-buf.
+    machine = {"SOFTCUDA_VERSION": "13030", "SOFTEFA_GDRCOPY": "1", "SOFTEFA_PEERMEM": "1"}
+    return machine | {"WEFT_SIGNALS": way}
+
+
 @dataclass(frozen=True)
 class Machine:
     """A p5en with one GPU on the software EFA device, or with no rails, tcp on loopback."""
@@ -40,6 +50,7 @@ class Machine:
     eager: bool = True
     spins: bool = False  # An empty poll keeps the core.
     failover: bool = False
+    signals: str | None = None  # how weft publishes them, in a run of one-sided operations
 
     def settings(self, plugin: Plugin) -> dict[str, str]:
         if not self.rails:
@@ -52,6 +63,7 @@ class Machine:
             "SOFTEFA_YIELD": str(int(not self.spins)),
             **({} if self.eager else plugin.eager_off),
             **({"WEFT_FAILOVER": "1"} if self.failover else {}),
+            **(signal_settings(self.signals) if self.signals else {}),
         }
 
 

@@ -47,13 +47,15 @@ class Target:
     limit: float
     relation: str = "≤"
     is_ratio: bool = True  # to the other plugin's figure
+    ceiling: float = math.inf  # for our own figure, besides a ratio
 
     def __str__(self) -> str:
-        return f"{'ratio ' * self.is_ratio}{self.relation} {self.limit:,g}"
+        besides = f", and ≤ {number_text(self.ceiling)}" if self.ceiling < math.inf else ""
+        return f"{'ratio ' * self.is_ratio}{self.relation} {self.limit:,g}{besides}"
 
     def holds(self, ours: float, theirs: float) -> bool:
         value = ratio(ours, theirs) if self.is_ratio else ours
-        return bool(RELATIONS[self.relation](value, self.limit))
+        return bool(RELATIONS[self.relation](value, self.limit)) and ours <= self.ceiling
 
 
 def at_most(limit: float) -> Target:

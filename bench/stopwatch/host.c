@@ -7,6 +7,7 @@
 
 #include "base/macros.h"
 #include "cli/complain.h"
+#include "put_round.h"
 
 enum { OLDEST_ABI = 10, CONNECT_NAP_US = 200, SLOT_PADDING = 8192, MOST_MEMORY = 16 << 20 };
 
@@ -42,20 +43,19 @@ static size_t memory_needed(const struct host *host)
 	return most;
 }
 
-static int start_plugin(struct host *host)
+static int start_plugin(struct host *host, enum registration *registration)
 {
 	const struct host_choices choices = { .plugins = { host->plan->plugin } };
 	const struct run run = { .memory = MEMORY_CUDA };
 	const struct worker worker = { .pulse = &host->pulse };
-	enum registration registration;
 
-	if (link_start(&host->link, &worker, &choices, &run, &registration))
+	if (link_start(&host->link, &worker, &choices, &run, registration))
 		return -1;
 	if (host->link.plugin.abi < OLDEST_ABI)
 		return fail("the plugin needs interface v%d or later", OLDEST_ABI);
 	if (host->link.nccl_would_flush)
 		return fail("NCCL would flush on this machine, and flushes are not timed");
-	return buffer_create(&host->memory, registration, 1, memory_needed(host));
+	return 0;
 }
 
 static int try_to_connect(struct host *host, uint64_t i)
@@ -91,8 +91,31 @@ static int connect_all(struct host *host)
 	return 0;
 }
 
+static int open_group(struct host *host, enum registration registration)
+{
+	const struct plan *plan = host->plan;
+	struct group *group = &host->link.group;
+	void *handles[1 + MAX_SENDERS];
+	uint64_t slots = 1, largest = 1;
+
+	for (int i = 0; i < plan->step_count; i++) {
+		slots = MAX(slots, put_round_slots(plan, &plan->steps[i]));
+		largest = MAX(largest, plan->steps[i].size);
+	}
+	for (uint64_t i = 0; i <= plan->senders; i++)
+		handles[i] = host->board->handles[i];
+	if (group_listen(group, &host->link.plugin, handles[host->index]))
+		return -1;
+	host_meet(host);
+	if (group_connect(group, handles, 1 + (int)plan->senders, (int)host->index))
+		return -1;
+	return group_create_windows(group, registration, slots, largest);
+}
+
 int host_open(struct host *host, const struct plan *plan, struct board *board, uint64_t index)
 {
+	enum registration registration;
+
 	*host = (struct host){
 		.plan = plan,
 		.board = board,
@@ -100,7 +123,11 @@ int host_open(struct host *host, const struct plan *plan, struct board *board, u
 		.first_end = index == RECEIVER ? 0 : (index - 1) * plan->connections,
 		.end_count = plan->connections * (index == RECEIVER ? plan->senders : 1),
 	};
-	if (join_fabric(host) || start_plugin(host) || connect_all(host))
+	if (join_fabric(host) || start_plugin(host, &registration))
+		return -1;
+	if (plan->is_one_sided)
+		return open_group(host, registration);
+	if (buffer_create(&host->memory, registration, 1, memory_needed(host)) || connect_all(host))
 		return -1;
 	for (uint64_t i = 0; i < host->end_count; i++) {
 		if (buffer_register(&host->memory, &host->link.plugin, host->ends[i].comm))
@@ -115,6 +142,8 @@ int host_close(struct host *host)
 	struct plugin *plugin = &host->link.plugin;
 
 	host_meet(host);
+	if (host->plan->is_one_sided)
+		return group_close(&host->link.group) ? -1 : plugin_finalize(plugin);
 	for (uint64_t i = 0; i < host->end_count; i++) {
 		const struct channel_end *end = &host->ends[i];
 

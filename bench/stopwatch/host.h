@@ -1,6 +1,6 @@
 /*
- * One process: its plugin, its connections and its GPU memory. Calls return 0, or -1 once they
- * have complained; the process's exit then releases everything.
+ * One process: its plugin, its connections or its group, and its GPU memory. Calls return 0, or -1
+ * once they have complained; the process's exit then releases everything.
  */
 #ifndef WEFT_BENCH_HOST_H
 #define WEFT_BENCH_HOST_H
@@ -15,14 +15,16 @@ enum { MAX_CHANNELS = MAX_SENDERS * MAX_CONNECTIONS };
 /* What one host saw of the latest round. */
 struct result {
 	uint64_t first_post_ns, last_completion_ns;
-	uint64_t taken_at_once; /* posts that the plugin accepted at the first attempt */
+	uint64_t last_arrival_ns; /* of a message or a signal, if any came */
+	uint64_t taken_at_once;   /* posts that the plugin accepted at the first attempt */
 	int64_t rnr_requests;
 };
 
-/* Memory that all hosts share. The barrier orders every access to it. */
+/* Memory that all hosts share. The barrier orders every access to it but the atomic ones. */
 struct board {
 	pthread_barrier_t barrier;
-	uint64_t start_ns; /* when the senders begin the round */
+	uint64_t start_ns;         /* when the senders begin the round */
+	_Atomic uint64_t finished; /* rounds of puts, summed over the hosts */
 	struct result results[1 + MAX_SENDERS];
 	_Alignas(max_align_t) unsigned char handles[MAX_CHANNELS][NCCL_HANDLE_SIZE];
 };

@@ -1,7 +1,7 @@
 /*
- * Times any plugin's messages from several hosts of the software EFA device to one. Each host is a
- * process, so all read one clock. It prints a line of JSON for each round, for
- * bench/measures/experiments.py.
+ * Times any plugin's messages from several hosts of the software EFA device to one, or its puts
+ * among them. Each host is a process, so all read one clock. It prints a line of JSON for each
+ * round, for bench/measures/experiments.py.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -14,6 +14,7 @@
 
 #include "base/macros.h"
 #include "cli/complain.h"
+#include "put_round.h"
 #include "round.h"
 
 enum { SECONDS_TO_CONNECT = 120 };
@@ -22,20 +23,22 @@ enum { SECONDS_TO_CONNECT = 120 };
 static void report(const struct host *host, int step, int output)
 {
 	const struct result *results = host->board->results;
-	uint64_t start = UINT64_MAX, end = 0, taken = 0;
-	int64_t rnr_requests = results[RECEIVER].rnr_requests;
+	uint64_t start = UINT64_MAX, arrival = 0, end = 0, taken = 0;
+	int64_t rnr_requests = 0;
 
-	for (uint64_t i = 1; i <= host->plan->senders; i++) {
+	for (uint64_t i = 0; i <= host->plan->senders; i++) {
+		arrival = MAX(arrival, results[i].last_arrival_ns);
+		rnr_requests += results[i].rnr_requests;
+		if (i == RECEIVER && !host->plan->is_one_sided)
+			continue;
 		start = MIN(start, results[i].first_post_ns);
 		end = MAX(end, results[i].last_completion_ns);
 		taken += results[i].taken_at_once;
-		rnr_requests += results[i].rnr_requests;
 	}
 	dprintf(output,
 		"{\"step\": %d, \"receiver_ns\": %" PRIu64 ", \"sender_ns\": %" PRIu64
 		", \"taken_at_once\": %" PRIu64 ", \"rnr_requests\": %" PRId64 "}\n",
-		step, results[RECEIVER].last_completion_ns - start, end - start, taken,
-		rnr_requests);
+		step, arrival - start, end - start, taken, rnr_requests);
 }
 
 static int take_step(struct host *host, int number, int output)
@@ -45,7 +48,7 @@ static int take_step(struct host *host, int number, int output)
 	if (step->rules && host->index == RECEIVER && host->inject(step->rules))
 		return fail("the device refuses the rules '%s'", step->rules);
 	for (uint64_t i = 0; i < step->rounds; i++) {
-		if (round_time(host, step))
+		if ((host->plan->is_one_sided ? put_round_time : round_time)(host, step))
 			return -1;
 		if (host->index == RECEIVER)
 			report(host, number, output);

@@ -5,10 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/macros.h"
 #include "base/parse.h"
 #include "cli/perf/parameters.h"
 
-enum { MAX_ROUNDS = 1000, MAX_WAIT_US = 10000000 };
+enum { MAX_ROUNDS = 1000, MAX_PUTS = 4096, MAX_WAIT_US = 10000000 };
 
 static bool take_count(const char *text, uint64_t most, uint64_t *count)
 {
@@ -25,12 +26,37 @@ static bool take_lag(const char *text, int64_t *nanoseconds)
 	return true;
 }
 
-static bool take_step(struct step *step, char *text)
+/* Returns `count` if the text is none of the names. */
+static size_t find_name(const char *text, const char *const names[], size_t count)
+{
+	size_t i = 0;
+
+	while (i < count && (!text || strcmp(text, names[i]) != 0))
+		i++;
+	return i;
+}
+
+static bool take_puts(struct step *step, char *text)
+{
+	static const char *const patterns[] = { "one-way", "round-trip", "all-to-all" };
+	static const char *const signals[] = { [SIGNAL_INDEXED] = "indexed", [SIGNAL_VA] = "va" };
+
+	step->pattern = find_name(strsep(&text, ","), patterns, LENGTH(patterns));
+	step->signal = find_name(strsep(&text, ","), signals, LENGTH(signals));
+	return step->pattern < LENGTH(patterns) && step->signal < LENGTH(signals) &&
+	       take_count(strsep(&text, ","), MAX_MESSAGE_SIZE, &step->size) &&
+	       take_count(strsep(&text, ","), MAX_PUTS, &step->depth) &&
+	       take_count(text, MAX_ROUNDS, &step->rounds);
+}
+
+static bool take_step(const struct plan *plan, struct step *step, char *text)
 {
 	if (*text == '@') {
 		step->rules = text + 1;
 		return true;
 	}
+	if (plan->is_one_sided)
+		return take_puts(step, text);
 	return take_count(strsep(&text, ","), MAX_MESSAGE_SIZE, &step->size) &&
 	       take_count(strsep(&text, ","), MAX_DEPTH, &step->depth) &&
 	       take_count(strsep(&text, ","), MAX_DEPTH, &step->group) &&
@@ -41,6 +67,9 @@ static bool take_step(struct step *step, char *text)
 static bool take_option(struct plan *plan, int letter)
 {
 	switch (letter) {
+	case 'o':
+		plan->is_one_sided = true;
+		return true;
 	case 's':
 		return take_count(optarg, MAX_SENDERS, &plan->senders);
 	case 'c':
@@ -54,7 +83,7 @@ static bool take_option(struct plan *plan, int letter)
 
 static bool take_arguments(struct plan *plan, int argc, char **argv)
 {
-	for (int letter; (letter = getopt(argc, argv, "s:c:p:")) != -1;) {
+	for (int letter; (letter = getopt(argc, argv, "os:c:p:")) != -1;) {
 		if (!take_option(plan, letter))
 			return false;
 	}
@@ -62,7 +91,7 @@ static bool take_arguments(struct plan *plan, int argc, char **argv)
 		return false;
 	plan->plugin = argv[optind++];
 	while (optind < argc) {
-		if (!take_step(&plan->steps[plan->step_count++], argv[optind++]))
+		if (!take_step(plan, &plan->steps[plan->step_count++], argv[optind++]))
 			return false;
 	}
 	return true;
@@ -74,11 +103,14 @@ bool plan_parse(struct plan *plan, int argc, char **argv)
 	plan->steps = calloc(argc, sizeof(*plan->steps));
 	if (plan->steps && take_arguments(plan, argc, argv))
 		return true;
-	fputs("usage: stopwatch [-s SENDERS] [-c CONNECTIONS] [-p PAUSE_US] PLUGIN STEP...\n"
+	fputs("usage: stopwatch [-o] [-s SENDERS] [-c CONNECTIONS] [-p PAUSE_US] PLUGIN STEP...\n"
 	      "  SIZE,DEPTH,GROUP,LAG_US,ROUNDS\n"
 	      "          rounds of DEPTH messages on each connection, with GROUP buffers in each\n"
 	      "          receive. The receives are posted LAG_US after the sends, which may be\n"
 	      "          negative.\n"
+	      "  one-way|round-trip|all-to-all,indexed|va,SIZE,PUTS,ROUNDS\n"
+	      "          with -o, rounds of one-sided puts: so many, and one signal, from each\n"
+	      "          sender to the receiver; the same and back; or between all and back.\n"
 	      "  @RULES  fault rules for the software EFA device. Host 0 is the receiver.\n",
 	      stderr);
 	return false;

@@ -6,36 +6,9 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "cli/complain.h"
+#include "pace.h"
 
-enum {
-	ALL_NICS = -1,
-	MOST_BYTES_CHECKED = 4 << 20,
-	WAKE_UP_NS = 1000000, /* for every host to leave the barrier */
-	STUCK_SECONDS = 120,
-	PASSES_BEFORE_NAP = 2,
-	SHORTEST_NAP_NS = 40000,
-	LONGEST_NAP_NS = 400000,
-	ELAPSED_PER_NAP = 500,
-};
-
-static void sleep_until(uint64_t ns)
-{
-	const struct timespec end = clock_timespec(ns);
-
-	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL))
-		;
-}
-
-/*
- * A poller that sleeps leaves the cores to the other hosts, and is woken ahead of busy processes.
- * The nap is a small share of the time that is being measured.
- */
-static void nap(uint64_t began)
-{
-	uint64_t now = clock_ns(), share = (now - began) / ELAPSED_PER_NAP;
-
-	sleep_until(now + MAX(SHORTEST_NAP_NS, MIN(share, LONGEST_NAP_NS)));
-}
+enum { MOST_BYTES_CHECKED = 4 << 20 };
 
 static int visit_payloads(struct host *host, const struct step *step,
 			  int (*visit)(struct buffer *buffer, uint64_t message, uint64_t seed))
@@ -135,9 +108,11 @@ static int move_messages(struct host *host, const struct step *step, struct resu
 		idle_passes = posted + done == progress ? idle_passes + 1 : 0;
 		progress = posted + done;
 		if (idle_passes >= PASSES_BEFORE_NAP)
-			nap(result->first_post_ns);
+			pace_nap(result->first_post_ns);
 	}
 	result->last_completion_ns = clock_ns();
+	if (host->index == RECEIVER)
+		result->last_arrival_ns = result->last_completion_ns;
 	return 0;
 }
 
@@ -154,24 +129,13 @@ static int prepare(struct host *host, const struct step *step)
 	return visit_payloads(host, step, host->index == RECEIVER ? buffer_poison : buffer_fill);
 }
 
-/* Returns when this host is to make its first post. */
-static uint64_t agree_on_start(const struct host *host, const struct step *step)
-{
-	host_meet(host);
-	if (host->index == RECEIVER)
-		host->board->start_ns = clock_ns() + MAX((int64_t)host->plan->pause_us * 1000,
-							 WAKE_UP_NS - step->lag_ns);
-	host_meet(host);
-	return host->board->start_ns + (host->index == RECEIVER ? step->lag_ns : 0);
-}
-
 int round_time(struct host *host, const struct step *step)
 {
 	struct result result = { .rnr_requests = -host->read_counter(ALL_NICS, "rnr_requests") };
 
 	if (prepare(host, step))
 		return -1;
-	sleep_until(agree_on_start(host, step));
+	pace_start(host, step);
 	if (move_messages(host, step, &result))
 		return -1;
 	host_meet(host);
