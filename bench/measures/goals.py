@@ -162,6 +162,17 @@ def weak_put_goals() -> Iterator[Goal]:
     yield Goal(name, run, steady, bound, replace(NO_MORE, ceiling=NEAR_THE_BOUND * bound))
 
 
+def weak_expert_goal() -> Goal:
+    """Every token is too short to stripe, and the weak NIC both sends and receives."""
+    healthy = expert_goal(P5, 4)
+    assert isinstance(healthy.point, Puts) and isinstance(healthy.experiment, Messages)
+    learning, steady = replace(healthy.point, count=6, label="learning"), healthy.point
+    run = replace(healthy.experiment, steps=("weak:host=0:nic=1", learning, steady))
+    name = f"Dispatch and combine, 4 ranks, one rail weak at one rank, steady; {P5}"
+    bound = 2 * P5.bound(steady.size * steady.depth * run.senders, weak_rails=1)
+    return Goal(name, run, steady, bound, FEWER)
+
+
 def put_goals() -> list[Goal]:
     goals = [expert_goal(P5EN, 4, variant) for variant in VARIANTS]
     goals += [expert_goal(P5, 4), expert_goal(P5EN, 8)]
@@ -172,7 +183,7 @@ def put_goals() -> list[Goal]:
     for size, count in ((1 << 20, 8), (LARGE, 3)):
         rounds = Puts("one-way", "indexed", size, count=count)
         goals.append(puts(f"Put of {size_text(size)}", P5, rounds))
-    return [*goals, *weak_put_goals()]
+    return [*goals, *weak_put_goals(), weak_expert_goal()]
 
 
 def ping_pong_goals() -> list[Goal]:

@@ -143,6 +143,8 @@ libweft_a_SOURCES += \
 	src/transport/rma/link.h \
 	src/transport/rma/origin.c \
 	src/transport/rma/origin.h \
+	src/transport/rma/plan.c \
+	src/transport/rma/plan.h \
 	src/transport/rma/post.c \
 	src/transport/rma/post.h \
 	src/transport/rma/publish.c \

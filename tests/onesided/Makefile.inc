@@ -16,6 +16,7 @@ tests_onesided_onesided_SOURCES = \
 	tests/onesided/proxy.h \
 	tests/onesided/queues.c \
 	tests/onesided/rails.c \
+	tests/onesided/slow_rails.c \
 	tests/onesided/tables.c \
 	tests/onesided/team.c \
 	tests/onesided/team.h \

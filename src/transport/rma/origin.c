@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "transport/rma/plan.h"
+
 /*
  * Each chunk of a long request is planned anew, so that it follows the load and the rails' rates.
  */
@@ -74,7 +76,7 @@ static bool plan_chunk(struct link *link, struct rma_request *request, const str
 
 	if (!paths)
 		return false;
-	request->stripes = schedule_plan(link->group->lane, link->connection.peer, chunk, paths);
+	request->stripes = plan_stripes(link->group->lane, link->connection.peer, chunk, paths);
 	request->chunk_end = request->cut + chunk;
 	return true;
 }
