@@ -11,6 +11,7 @@ from pathlib import Path
 
 import counts
 import lockstep
+import one_sided
 from lockstep import Crowd, Job, Outcome, Reading
 from rig import MeasurementError, add_rig_options, existing_file, rig_of
 from scale import REGION_EACH, ROAMING, crowded
@@ -25,6 +26,15 @@ CASES = {
     "512KiB-4-rails": (counts.FOUR_RAILS, counts.LARGE),
     "empty-test": (counts.ONE_RAIL, counts.IDLE),
     "empty-test-4-rails": (counts.FOUR_RAILS, counts.IDLE),
+    "put-signal": (one_sided.MAPPED, one_sided.SINGLE),
+    "put-signal-burst": (one_sided.MAPPED, one_sided.MANY),
+    "put-burst": (one_sided.MAPPED, one_sided.PLAIN),
+    "bare-signal": (one_sided.MAPPED, one_sided.BARE),
+    "put-va-signal": (one_sided.MAPPED, one_sided.ADDRESSED),
+    "empty-progress": (one_sided.MAPPED, one_sided.IDLE),
+    "loopback-signal": (one_sided.LOOPBACK, one_sided.SINGLE),
+    "loopback-burst": (one_sided.LOOPBACK, one_sided.MANY),
+    "loopback-va-signal": (one_sided.LOOPBACK, one_sided.ADDRESSED),
 }
 COLUMNS = {
     "instructions": Reading.instructions,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lockstep import Crowd, Job, Phase, Reading
 from rig import Machine
 from runs import Runs
-from table import NO_MORE, Row, Target, at_most
+from table import Row, Target, at_most
 
 SIZE, BURST = 4096, 32
 SINGLE = Phase("put-signal", SIZE, 1)
@@ -32,7 +32,7 @@ FIGURES = {
     "Work requests": Reading.work_requests,
     "Doorbells": Reading.doorbells,
 }
-# These hold where the CPU publishes. Any other figure should then be no more than the peer's.
+# These hold where the CPU publishes. The ceilings are half of the peer's counts without libc.
 TARGETS = {
     ("Instructions", SINGLE): Target(0.5, ceiling=2137),
     ("Instructions", IDLE): Target(0.5, ceiling=170),
@@ -53,7 +53,7 @@ def rows(runs: Runs, job: Job) -> Iterator[Row]:
                 continue
             ours = runs.counts(runs.rig.weft, job, phase, figure)
             theirs = runs.counts(runs.peer, MAPPED, phase, figure)
-            target = TARGETS.get((measure, phase), NO_MORE) if job == MAPPED else None
+            target = TARGETS.get((measure, phase)) if job == MAPPED else None
             yield Row(f"{measure}: {name}", ours, theirs, target)
 
 

@@ -106,14 +106,16 @@ static ALWAYS_INLINE struct rma_request *prepare(struct group *group, enum rma_k
 }
 
 /* Called with the lock, and returns without it. */
-static enum status start_and_unlock(struct group *group, struct rma_request *request,
-				    bool more_follow, struct rma_request **started)
+static ALWAYS_INLINE enum status start_and_unlock(struct group *group, struct rma_request *request,
+						  bool more_follow, struct rma_request **started)
 {
-	if (likely(request && (request->size || request->signal.window)))
+	if (likely(request && request->size && request->kind == RMA_PUT))
+		origin_start_put(request, more_follow);
+	else if (request && (request->size || request->signal.window))
 		origin_start(request);
 	else if (request)
 		request->unfinished = 0;
-	if (!more_follow || group->staged_count >= MAX_STAGED)
+	if (group->staged_count >= (more_follow ? MAX_STAGED : 1))
 		post_staged(group);
 
 	enum status status =

@@ -88,7 +88,7 @@ static void remove_and_unlock(struct group *group, struct window *window)
 {
 	bool has_failed = group->failure.cause;
 
-	hash_remove(&group->windows, &window->node);
+	group_remove_window(group, window);
 	lane_unlock(group->lane);
 	/* Its operations were left unfinished, and peers may not have heard yet. */
 	if (has_failed)

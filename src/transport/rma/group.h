@@ -78,7 +78,7 @@ struct link {
 	bool is_watched;                        /* it gets keepalives even while nothing waits */
 };
 
-enum { NO_CULPRIT = WIRE_MAX_RANKS };
+enum { NO_CULPRIT = WIRE_MAX_RANKS, FOUND_WINDOWS = 64 };
 
 struct join {
 	struct list in_group;
@@ -101,6 +101,7 @@ struct group {
 	struct link **links, *loopback;
 
 	struct hash_table windows;
+	struct window *found_windows[FOUND_WINDOWS]; /* a cache of that table, by number */
 	uint64_t salt;          /* added to a window's number, gives NCCL's handle */
 	struct window *mailbox; /* where records arrive: one place for each credit */
 	/* A window on a GPU for flushes to read, once a get has gone into any. */
@@ -150,9 +151,21 @@ static inline bool link_has_left(const struct link *link)
 /* By the number that all ranks know it by. NULL if there is none, or no longer. */
 static inline struct window *group_find_window(struct group *group, uint64_t number)
 {
+	struct window **found = &group->found_windows[number % FOUND_WINDOWS];
+
+	if (likely(*found && (*found)->node.key == number))
+		return *found;
+
 	struct hash_node *node = hash_find(&group->windows, number, NULL);
 
-	return node ? owner_of(node, struct window, node) : NULL;
+	*found = node ? owner_of(node, struct window, node) : NULL;
+	return *found;
+}
+
+static inline void group_remove_window(struct group *group, struct window *window)
+{
+	group->found_windows[window->number % FOUND_WINDOWS] = NULL;
+	hash_remove(&group->windows, &window->node);
 }
 
 static inline bool range_fits(uint64_t offset, uint64_t length, uint64_t size)

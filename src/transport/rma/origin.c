@@ -48,7 +48,7 @@ static unsigned int entry_of(struct signal signal)
 }
 
 /* The action that stands for the request's signal at the target, or ACTION_NONE. */
-static uint16_t find_action(const struct rma_request *request)
+static ALWAYS_INLINE uint16_t find_action(const struct rma_request *request)
 {
 	const struct signal *defined = request->link->origin.defined;
 	struct signal signal = signal_of(request);
@@ -124,6 +124,23 @@ static uint16_t choose_definition(struct link *link, const struct rma_request *r
 				    : ACTION_NONE;
 }
 
+/* A record has to wait for the link's staged writes in any case, and so shares their doorbell. */
+static unsigned int path_of_record(struct link *link, unsigned int paths)
+{
+	struct peer *peer = link->connection.peer;
+
+	for (unsigned int left = paths & ~peer->rates.slow_paths; left; left &= left - 1) {
+		const struct route *route = &peer->data[__builtin_ctz(left)];
+		const struct list *staged = &link->group->staged[route->rail];
+
+		if (!list_is_empty(staged) &&
+		    owner_of(staged->previous, struct operation, link)->route == route)
+			return route->path;
+	}
+	return (unsigned int)__builtin_ctz(
+		schedule_plan(link->group->lane, peer, sizeof(struct wire_record), paths).paths);
+}
+
 static bool cut_record(struct link *link, struct rma_request *request)
 {
 	struct piece piece = { request, .length = sizeof(struct wire_record),
@@ -133,9 +150,7 @@ static bool cut_record(struct link *link, struct rma_request *request)
 	if (!paths)
 		return false;
 
-	struct peer *peer = link->connection.peer;
-	struct stripes plan = schedule_plan(link->group->lane, peer, piece.length, paths);
-	const struct route *route = &peer->data[__builtin_ctz(plan.paths)];
+	const struct route *route = &link->connection.peer->data[path_of_record(link, paths)];
 
 	request->defines = choose_definition(link, request);
 	if (!start_piece(link, &piece, route->path))
@@ -220,6 +235,14 @@ bool origin_resume(struct link *link)
 	return link->group->staged_count != staged;
 }
 
+static ALWAYS_INLINE void enlist(struct link *link, struct rma_request *request)
+{
+	request->unfinished = 1;
+	request->tested_at = link->group->lane->polls;
+	list_append(&link->origin.requests, &request->in_link);
+	connection_expect(&link->connection);
+}
+
 void origin_start(struct rma_request *request)
 {
 	struct link *link = request->link;
@@ -227,20 +250,49 @@ void origin_start(struct rma_request *request)
 	request->cut = 0;
 	request->stripes = (struct stripes){ 0 };
 	request->owes_record = request->signal.window;
-	request->unfinished = 1;
-	request->tested_at = link->group->lane->polls;
+	enlist(link, request);
 	if (request->kind == RMA_GET && link->group->policy->confirms) {
 		request->cut = request->size;
 		request->owes_record = true;
 		request->unfinished++;
 		list_append(&link->origin.gets, &request->in_gets);
 	}
-	list_append(&link->origin.requests, &request->in_link);
-	connection_expect(&link->connection);
 	if (link->origin.uncut)
 		return;
 	link->origin.uncut = request;
 	origin_resume(link);
+}
+
+/* The route of a put that is a single write and waits for nothing, or NULL. */
+static ALWAYS_INLINE struct route *find_direct_route(struct link *link, uint32_t size)
+{
+	const struct group *group = link->group;
+
+	if (size > link->connection.params.max_transfer || link->origin.uncut ||
+	    group->policy->confirms || !has_credit(link))
+		return NULL;
+
+	struct route *route = plan_whole(group->lane, link->connection.peer, size);
+
+	return route && post_has_room(group, route) ? route : NULL;
+}
+
+void origin_start_put(struct rma_request *request, bool more_follow)
+{
+	struct link *link = request->link;
+	bool has_signal = request->signal.window;
+	uint16_t action = has_signal ? find_action(request) : ACTION_NONE;
+	struct route *route = has_signal && !action ? NULL : find_direct_route(link, request->size);
+
+	if (unlikely(!route)) {
+		origin_start(request);
+		return;
+	}
+	enlist(link, request);
+	tally_add(&route->endpoint->sent, request->size);
+	route->iface->counts.puts++;
+	route->iface->counts.signals += has_signal;
+	post_whole_put(route, request, action, more_follow);
 }
 
 void origin_take_ack(struct link *link, uint64_t retired)

@@ -10,6 +10,9 @@
  */
 void origin_start(struct rma_request *request);
 
+/* The same for a put of some bytes. Unless more follow, the usual one is also posted at once. */
+void origin_start_put(struct rma_request *request, bool more_follow);
+
 /* Stages what waits. True on any progress. */
 bool origin_resume(struct link *link);
 

@@ -1,17 +1,9 @@
 #include "transport/rma/plan.h"
 
-enum {
-	/* Behind fewer bytes on a rail, a stripe would time the network's latency and no rate. */
-	DEEP_QUEUE = 128 << 10,
-	/* Leaves each path a stripe of whole lines. */
-	SHORTEST_SAMPLE = 2 * MAX_RAILS * ORDERED_LINE,
-};
-
 static bool is_sample(const struct lane *lane, struct peer *peer, uint32_t size,
 		      unsigned int healthy)
 {
-	return size >= SHORTEST_SAMPLE &&
-	       peer->data[__builtin_ctz(healthy)].iface->queued_bytes >= DEEP_QUEUE &&
+	return plan_could_sample(&peer->data[__builtin_ctz(healthy)], size) &&
 	       rate_sample_is_due(lane, peer, size);
 }
 

@@ -31,7 +31,8 @@ bool post_has_keys(const struct piece *piece, const struct route *route)
 	       remote_part(piece)->keys[route->remote_rail] != REGION_NO_KEY;
 }
 
-struct operation *post_stage(struct group *group, struct route *route, const struct piece *piece)
+static ALWAYS_INLINE struct operation *reserve(struct group *group, struct route *route,
+					       const struct piece *piece)
 {
 	struct operation *operation = pool_take(&group->operations);
 
@@ -43,9 +44,21 @@ struct operation *post_stage(struct group *group, struct route *route, const str
 	operation->age = 0;
 	*piece_of(operation) = *piece;
 	schedule_note_post(operation, piece->length, piece->sample);
-	list_append(&group->staged[route->rail], &operation->link);
+	return operation;
+}
+
+static void stage(struct group *group, struct operation *operation)
+{
+	list_append(&group->staged[operation->route->rail], &operation->link);
 	group->staged_count++;
 	group_defer(group);
+}
+
+struct operation *post_stage(struct group *group, struct route *route, const struct piece *piece)
+{
+	struct operation *operation = reserve(group, route, piece);
+
+	stage(group, operation);
 	return operation;
 }
 
@@ -111,6 +124,13 @@ static struct wire_record record_of(const struct rma_request *request)
 	};
 }
 
+static uint64_t immediate_of(const struct link *link, const struct piece *piece)
+{
+	uint32_t place = link->origin.first_place + (piece->sequence & link->group->sequence_mask);
+
+	return immediate_with_length(place << ACTION_BITS | piece->action, piece->length);
+}
+
 static int post(struct operation *operation, uint64_t flags)
 {
 	struct piece_body *body = (struct piece_body *)operation->body;
@@ -139,13 +159,51 @@ static int post(struct operation *operation, uint64_t flags)
 	if (piece->is_read)
 		return post_read(route->endpoint, local, remote, &operation->context);
 
-	uint32_t place =
-		origin->first_place + (piece->sequence & request->link->group->sequence_mask);
-	uint64_t immediate =
-		immediate_with_length(place << ACTION_BITS | piece->action, piece->length);
+	uint64_t immediate = immediate_of(request->link, piece);
 
 	return post_write_with_flags(route->endpoint, local, remote, &immediate, flags,
 				     &operation->context);
+}
+
+static ALWAYS_INLINE void note_result(struct group *group, struct operation *operation, int error)
+{
+	if (likely(!error)) {
+		route_note_post(operation->route);
+		return;
+	}
+	operation->route->iface->counts.errors++;
+	group->policy->operation_ended(group, operation, &(struct fabric_error){ .code = error });
+}
+
+void post_whole_put(struct route *route, struct rma_request *request, uint16_t action,
+		    bool more_follow)
+{
+	struct link *link = request->link;
+	struct group *group = link->group;
+	const struct piece piece = { request, .length = request->size,
+				     .sequence = (uint32_t)link->origin.sent++, .action = action };
+	struct operation *operation = reserve(group, route, &piece);
+
+	if (more_follow || group->staged_count) {
+		stage(group, operation);
+		return;
+	}
+
+	const struct region *region = request->local.window->region;
+	const struct window_part *part = &request->remote.window->parts[link->rank];
+	struct local_buffer local = { { region->start + request->local.offset, piece.length },
+				      region->on_rail[route->rail].descriptor };
+	struct remote_buffer remote = { route->address, part->address + request->remote.offset,
+					part->keys[route->remote_rail] };
+	uint64_t immediate = immediate_of(link, &piece);
+	int error = post_write(route->endpoint, local, remote, &immediate, &operation->context);
+
+	if (unlikely(error == POST_REFUSED)) {
+		route->iface->counts.retries++;
+		stage(group, operation);
+	} else {
+		note_result(group, operation, error);
+	}
 }
 
 static void unstage(struct group *group, struct operation *operation)
@@ -212,13 +270,7 @@ static bool post_on_rail(struct group *group, struct list *staged)
 		unstage(group, operation);
 		progressed = true;
 		is_held = holds;
-		if (likely(!error)) {
-			route_note_post(route);
-			continue;
-		}
-		route->iface->counts.errors++;
-		group->policy->operation_ended(group, operation,
-					       &(struct fabric_error){ .code = error });
+		note_result(group, operation, error);
 	}
 	return progressed;
 }

@@ -74,6 +74,13 @@ bool post_has_keys(const struct piece *piece, const struct route *route);
 /* The route has room. The piece is posted by post_staged, or at the end of the next poll. */
 struct operation *post_stage(struct group *group, struct route *route, const struct piece *piece);
 
+/*
+ * The route has room, and the link credit. The put's only write takes the next sequence number. It
+ * is staged if it can share a doorbell, and otherwise posted.
+ */
+void post_whole_put(struct route *route, struct rma_request *request, uint16_t action,
+		    bool more_follow);
+
 /* Returns whether anything was posted. */
 bool post_staged(struct group *group);
 

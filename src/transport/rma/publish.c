@@ -92,7 +92,7 @@ static uint64_t *total_of(const struct word *word)
 }
 
 /* Returns the value to store. An add that comes later needs a load of its own. */
-static uint64_t take_sum(struct word *word, uint64_t old_value)
+static ALWAYS_INLINE uint64_t take_sum(struct word *word, uint64_t old_value)
 {
 	uint64_t value = old_value + word->sum, *total = total_of(word);
 
@@ -105,7 +105,7 @@ static uint64_t take_sum(struct word *word, uint64_t old_value)
 	return value;
 }
 
-static void end_store(struct group *group, struct word *word)
+static ALWAYS_INLINE void end_store(struct group *group, struct word *word)
 {
 	release_claim(word);
 	while (!list_is_empty(&word->stored)) {

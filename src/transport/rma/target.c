@@ -19,7 +19,7 @@ static bool refuse(struct link *link, const char *what)
 	return false;
 }
 
-static bool take_signal(struct link *link, struct signal signal)
+static ALWAYS_INLINE bool take_signal(struct link *link, struct signal signal)
 {
 	struct window *window = group_find_window(link->group, signal.window);
 
@@ -183,7 +183,9 @@ bool group_do_deferred(struct group *group)
 {
 	bool progressed = false;
 
-	while (!group->failure.cause && (publish_due(group) || !list_is_empty(&group->unblocked))) {
+	while (!group->failure.cause &&
+	       ((!list_is_empty(&group->due_words) && publish_due(group)) ||
+		!list_is_empty(&group->unblocked))) {
 		progressed = true;
 		while (!list_is_empty(&group->unblocked))
 			target_resume(
