@@ -42,14 +42,15 @@ struct options {
 	bool leaves_log_alone;
 };
 
-enum { DEAD = INT32_MAX };
+/* In place of a rank's count of meetings, once it has ended early on purpose. */
+enum { EXITED = INT32_MAX - 1, DEAD = INT32_MAX };
 
 /* Memory shared by all ranks. */
 struct meeting_point {
 	ncclUniqueId id[MAX_COMMUNICATORS];
 	_Atomic bool id_ready[MAX_COMMUNICATORS];
-	_Atomic int meetings[MAX_RANKS]; /* DEAD once the rank has died on purpose */
-	_Atomic int last_sweep;          /* under faults; 0 until rank 0 has decided */
+	_Atomic int meetings[MAX_RANKS];
+	_Atomic int last_sweep; /* under faults; 0 until rank 0 has decided */
 };
 
 struct rank {
@@ -76,6 +77,8 @@ void sleep_until(double seconds);
 void meet(struct rank *rank);
 /* Ends this rank by SIGKILL, which does not fail the run. */
 void die_on_purpose(const struct rank *rank);
+/* Ends this rank with status 0, and with all that it has open. */
+void exit_on_purpose(const struct rank *rank);
 /* Fails if the communicator reports an error first, or if it takes half of the time limit. */
 void finish_stream(const struct rank *rank, const char *work);
 ncclUniqueId share_id(const struct rank *rank, int generation);

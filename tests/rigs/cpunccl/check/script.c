@@ -97,30 +97,44 @@ static void stall(struct rank *rank, const char *step)
 	NCCL(rank, ncclCommAbort(rank->communicator));
 }
 
-static void idle(struct rank *rank, const char *step)
+static long long device_counter(const struct rank *rank, const char *step, const char *name)
 {
-	static const char *const counters[] = { "live_qps", "live_mrs" };
 	__typeof__(&softefa_counter) counter = dlsym(RTLD_DEFAULT, "softefa_counter");
 
 	if (!counter)
-		fail(rank, "idle needs the software EFA device: run this under softefa-run");
-	for (size_t i = 0; i < sizeof(counters) / sizeof(counters[0]); i++)
-		if (counter(SOFTEFA_ALL_NICS, counters[i]))
-			fail(rank, "%s is %lld when it should be idle", counters[i],
-			     (long long)counter(SOFTEFA_ALL_NICS, counters[i]));
+		fail(rank, "%s needs the software EFA device: run this under softefa-run", step);
+	return counter(SOFTEFA_ALL_NICS, name);
 }
 
-static long anonymous_kibibytes(const struct rank *rank)
+static void idle(struct rank *rank, const char *step)
+{
+	static const char *const counters[] = { "live_qps", "live_mrs" };
+
+	for (size_t i = 0; i < sizeof(counters) / sizeof(counters[0]); i++)
+		if (device_counter(rank, step, counters[i]))
+			fail(rank, "%s is %lld when it should be idle", counters[i],
+			     device_counter(rank, step, counters[i]));
+}
+
+static long process_status(const struct rank *rank, const char *field)
 {
 	FILE *status = fopen("/proc/self/status", "re");
 	char line[256];
 
 	while (status && fgets(line, sizeof(line), status))
-		if (!strncmp(line, "RssAnon:", strlen("RssAnon:"))) {
+		if (!strncmp(line, field, strlen(field))) {
 			fclose(status);
-			return strtol(line + strlen("RssAnon:"), NULL, 10);
+			return strtol(line + strlen(field), NULL, 10);
 		}
-	fail(rank, "/proc/self/status does not give RssAnon");
+	fail(rank, "/proc/self/status has no line '%s'", field);
+}
+
+static void holdings(struct rank *rank, const char *step)
+{
+	printf("rank %d holds %lld endpoints, %lld regions of %lld bytes and %ld threads\n",
+	       rank->index, device_counter(rank, step, "live_qps"),
+	       device_counter(rank, step, "live_mrs"), device_counter(rank, step, "live_mr_bytes"),
+	       process_status(rank, "Threads:"));
 }
 
 /* What it costs to make that many communicators, each up to the end of its first all-reduce. */
@@ -133,7 +147,7 @@ static void start(struct rank *rank, const char *step)
 		fail(rank, "the step '%s' needs a number from 1 to %d", step, MAX_COMMUNICATORS);
 	meet(rank);
 
-	long kibibytes = anonymous_kibibytes(rank);
+	long kibibytes = process_status(rank, "RssAnon:");
 	double began = seconds_now();
 
 	rank->count = rank->options->ranks;
@@ -144,16 +158,16 @@ static void start(struct rank *rank, const char *step)
 		run_verified(rank, find_operation("allreduce-int"), rank->options->max_bytes);
 	}
 	printf("rank %d started in %.1f ms and %ld KiB\n", rank->index,
-	       (seconds_now() - began) * 1e3, anonymous_kibibytes(rank) - kibibytes);
+	       (seconds_now() - began) * 1e3, process_status(rank, "RssAnon:") - kibibytes);
 	meet(rank);
 	for (int i = 0; i < count; i++)
 		NCCL(rank, ncclCommDestroy(made[i]));
 }
 
 static const struct verb verbs[] = {
-	{ "init", init },   { "split", split }, { "shrink", shrink }, { "sum", sum },
-	{ "destroy", end }, { "abort", end },   { "stall", stall },   { "idle", idle },
-	{ "start", start }, { NULL, NULL },
+	{ "init", init },   { "split", split },       { "shrink", shrink }, { "sum", sum },
+	{ "destroy", end }, { "abort", end },         { "stall", stall },   { "idle", idle },
+	{ "start", start }, { "holdings", holdings }, { NULL, NULL },
 };
 
 static const struct verb *find_verb(const struct verb *table, const char *step)

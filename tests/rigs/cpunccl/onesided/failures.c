@@ -1,12 +1,13 @@
-/* A write that fails, a rank that dies, and an abort, as a program meets them. */
+/* A write that fails, a rank that dies or leaves early, and an abort, as a program meets them. */
 #include "onesided.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
-enum { PUT_BYTES = 4096, POLL_INTERVAL_US = 1000 };
+enum { PUT_BYTES = 4096, POLL_INTERVAL_US = 1000, PUT_INTERVAL_US = 100000 };
 
 #define SECONDS_OF_TRAFFIC 0.1
+#define SECONDS_TO_OUTLAST 3
 
 static struct gin_operation put_with_signal(const struct job *job, size_t bytes)
 {
@@ -38,8 +39,17 @@ static void start_waiting(const struct job *job, int peer, bool on_host)
 		NCCL(job->rank, host_wait_signal(job->rank->communicator, peer, job->rank->stream));
 }
 
-static void await_error(const struct rank *rank)
+static void put_to_self(const struct job *job)
 {
+	struct gin_operation put = put_with_signal(job, PUT_BYTES);
+
+	put.signal.amount = 0;
+	gin_post(job->gin, 0, job->rank->index, &put); /* The ring may be full after a failure. */
+}
+
+static void await_error(const struct job *job)
+{
+	const struct rank *rank = job->rank;
 	int allowed = rank->options->seconds_for_an_error;
 	double began = seconds_now();
 	ncclResult_t state = ncclSuccess;
@@ -47,7 +57,9 @@ static void await_error(const struct rank *rank)
 	while (state == ncclSuccess) {
 		if (seconds_now() > began + allowed)
 			fail(rank, "no error within the %d s of -w", allowed);
-		usleep(POLL_INTERVAL_US);
+		usleep(job->keeps_putting ? PUT_INTERVAL_US : POLL_INTERVAL_US);
+		if (job->keeps_putting)
+			put_to_self(job);
 		NCCL(rank, ncclCommGetAsyncError(rank->communicator, &state));
 	}
 	printf("rank %d saw: %s, after %.1f s\n", rank->index, ncclGetErrorString(state),
@@ -65,7 +77,7 @@ void fail_a_write(struct job *job, bool on_host)
 	} else {
 		start_waiting(job, 0, on_host);
 	}
-	await_error(rank);
+	await_error(job);
 	if (!on_host && gin_signal(job->gin, 0, 0))
 		fail(rank, "the signal of a write that failed has shown");
 }
@@ -84,7 +96,26 @@ void kill_last_rank(struct job *job, bool on_host, bool is_written_to)
 	} else {
 		start_waiting(job, last, on_host);
 	}
-	await_error(rank);
+	await_error(job);
+}
+
+/* A rank that finishes first has not failed, so the others must see no error. */
+void outlast_last_rank(struct job *job, bool by_exit)
+{
+	struct rank *rank = job->rank;
+	ncclResult_t state;
+
+	if (rank->index == rank->count - 1) {
+		if (by_exit)
+			exit_on_purpose(rank);
+		NCCL(rank, ncclCommDestroy(rank->communicator));
+		return;
+	}
+	sleep_until(seconds_now() + SECONDS_TO_OUTLAST);
+	NCCL(rank, ncclCommGetAsyncError(rank->communicator, &state));
+	if (state != ncclSuccess)
+		fail(rank, "a rank that had finished was taken for a failure");
+	NCCL(rank, ncclCommDestroy(rank->communicator));
 }
 
 static void keep_rings_full(const struct job *job, double seconds)

@@ -90,11 +90,11 @@ void host_exchange(struct job *job, int length)
 		struct arrival arrival = { job, &flows[sender], 0 };
 
 		flows[sender] = plan_puts(job, sender, rank->index, length);
-		if (sender != rank->index)
-			receive(&arrival);
-		meet(rank);
+		meet(rank); /* No later than this: in 2.30.7 the first call is collective. */
 		if (sender == rank->index)
 			send_all(job, length);
+		else
+			receive(&arrival);
 		finish_stream(rank, "a round of the host calls");
 	}
 	meet(rank);

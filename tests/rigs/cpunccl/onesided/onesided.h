@@ -22,7 +22,8 @@ struct job {
 	struct rank *rank;
 	struct window windows[WINDOWS];
 	struct gin *gin;
-	uint32_t round; /* decides the operations and their data */
+	uint32_t round;     /* decides the operations and their data */
+	bool keeps_putting; /* while it waits for an error */
 	enum flaw flaw;
 };
 
@@ -79,6 +80,7 @@ void host_exchange(struct job *job, int length);   /* host_exchange.c */
 /* failures.c */
 void fail_a_write(struct job *job, bool on_host);
 void kill_last_rank(struct job *job, bool on_host, bool is_written_to);
+void outlast_last_rank(struct job *job, bool by_exit);
 void abort_under_traffic(struct job *job);
 
 #endif

@@ -196,6 +196,30 @@ static void kill_sender(struct rank *rank, const char *step)
 	kill_last_rank(&job, is_on_host(rank, step), false);
 }
 
+static void keep_putting(struct rank *rank, const char *step)
+{
+	need_device(rank, step);
+	job.keeps_putting = true;
+}
+
+static void pause_for(struct rank *rank, const char *step)
+{
+	sleep_until(seconds_now() + number(rank, step, 0));
+}
+
+static void leave_first(struct rank *rank, const char *step)
+{
+	need_windows(rank, step);
+	outlast_last_rank(&job,
+			  choice(rank, step, (const char *const[]){ "destroy", "exit", NULL }));
+	*owner = NULL;
+}
+
+static void exit_now(struct rank *rank, const char *step)
+{
+	exit_on_purpose(rank);
+}
+
 static void abort_busy(struct rank *rank, const char *step)
 {
 	need_device(rank, step);
@@ -215,6 +239,10 @@ const struct verb further_verbs[] = {
 	{ "fail-write", fail_write },
 	{ "kill-target", kill_target },
 	{ "kill-sender", kill_sender },
+	{ "keep-putting", keep_putting },
+	{ "pause", pause_for },
+	{ "leave", leave_first },
+	{ "exit", exit_now },
 	{ "abort-busy", abort_busy },
 	{ NULL, NULL },
 };
