@@ -21,8 +21,7 @@ struct entry {
 	uint64_t comm_id;
 	uint64_t listener; /* an id, since NCCL may close it after its group; 0 once connected */
 	pid_t process;     /* a forked child must leave its parent's groups alone */
-	/* For the host calls, NCCL drops every error but those of queryLastError. */
-	bool drops_errors;
+	bool drops_errors; /* NCCL may not pass them on, as for the host calls */
 };
 
 /* Taken before a lane's. */
@@ -207,6 +206,17 @@ enum nccl_result groups_connect(void *instance, void *handles[], int ranks, int 
 	else
 		*connected = group;
 	return result_of(status);
+}
+
+void groups_expect_dropped_errors(void *group)
+{
+	pthread_mutex_lock(&lock);
+
+	struct entry *entry = find(has_group, group);
+
+	if (entry)
+		entry->drops_errors = true;
+	pthread_mutex_unlock(&lock);
 }
 
 enum nccl_result groups_report(struct group *group)

@@ -22,6 +22,9 @@ enum nccl_result groups_connect(void *instance, void *handles[], int ranks, int 
 enum nccl_result groups_close_listen(void *listen_comm);
 enum nccl_result groups_close(void *group);
 
+/* NCCL may never tell the program that this group has failed, so weft must end the process. */
+void groups_expect_dropped_errors(void *group);
+
 /* For a call that has met the group's failure. Logs it once, and returns what that call should. */
 __attribute__((cold)) enum nccl_result groups_report(struct group *group);
 

@@ -36,10 +36,20 @@ static enum nccl_result get_rma_properties(void *group, struct nccl_rma_properti
 	return NCCL_SUCCESS;
 }
 
-static enum nccl_result connect_v11(void *instance, void *handles[], int ranks, int rank,
+static enum nccl_result connect_v13(void *instance, void *handles[], int ranks, int rank,
 				    void *listen_comm, void **group)
 {
 	return groups_connect(instance, handles, ranks, rank, listen_comm, group, NULL);
+}
+
+/* NCCL 2.28 and 2.29 ignore what test and progress return, and never call queryLastError. */
+static enum nccl_result connect_v11(void *instance, void *handles[], int ranks, int rank,
+				    void *listen_comm, void **group)
+{
+	enum nccl_result result = connect_v13(instance, handles, ranks, rank, listen_comm, group);
+
+	groups_expect_dropped_errors(*group);
+	return result;
 }
 
 static enum nccl_result connect_v12(void *instance, void *handles[], int ranks, int rank,
@@ -323,7 +333,7 @@ EXPORTED struct nccl_gin_v12 ncclGinPlugin_v12 = {
 EXPORTED struct nccl_gin_v13 ncclGinPlugin_v13 = {
 	IN_GIN,
 	.get_properties = get_properties_v12,
-	.connect = connect_v11,
+	.connect = connect_v13,
 	.create_context = create_context_v13,
 	.iput = put_v13,
 	.iput_signal = signal_v13,
@@ -332,12 +342,12 @@ EXPORTED struct nccl_gin_v13 ncclGinPlugin_v13 = {
 };
 
 EXPORTED struct nccl_rma_v14 ncclRmaPlugin_v14 = {
-	IN_RMA,          .connect = connect_v11,    .create_context = create_context_v14,
+	IN_RMA,          .connect = connect_v13,    .create_context = create_context_v14,
 	.iput = put_v13, .iput_signal = signal_v14, .iget = get_v13,
 };
 
 EXPORTED struct nccl_rma_v15 ncclRmaPlugin_v15 = {
-	IN_RMA,          .connect = connect_v11,    .create_context = create_context_v14,
+	IN_RMA,          .connect = connect_v13,    .create_context = create_context_v14,
 	.iput = put_v15, .iput_signal = signal_v15, .iget = get_v15,
 };
 
