@@ -67,7 +67,7 @@ static bool has_group(const struct entry *entry, const void *group)
 
 static bool has_instance(const struct entry *entry, const void *instance)
 {
-	return entry->instance == instance;
+	return instance && entry->instance == instance;
 }
 
 static bool has_listener(const struct entry *entry, const void *listener)
@@ -144,13 +144,14 @@ static void hook_exit(void)
 	on_exit(leave_at_exit, NULL);
 }
 
+/* NCCL 2.29.7 calls init only for its first communicator, and passes NULL for the others. */
 enum nccl_result groups_listen(void *opened, int index, void *handle, void **listen_comm)
 {
 	static pthread_once_t hooked = PTHREAD_ONCE_INIT;
 	const struct rma_instance *instance = opened;
 
 	*listen_comm = NULL;
-	if (!instance || !handle || !groups_are_offered())
+	if (!handle || !groups_are_offered())
 		return plugin_refuse("listen", "a context or a handle");
 	if (!plugin_device(index))
 		return NCCL_INVALID_ARGUMENT;
@@ -162,12 +163,12 @@ enum nccl_result groups_listen(void *opened, int index, void *handle, void **lis
 		return NCCL_SYSTEM_ERROR;
 	}
 	*entry = (struct entry){ .instance = instance,
-				 .comm_id = instance->comm_id,
+				 .comm_id = instance ? instance->comm_id : context_new_id(),
 				 .listener = context_new_id(),
 				 .process = getpid() };
 
 	enum status status =
-		group_open(&host_get()->devices[index], instance->comm_id, handle, &entry->group);
+		group_open(&host_get()->devices[index], entry->comm_id, handle, &entry->group);
 
 	if (status) {
 		free(entry);

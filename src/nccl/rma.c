@@ -36,6 +36,14 @@ static enum nccl_result get_rma_properties(void *group, struct nccl_rma_properti
 	return NCCL_SUCCESS;
 }
 
+/* Only Gin 12 must do without an instance. */
+static enum nccl_result listen_v11(void *instance, int device, void *handle, void **listen_comm)
+{
+	*listen_comm = NULL;
+	return instance ? groups_listen(instance, device, handle, listen_comm)
+			: plugin_refuse("listen", "a context");
+}
+
 static enum nccl_result connect_v13(void *instance, void *handles[], int ranks, int rank,
 				    void *listen_comm, void **group)
 {
@@ -297,24 +305,25 @@ static enum nccl_result progress(void *context)
 	return likely(group_progress(context)) ? NCCL_SUCCESS : groups_report(context);
 }
 
-#define IN_ALL_VERSIONS                                                                         \
-	.name = network_name, .init = groups_init, .devices = devices, .listen = groups_listen, \
-	.dereg_mr_sym = deregister, .destroy_context = destroy_context,                         \
-	.close_group = groups_close, .close_listen = groups_close_listen, .test = test,         \
-	.progress = progress, .query_last_error = groups_query_last_error,                      \
-	.finalize = groups_finalize
+#define IN_ALL_VERSIONS                                                                            \
+	.name = network_name, .init = groups_init, .devices = devices, .dereg_mr_sym = deregister, \
+	.destroy_context = destroy_context, .close_group = groups_close,                           \
+	.close_listen = groups_close_listen, .test = test, .progress = progress,                   \
+	.query_last_error = groups_query_last_error, .finalize = groups_finalize
 
 #define IN_GIN IN_ALL_VERSIONS, .reg_mr_sym = register_v11, .reg_mr_sym_dmabuf = register_dmabuf_v11
 
-#define IN_RMA                                                                             \
-	IN_ALL_VERSIONS, .get_properties = get_properties_v12, .reg_mr_sym = register_v14, \
-			 .reg_mr_sym_dmabuf = register_dmabuf_v14, .iflush = flush
+#define IN_RMA                                                                                 \
+	IN_ALL_VERSIONS, .get_properties = get_properties_v12, .listen = listen_v11,           \
+			 .reg_mr_sym = register_v14, .reg_mr_sym_dmabuf = register_dmabuf_v14, \
+			 .iflush = flush
 
 #define EXPORTED __attribute__((visibility("default")))
 
 EXPORTED struct nccl_gin_v11 ncclGinPlugin_v11 = {
 	IN_GIN,
 	.get_properties = get_properties_v11,
+	.listen = listen_v11,
 	.connect = connect_v11,
 	.create_context = create_context_v11,
 	.iput = put_v11,
@@ -324,6 +333,7 @@ EXPORTED struct nccl_gin_v11 ncclGinPlugin_v11 = {
 EXPORTED struct nccl_gin_v12 ncclGinPlugin_v12 = {
 	IN_GIN,
 	.get_properties = get_properties_v11,
+	.listen = groups_listen,
 	.connect = connect_v12,
 	.create_context = create_context_v12,
 	.iput = put_v12,
@@ -333,6 +343,7 @@ EXPORTED struct nccl_gin_v12 ncclGinPlugin_v12 = {
 EXPORTED struct nccl_gin_v13 ncclGinPlugin_v13 = {
 	IN_GIN,
 	.get_properties = get_properties_v12,
+	.listen = listen_v11,
 	.connect = connect_v13,
 	.create_context = create_context_v13,
 	.iput = put_v13,
