@@ -53,10 +53,11 @@ class Nccl:
     rig: Path
     libraries: str  # the directory that selects this release; empty for the machine's
     release: tuple[int, int]
+    checker: str = "nccl-check"
 
     @property
     def check_command(self):
-        return [str(self.rig / "with-cpucuda"), str(self.rig / "nccl-check")]
+        return [str(self.rig / "with-cpucuda"), str(self.rig / self.checker)]
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ from harness.provide import provide
 # Those that the tests install, beside the one that they find on the machine.
 RELEASES = ("2.26.5", "2.27.7", "2.28.3", "2.29.7", "2.30.7", "2.31.2", "2.32.7")
 HANG_LIMIT_SECONDS = 400
+COMPAT = "nccl-compat"  # the directory of a build that holds aws-ofi-nccl's names
 
 
 def job_environment(*libraries: Path | str) -> dict[str, str]:
@@ -82,10 +83,12 @@ class Stack:
         )
         own = [self.build, *(self.build / directory for directory in case.libraries)]
         env = job_environment(*own, self.nccl.libraries, libfabric)
-        # Such a file would hide that NCCL 2.28 and 2.29 forget which plugin was asked for.
-        for directory in env["LD_LIBRARY_PATH"].split(":"):
-            assert not Path(directory, "libnccl-net.so").exists(), "take it off the library path"
-        env |= {"NCCL_NET_PLUGIN": "weft"} | self.machine_settings(case)
+        if COMPAT not in case.libraries:
+            # Such a file would hide that NCCL 2.28 and 2.29 forget which plugin was asked for.
+            for folder in env["LD_LIBRARY_PATH"].split(":"):
+                assert not Path(folder, "libnccl-net.so").exists(), "take it off the library path"
+            env["NCCL_NET_PLUGIN"] = "weft"
+        env |= self.machine_settings(case)
         env |= {name: text.format(build=self.build) for name, text in case.environment.items()}
         return env | (self.tree_settings(case.machine.tree) if case.machine.tree else {})
 
@@ -98,19 +101,22 @@ class Stack:
             command += ["-x", "GDRDMA"]
         return command + case.arguments.split()
 
-    def check(self, case: Case) -> None:
+    def run(self, case: Case) -> tuple[int, evidence.Evidence]:
         if self.nccl.release < case.oldest_nccl:
             pytest.skip("needs NCCL {}.{} or newer".format(*case.oldest_nccl))
         result = processes.run(*self.command(case), env=self.environment(case))
-        found = evidence.Evidence(
+        return result.returncode, evidence.Evidence(
             [read_if_present(self.logs / f"rank{rank}.log") for rank in range(case.ranks)],
             evidence.parse_counters(read_if_present(self.logs / "counters")),
             read_if_present(self.logs / "topology.xml"),
             read_if_present(self.logs / "graphs.xml"),
             result.stdout,
         )
+
+    def check(self, case: Case) -> None:
+        status, found = self.run(case)
         problems = [problem for check in checks_for(case) for problem in check(found)]
-        if result.returncode:
-            problems.insert(0, f"nccl-check ended with status {result.returncode}")
+        if status:
+            problems.insert(0, f"{self.nccl.checker} ended with status {status}")
         if problems:
             pytest.fail("\n".join([*problems, f"The logs are in {self.logs}"]), pytrace=False)
