@@ -36,10 +36,28 @@ static enum nccl_result get_rma_properties(void *group, struct nccl_rma_properti
 	return NCCL_SUCCESS;
 }
 
-static enum nccl_result connect_v11(void *instance, void *handles[], int ranks, int rank,
+/* Only Gin 12 must do without an instance. */
+static enum nccl_result listen_v11(void *instance, int device, void *handle, void **listen_comm)
+{
+	*listen_comm = NULL;
+	return instance ? groups_listen(instance, device, handle, listen_comm)
+			: plugin_refuse("listen", "a context");
+}
+
+static enum nccl_result connect_v13(void *instance, void *handles[], int ranks, int rank,
 				    void *listen_comm, void **group)
 {
 	return groups_connect(instance, handles, ranks, rank, listen_comm, group, NULL);
+}
+
+/* NCCL 2.28 and 2.29 ignore what test and progress return, and never call queryLastError. */
+static enum nccl_result connect_v11(void *instance, void *handles[], int ranks, int rank,
+				    void *listen_comm, void **group)
+{
+	enum nccl_result result = connect_v13(instance, handles, ranks, rank, listen_comm, group);
+
+	groups_expect_dropped_errors(*group);
+	return result;
 }
 
 static enum nccl_result connect_v12(void *instance, void *handles[], int ranks, int rank,
@@ -210,6 +228,8 @@ static enum nccl_result signal_v15(void *context, int queue, NCCL_RMA_PUT, NCCL_
 	if (likely(op == NCCL_SIGNAL_INC || op == NCCL_SIGNAL_ADD))
 		return start(group_put, context, &call, request);
 	*request = NULL;
+	if (context)
+		group_refuse(context);
 	return plugin_refuse("iputSignal", "a valid operation");
 }
 
@@ -285,24 +305,25 @@ static enum nccl_result progress(void *context)
 	return likely(group_progress(context)) ? NCCL_SUCCESS : groups_report(context);
 }
 
-#define IN_ALL_VERSIONS                                                                         \
-	.name = network_name, .init = groups_init, .devices = devices, .listen = groups_listen, \
-	.dereg_mr_sym = deregister, .destroy_context = destroy_context,                         \
-	.close_group = groups_close, .close_listen = groups_close_listen, .test = test,         \
-	.progress = progress, .query_last_error = groups_query_last_error,                      \
-	.finalize = groups_finalize
+#define IN_ALL_VERSIONS                                                                            \
+	.name = network_name, .init = groups_init, .devices = devices, .dereg_mr_sym = deregister, \
+	.destroy_context = destroy_context, .close_group = groups_close,                           \
+	.close_listen = groups_close_listen, .test = test, .progress = progress,                   \
+	.query_last_error = groups_query_last_error, .finalize = groups_finalize
 
 #define IN_GIN IN_ALL_VERSIONS, .reg_mr_sym = register_v11, .reg_mr_sym_dmabuf = register_dmabuf_v11
 
-#define IN_RMA                                                                             \
-	IN_ALL_VERSIONS, .get_properties = get_properties_v12, .reg_mr_sym = register_v14, \
-			 .reg_mr_sym_dmabuf = register_dmabuf_v14, .iflush = flush
+#define IN_RMA                                                                                 \
+	IN_ALL_VERSIONS, .get_properties = get_properties_v12, .listen = listen_v11,           \
+			 .reg_mr_sym = register_v14, .reg_mr_sym_dmabuf = register_dmabuf_v14, \
+			 .iflush = flush
 
 #define EXPORTED __attribute__((visibility("default")))
 
 EXPORTED struct nccl_gin_v11 ncclGinPlugin_v11 = {
 	IN_GIN,
 	.get_properties = get_properties_v11,
+	.listen = listen_v11,
 	.connect = connect_v11,
 	.create_context = create_context_v11,
 	.iput = put_v11,
@@ -312,6 +333,7 @@ EXPORTED struct nccl_gin_v11 ncclGinPlugin_v11 = {
 EXPORTED struct nccl_gin_v12 ncclGinPlugin_v12 = {
 	IN_GIN,
 	.get_properties = get_properties_v11,
+	.listen = groups_listen,
 	.connect = connect_v12,
 	.create_context = create_context_v12,
 	.iput = put_v12,
@@ -321,7 +343,8 @@ EXPORTED struct nccl_gin_v12 ncclGinPlugin_v12 = {
 EXPORTED struct nccl_gin_v13 ncclGinPlugin_v13 = {
 	IN_GIN,
 	.get_properties = get_properties_v12,
-	.connect = connect_v11,
+	.listen = listen_v11,
+	.connect = connect_v13,
 	.create_context = create_context_v13,
 	.iput = put_v13,
 	.iput_signal = signal_v13,
@@ -330,12 +353,12 @@ EXPORTED struct nccl_gin_v13 ncclGinPlugin_v13 = {
 };
 
 EXPORTED struct nccl_rma_v14 ncclRmaPlugin_v14 = {
-	IN_RMA,          .connect = connect_v11,    .create_context = create_context_v14,
+	IN_RMA,          .connect = connect_v13,    .create_context = create_context_v14,
 	.iput = put_v13, .iput_signal = signal_v14, .iget = get_v13,
 };
 
 EXPORTED struct nccl_rma_v15 ncclRmaPlugin_v15 = {
-	IN_RMA,          .connect = connect_v11,    .create_context = create_context_v14,
+	IN_RMA,          .connect = connect_v13,    .create_context = create_context_v14,
 	.iput = put_v15, .iput_signal = signal_v15, .iget = get_v15,
 };
 

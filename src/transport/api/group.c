@@ -10,11 +10,13 @@
 #include "transport/api/lane_life.h"
 #include "transport/api/one_sided.h"
 #include "transport/api/revoke.h"
+#include "transport/api/wait.h"
 #include "transport/api/window.h"
 #include "transport/conn/handshake.h"
 #include "transport/conn/handshake_tx.h"
 #include "transport/conn/lifecycle.h"
 #include "transport/failover/rma_replay.h"
+#include "transport/progress/progress.h"
 #include "transport/rma/direct.h"
 #include "transport/rma/link.h"
 #include "transport/rma/publish.h"
@@ -274,10 +276,11 @@ static void learn_credit(struct group *group, struct link *link)
 	uint32_t own_rank = link == group->loopback ? link->rank : group->rank;
 
 	if (!credit || credit > WIRE_MAX_CREDIT || credit & (credit - 1) ||
-	    2 * credit * (group->ranks + 1) > 1u << (32 - ACTION_BITS))
+	    credit > group->sequence_mask)
 		link_fail_violation(link, "a mailbox of the wrong size");
 	link->origin.credit = (uint32_t)credit;
-	link->origin.first_place = 2 * link->origin.credit * own_rank;
+	link->origin.first_place = own_rank << group->rank_shift;
+	link->origin.first_record = own_rank * link->origin.credit;
 }
 
 static enum status open_mailbox(struct group *group, struct window **mailbox)
@@ -337,17 +340,43 @@ enum status group_connect(struct group *group, void *const *handles, int ranks, 
 		group->ranks = (uint32_t)ranks;
 		group->rank = (uint32_t)rank;
 		group->credit = choose_credit(group->lane, group->ranks + 1);
-		group->rank_shift = (unsigned int)__builtin_ctz(group->credit) + 1;
+		group->rank_shift = wire_sequence_bits(group->ranks);
+		group->sequence_mask = (1u << group->rank_shift) - 1;
 		status = meet(group, handles);
 	}
 	lane_unlock(group->lane);
 	return status;
 }
 
+static bool has_unfinished_requests(const struct group *group)
+{
+	for (uint32_t rank = 0; group->is_connected && rank < group->ranks; rank++)
+		if (!list_is_empty(&group->links[rank]->origin.requests))
+			return true;
+	return false;
+}
+
+/*
+ * A CLOSE could overtake this rank's last WINDOW or signal, and a peer would then miss it. If a
+ * request does not finish, the peers are told of a fault, since they may be waiting for it.
+ */
+static bool finish_work(struct group *group)
+{
+	uint64_t deadline = group_deadline(group);
+
+	while (!group->failure.cause && !group_is_aborted(group) &&
+	       (has_unfinished_requests(group) || lane_has_unsent_control(group->lane)) &&
+	       wait_a_little(group->lane, deadline))
+		;
+	if (group_is_aborted(group) || has_unfinished_requests(group))
+		group_fail(group, NULL, (struct failure){ .cause = CAUSE_ABORTED });
+	return !group->failure.cause;
+}
+
 void group_leave(struct group *group)
 {
 	lane_lock(group->lane);
-	group->is_leaving |= !group->failure.cause && !group_is_aborted(group);
+	group->is_leaving |= finish_work(group);
 	lane_unlock(group->lane);
 	revoke_lane(group->lane);
 }
@@ -388,6 +417,13 @@ void group_close(struct group *group)
 	free(group->links);
 	pthread_mutex_destroy(&owner_of_group(group)->collective);
 	free(owner_of_group(group));
+}
+
+void group_refuse(struct group *group)
+{
+	lane_lock(group->lane);
+	give_up(group, STATUS_ARGUMENT);
+	lane_unlock(group->lane);
 }
 
 bool group_has_failed(const struct group *group)

@@ -13,10 +13,6 @@
 #include "transport/rma/request.h"
 #include "transport/rma/totals.h"
 
-/* Many times what an idle peer's progress thread sleeps. */
-#define WITHDRAWAL_TIMEOUT (2 * SECOND)
-#define IMPATIENT_TIMEOUT (20 * MILLISECOND)
-
 /* An endpoint that could not be closed may still use the region, so it is never closed either. */
 bool group_release_region(struct group *group, struct region *region)
 {
@@ -92,7 +88,7 @@ static void remove_and_unlock(struct group *group, struct window *window)
 {
 	bool has_failed = group->failure.cause;
 
-	hash_remove(&group->windows, &window->node);
+	group_remove_window(group, window);
 	lane_unlock(group->lane);
 	/* Its operations were left unfinished, and peers may not have heard yet. */
 	if (has_failed)
@@ -141,9 +137,7 @@ static bool has_let_go(const struct link *link)
 static bool withdraw(struct group *group, struct window *window)
 {
 	struct group_owner *owner = owner_of_group(group);
-	/* On efa-direct the wait only saves keys, so a rank that is stopped holds up only one. */
-	uint64_t deadline =
-		clock_ns() + (owner->is_impatient ? IMPATIENT_TIMEOUT : WITHDRAWAL_TIMEOUT);
+	uint64_t deadline = group_deadline(group);
 	uint32_t rank = 0;
 
 	group->withdrawal.turn++;
@@ -158,6 +152,16 @@ static bool withdraw(struct group *group, struct window *window)
 		 !group_is_aborted(group) && wait_a_little(group->lane, deadline));
 	owner->is_impatient = rank < group->ranks;
 	return rank == group->ranks;
+}
+
+/* Earlier gets into other windows may still need a flush, and any GPU window will do for it. */
+static void offer_for_flushes(struct hash_node *node, void *argument)
+{
+	struct group *group = argument;
+	struct window *window = owner_of(node, struct window, node);
+
+	if (!window->is_closing && window->region && window->region->on_gpu)
+		group->flush_window = window;
 }
 
 enum status window_deregister(struct group *group, uint64_t id)
@@ -178,8 +182,10 @@ enum status window_deregister(struct group *group, uint64_t id)
 		return STATUS_ARGUMENT;
 	}
 	window->is_closing = true;
-	if (group->flush_window == window)
+	if (group->flush_window == window) {
 		group->flush_window = NULL;
+		hash_visit(&group->windows, offer_for_flushes, group);
+	}
 
 	bool is_unreachable = withdraw(group, window) || !window->region;
 

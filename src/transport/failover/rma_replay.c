@@ -9,6 +9,8 @@
 #include "transport/rma/link.h"
 #include "transport/rma/target.h"
 
+#define STORE_TIMEOUT SECOND
+
 enum {
 	QUERIES_PER_TICK = 4,
 	/*
@@ -28,6 +30,8 @@ struct failover_link {
 	struct link link;
 	struct unacked_write *writes; /* by sequence; NULL before the first */
 	uint32_t lost;                /* how many of them are to be written again */
+	/* Of the loopback link: what each rail had received by the last two ticks. */
+	uint64_t received[MAX_RAILS], received_earlier[MAX_RAILS];
 };
 
 static struct failover_link *failover_link_of(const struct link *link)
@@ -55,13 +59,36 @@ static bool is_usable(const struct link *link, const struct piece *piece, unsign
 	       is_possible(link, piece, path);
 }
 
+/*
+ * Peers may still write through a NIC whose path to itself is down. A flush leaves it out only once
+ * it has received nothing for a whole tick, by when its writes are taken to be in memory.
+ */
+static bool needs_flush(const struct link *loopback, const struct piece *piece, unsigned int rail)
+{
+	return is_possible(loopback, piece, rail) &&
+	       (!loopback->connection.peer->path[rail].is_down ||
+		loopback->group->lane->ifaces[rail].received.messages !=
+			failover_link_of(loopback)->received_earlier[rail]);
+}
+
+static void note_received(struct group *group)
+{
+	struct failover_link *own = failover_link_of(group->loopback);
+
+	for (int rail = 0; rail < group->lane->iface_count; rail++) {
+		own->received_earlier[rail] = own->received[rail];
+		own->received[rail] = group->lane->ifaces[rail].received.messages;
+	}
+}
+
 static unsigned int find_paths(struct link *link, const struct piece *piece)
 {
 	unsigned int usable = 0;
-	bool has_hope = false;
+	bool has_hope = false, is_flush = piece->request->kind == RMA_FLUSH;
 
 	for (unsigned int path = 0; path < link->connection.peer->paths; path++) {
-		usable |= (unsigned int)is_usable(link, piece, path) << path;
+		usable |= (unsigned int)(is_flush ? needs_flush : is_usable)(link, piece, path)
+			  << path;
 		has_hope = has_hope || usable || is_possible(link, piece, path);
 	}
 	if (!has_hope)
@@ -224,6 +251,7 @@ void rma_replay_review(struct group *group)
 {
 	if (!group->is_connected || group->failure.cause)
 		return;
+	note_received(group);
 	for (uint32_t rank = 0; rank <= group->ranks; rank++)
 		if (!group->links[rank]->connection.is_ending)
 			ask(group->links[rank]);
@@ -234,6 +262,22 @@ void rma_replay_review(struct group *group)
 		    piece_of(operation)->request)
 			review_read(group, operation);
 	}
+}
+
+/*
+ * A store that has landed must not go again, since a kernel may have seen the word and reset it.
+ * So where its immediate is lost, the NIC's own report counts, and is waited for a while.
+ */
+static enum reply judge_lost_store(struct link *link, const struct stripe *stripe,
+				   uint64_t sequence)
+{
+	if (stripe->is_acknowledged) {
+		target_take_store(link, sequence);
+		return REPLY_ARRIVED;
+	}
+	return stripe->operation && link->group->lane->now - stripe->posted < STORE_TIMEOUT
+		       ? REPLY_NONE
+		       : REPLY_LOST;
 }
 
 static void act_on_reply(struct connection *connection, const struct wire_stripe *answered)
@@ -247,6 +291,8 @@ static void act_on_reply(struct connection *connection, const struct wire_stripe
 	struct stripe *stripe = &write_at(link, answered->number)->stripe;
 	enum reply reply = query_judge(connection, stripe, answered);
 
+	if (reply == REPLY_LOST && link == link->group->loopback)
+		reply = judge_lost_store(link, stripe, answered->number);
 	if (reply == REPLY_ARRIVED)
 		stripe->state = STRIPE_ARRIVED;
 	if (reply != REPLY_LOST)

@@ -53,8 +53,9 @@ struct link {
 		struct rma_request *uncut; /* the first that is not yet wholly in pieces */
 		struct list gets;          /* those that the target has yet to answer */
 		uint64_t sent, acknowledged;
-		uint32_t credit;      /* the target's */
-		uint32_t first_place; /* of this rank, in immediates and in the target's mailbox */
+		uint32_t credit;       /* the target's */
+		uint32_t first_place;  /* of this rank, in immediates */
+		uint32_t first_record; /* of this rank, in the target's mailbox */
 		struct signal
 			*defined;  /* what the target has for each action; NULL before the first */
 		uint64_t finished; /* requests */
@@ -77,7 +78,7 @@ struct link {
 	bool is_watched;                        /* it gets keepalives even while nothing waits */
 };
 
-enum { NO_CULPRIT = WIRE_MAX_RANKS };
+enum { NO_CULPRIT = WIRE_MAX_RANKS, FOUND_WINDOWS = 64 };
 
 struct join {
 	struct list in_group;
@@ -91,6 +92,7 @@ struct group {
 	uint32_t ranks, rank;
 	uint32_t credit;         /* of each link: a power of two */
 	unsigned int rank_shift; /* of a place */
+	uint32_t sequence_mask;  /* of a place */
 	/*
 	 * One for each rank, and then the loopback link, by which this rank's NICs reach its own
 	 * words. That one is apart so that it never waits behind the signals that it publishes. It
@@ -99,9 +101,10 @@ struct group {
 	struct link **links, *loopback;
 
 	struct hash_table windows;
+	struct window *found_windows[FOUND_WINDOWS]; /* a cache of that table, by number */
 	uint64_t salt;          /* added to a window's number, gives NCCL's handle */
 	struct window *mailbox; /* where records arrive: one place for each credit */
-	/* The latest to have been read into on a GPU, which a flush reads in turn. */
+	/* A window on a GPU for flushes to read, once a get has gone into any. */
 	struct window *flush_window;
 
 	struct pool operations; /* in registered memory; rma/post.h has their bodies */
@@ -148,9 +151,21 @@ static inline bool link_has_left(const struct link *link)
 /* By the number that all ranks know it by. NULL if there is none, or no longer. */
 static inline struct window *group_find_window(struct group *group, uint64_t number)
 {
+	struct window **found = &group->found_windows[number % FOUND_WINDOWS];
+
+	if (likely(*found && (*found)->node.key == number))
+		return *found;
+
 	struct hash_node *node = hash_find(&group->windows, number, NULL);
 
-	return node ? owner_of(node, struct window, node) : NULL;
+	*found = node ? owner_of(node, struct window, node) : NULL;
+	return *found;
+}
+
+static inline void group_remove_window(struct group *group, struct window *window)
+{
+	group->found_windows[window->number % FOUND_WINDOWS] = NULL;
+	hash_remove(&group->windows, &window->node);
 }
 
 static inline bool range_fits(uint64_t offset, uint64_t length, uint64_t size)

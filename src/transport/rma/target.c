@@ -19,12 +19,14 @@ static bool refuse(struct link *link, const char *what)
 	return false;
 }
 
-static bool take_signal(struct link *link, struct signal signal)
+static ALWAYS_INLINE bool take_signal(struct link *link, struct signal signal)
 {
 	struct window *window = group_find_window(link->group, signal.window);
 
+	/* A deregistration does not wait for a rank that has left, nor for long for any other. */
 	if (unlikely(!window))
-		return refuse(link, "a signal for a window that is not registered");
+		return (signal.window && signal.window <= link->group->announcement.number) ||
+		       refuse(link, "a signal for a window that was never registered");
 	if (unlikely(!range_fits(signal.offset, sizeof(uint64_t), window->size) ||
 		     ((uintptr_t)window->region->start + signal.offset) % sizeof(uint64_t)))
 		return refuse(link, "a signal for what is no word of its window");
@@ -56,7 +58,7 @@ static bool take_get(struct link *link, const struct wire_record *record)
 	struct window *into = group_find_window(link->group, record->into.window);
 	uint32_t size = record->into.size;
 
-	if (!from || !into)
+	if (!from || !into || into == link->group->mailbox)
 		return refuse(link, "a get for a window that is not registered");
 	if (!into->is_complete)
 		return false;
@@ -147,7 +149,7 @@ void target_take_immediate(struct group *group, struct iface *iface, uint64_t bi
 		return;
 
 	struct link *link = group->links[rank];
-	uint32_t lead = (place - (uint32_t)link->target.retired) & (2 * group->credit - 1);
+	uint32_t lead = (place - (uint32_t)link->target.retired) & group->sequence_mask;
 	uint16_t *arrival = &link->target.arrivals[place & (group->credit - 1)];
 
 	/* Late or repeated. */
@@ -159,6 +161,14 @@ void target_take_immediate(struct group *group, struct iface *iface, uint64_t bi
 	*arrival = (uint16_t)(action + 1);
 	if (!lead)
 		target_resume(link);
+}
+
+void target_take_store(struct link *loopback, uint64_t sequence)
+{
+	if (target_has_write(loopback, sequence))
+		return;
+	loopback->target.arrivals[sequence & (loopback->group->credit - 1)] = ACTION_NONE + 1;
+	target_resume(loopback);
 }
 
 bool target_has_write(const struct link *link, uint64_t sequence)
@@ -173,7 +183,9 @@ bool group_do_deferred(struct group *group)
 {
 	bool progressed = false;
 
-	while (!group->failure.cause && (publish_due(group) || !list_is_empty(&group->unblocked))) {
+	while (!group->failure.cause &&
+	       ((!list_is_empty(&group->due_words) && publish_due(group)) ||
+		!list_is_empty(&group->unblocked))) {
 		progressed = true;
 		while (!list_is_empty(&group->unblocked))
 			target_resume(
