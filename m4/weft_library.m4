@@ -1,9 +1,11 @@
 # WEFT_LIBRARY(PREFIX, OPTION, LIBRARY, HEADER, FUNCTION, VERSION-TEST, ADVICE)
 # Finds a required library, under --with-OPTION=DIR if given, and sets PREFIX_CPPFLAGS and
 # PREFIX_LIBS. DIR becomes a RUNPATH, so that LD_LIBRARY_PATH can still select a newer release.
+# PREFIX_RUNPATH is that flag alone, for a program that loads the library at run time.
 AC_DEFUN([WEFT_LIBRARY], [
   AC_ARG_WITH([$2], [AS_HELP_STRING([--with-$2=DIR], [where $2 is installed])])
   $1_CPPFLAGS=
+  $1_RUNPATH=
   $1_LIBS=-l$3
   AS_CASE([$with_$2],
     [no], [AC_MSG_ERROR([weft cannot be built without $2])],
@@ -15,7 +17,8 @@ AC_DEFUN([WEFT_LIBRARY], [
      AS_IF([test -e "$weft_dir/lib64/lib$3.so"], [weft_lib=$weft_dir/lib64])
      AS_IF([test "$weft_dir" != /usr], [
        $1_CPPFLAGS="-isystem $weft_dir/include"
-       $1_LIBS="-L$weft_lib -Wl,--enable-new-dtags,-rpath,$weft_lib -l$3"])])
+       $1_RUNPATH=-Wl,--enable-new-dtags,-rpath,$weft_lib
+       $1_LIBS="-L$weft_lib $$1_RUNPATH -l$3"])])
 
   weft_saved_CPPFLAGS=$CPPFLAGS weft_saved_LIBS=$LIBS
   CPPFLAGS="$CPPFLAGS $$1_CPPFLAGS" LIBS="$$1_LIBS $LIBS"
@@ -29,6 +32,7 @@ AC_DEFUN([WEFT_LIBRARY], [
      AC_MSG_ERROR([$7, or pass --with-$2=DIR])])
   CPPFLAGS=$weft_saved_CPPFLAGS LIBS=$weft_saved_LIBS
   AC_SUBST([$1_CPPFLAGS])
+  AC_SUBST([$1_RUNPATH])
   AC_SUBST([$1_LIBS])
 ])
 

@@ -33,6 +33,8 @@ libweft_a_SOURCES += \
 	src/base/tally.h \
 	src/base/identity.c \
 	src/base/identity.h \
+	src/base/shared_library.c \
+	src/base/shared_library.h \
 	src/base/text.c \
 	src/base/text.h \
 	src/base/thread.h

@@ -76,8 +76,13 @@ const struct finding_kind finding_kinds[FINDING_COUNT] = {
 	[FINDING_NIC_UNUSABLE] = ERROR("nic-unusable", "see dmesg, or run with FI_LOG_LEVEL=warn."),
 	[FINDING_OLD_LIBFABRIC] = WARNING(
 		"old-libfabric", "use libfabric 2.1 or newer, as a current EFA installer brings."),
-	[FINDING_OLD_HEADERS] = WARNING(
-		"old-headers", "build it again, --with-libfabric=DIR of the libfabric in use."),
+	[FINDING_NO_LIBFABRIC] = ERROR(
+		"no-libfabric",
+		"on EFA, run AWS's EFA installer, also in a container's image. Elsewhere install "
+		"libfabric 1.17 or newer, or put its directory on LD_LIBRARY_PATH."),
+	[FINDING_NO_HWLOC] =
+		ERROR("no-hwloc", "install hwloc 2.1 or newer: the package libhwloc15, or "
+				  "hwloc-libs."),
 
 	[FINDING_MISSING_NICS] =
 		WARNING("missing-nics",

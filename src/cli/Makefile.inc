@@ -112,7 +112,7 @@ weft_SOURCES += \
 	src/cli/why/waits.c src/cli/why/waits.h \
 	src/cli/why/why.c
 weft_CPPFLAGS = $(AM_CPPFLAGS) -DLIBDIR='"$(libdir)"'
-weft_LDADD = libcli.a libweft.a $(JSON_LIBS) $(EVENT_LIBS) $(FABRIC_LIBS) $(HWLOC_LIBS)
+weft_LDADD = libcli.a libweft.a $(JSON_LIBS) $(EVENT_LIBS) $(FABRIC_RUNPATH) $(HWLOC_RUNPATH)
 # LIBDIR changes with the prefix.
 $(weft_OBJECTS): Makefile
 

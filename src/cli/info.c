@@ -5,6 +5,7 @@
 #include "cli/discovery.h"
 #include "cli/json.h"
 #include "cli/report_command.h"
+#include "fabric/loader.h"
 
 static const char *library_version(void)
 {
@@ -60,7 +61,8 @@ static void print_json(const struct host *host)
 
 	json_begin_object(&json, NULL);
 	json_string(&json, "version", PACKAGE_VERSION);
-	json_string(&json, "libfabric", library_version());
+	json_string(&json, "libfabric", fabric_library_version() ? library_version() : NULL);
+	json_optional_string(&json, "libfabric_path", fabric_library_path());
 	json_string(&json, "problem", host ? NULL : discovery_text());
 	json_begin_array(&json, "devices");
 	for (int i = 0; host && i < host->device_count; i++)
@@ -84,7 +86,8 @@ static void print_device(const struct device *device, int index)
 
 static void print_text(const struct host *host)
 {
-	printf("%s on libfabric %s\n\n", PACKAGE_STRING, library_version());
+	printf("%s on libfabric %s (%s)\n\n", PACKAGE_STRING, library_version(),
+	       fabric_library_path());
 	printf("Provider:       %s\n", host->provider.name);
 	printf("Fabric:         %s\n", host->provider.fabric);
 	printf("Protocol:       %s\n", protocol_name(host->provider.protocol));

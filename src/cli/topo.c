@@ -1,4 +1,5 @@
 /* weft topo: how the plugin groups the NICs of this host, or of a captured one. */
+#include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <string.h>
@@ -27,7 +28,7 @@ static int survey_host(struct topo_report *report)
 	hwloc_topology_t topology;
 
 	if (!topology_load(&topology, NULL))
-		return fail("hwloc cannot read the PCI tree: %m");
+		return errno == ELIBACC ? -1 : fail("hwloc cannot read the PCI tree: %m");
 	layout->topology = topology;
 	if (!host) {
 		instance_read_name(report->instance_name, sizeof(report->instance_name));

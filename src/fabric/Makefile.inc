@@ -11,6 +11,8 @@ libweft_a_SOURCES += \
 	src/fabric/tcp_check.h \
 	src/fabric/library.c \
 	src/fabric/library.h \
+	src/fabric/loader.c \
+	src/fabric/loader.h \
 	src/fabric/options.h \
 	src/fabric/post.h \
 	src/fabric/probe.c \

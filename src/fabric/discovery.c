@@ -32,22 +32,6 @@ int fabric_library_version(void)
 	return (int)(FI_MAJOR(fi_version()) * 100 + FI_MINOR(fi_version()));
 }
 
-int fabric_header_version(void)
-{
-	return FABRIC_HEADERS;
-}
-
-const char *fabric_header_shortfall(void)
-{
-#if !HAVE_EFA_OPTIONS
-	return "GPU memory, dma-buf, the ordering probe and, on fabric efa, native writes";
-#elif !HAVE_DMABUF
-	return "dma-buf";
-#else
-	return NULL;
-#endif
-}
-
 /* FI_PROVIDER is a list of names, or with a leading ^ of names to leave out. */
 static bool is_listed(const char *name, bool as_excluded)
 {
@@ -73,7 +57,7 @@ static bool is_direct(const char *fabric)
 
 static int query(const struct candidate *candidate, bool gpu, struct fi_info **list)
 {
-	uint32_t version = MIN(fi_version(), FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION));
+	uint32_t version = MIN(fi_version(), NEWEST_API);
 	struct fi_info *hints = fi_allocinfo();
 	bool direct = is_direct(candidate->fabric);
 
@@ -154,7 +138,8 @@ static int query_best(enum protocol wanted, bool want_gpu, struct fi_info **list
 		    (is_direct(candidate->fabric) && wanted == PROTOCOL_TAGGED))
 			continue;
 		/* tcp would reach a GPU by cudaMemcpy, which deadlocks behind NCCL's kernels. */
-		if (HAVE_EFA_OPTIONS && want_gpu && strcmp(candidate->provider, "tcp") != 0)
+		if (want_gpu && fabric_library_version() >= HAS_EFA_OPTIONS &&
+		    strcmp(candidate->provider, "tcp") != 0)
 			error = query(candidate, true, list);
 		if (error == -FI_ENODATA)
 			error = query(candidate, false, list);

@@ -136,11 +136,9 @@ static int set_options(struct fid_ep *fid, const struct provider *provider,
 
 	if (provider->reaches_gpu)
 		error = unless_unknown(option_forbid_cuda_calls(fid));
-#if HAVE_SHARED_MEMORY_OPTION
 	/* Shared memory would bypass the NIC, and so the flush. */
-	if (!error && provider->is_efa)
+	if (!error && provider->is_efa && fabric_library_version() >= HAS_SHARED_MEMORY_OPTION)
 		error = unless_unknown(option_set(fid, FI_OPT_SHARED_MEMORY_PERMITTED, false));
-#endif
 	if (!error && provider->is_efa_direct && attributes->reports_not_ready)
 		error = unless_unknown(fi_setopt(&fid->fid, FI_OPT_ENDPOINT, FI_OPT_EFA_RNR_RETRY,
 						 &retries, sizeof(retries)));

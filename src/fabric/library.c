@@ -1,16 +1,7 @@
 #include "fabric/library.h"
 
-#include <dlfcn.h>
 #include <rdma/fabric.h>
 #include <string.h>
-
-const char *fabric_library_path(void)
-{
-	Dl_info library = { .dli_fname = "libfabric.so.1" };
-
-	dladdr((void *)fi_strerror, &library);
-	return library.dli_fname;
-}
 
 bool fabric_library_has(const char *provider)
 {

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-const char *fabric_library_path(void);
+#include "fabric/loader.h"
 
 /* Whether the provider has started in it, which efa does only if it finds a device. */
 bool fabric_library_has(const char *provider);

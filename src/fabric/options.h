@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "fabric/headers.h"
+#include "fabric/provider.h"
 
 static inline int option_set(struct fid_ep *endpoint, int name, bool value)
 {
@@ -17,11 +18,9 @@ static inline int option_set(struct fid_ep *endpoint, int name, bool value)
 /* Fails if the provider could reach GPU memory only through CUDA. */
 static inline int option_forbid_cuda_calls(struct fid_ep *endpoint)
 {
-#if HAVE_EFA_OPTIONS
-	return option_set(endpoint, FI_OPT_CUDA_API_PERMITTED, false);
-#else
-	return -FI_ENOPROTOOPT;
-#endif
+	return fabric_library_version() >= HAS_EFA_OPTIONS
+		       ? option_set(endpoint, FI_OPT_CUDA_API_PERMITTED, false)
+		       : -FI_ENOPROTOOPT;
 }
 
 #endif

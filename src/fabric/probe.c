@@ -7,18 +7,18 @@
 
 static void probe_efa(struct provider *provider, struct fid_ep *endpoint)
 {
-	provider->writes_natively = provider->is_efa_direct;
-#if HAVE_EFA_OPTIONS
 	bool emulated = true;
 	size_t size = sizeof(emulated);
 
+	provider->writes_natively = provider->is_efa_direct;
+	if (fabric_library_version() < HAS_EFA_OPTIONS)
+		return;
 	if (!fi_getopt(&endpoint->fid, FI_OPT_ENDPOINT, FI_OPT_EFA_EMULATED_WRITE, &emulated,
 		       &size))
 		provider->writes_natively = !emulated;
 	provider->keeps_line_order =
 		provider->writes_natively &&
 		!option_set(endpoint, FI_OPT_EFA_WRITE_IN_ORDER_ALIGNED_128_BYTES, true);
-#endif
 }
 
 static bool reaches_gpu(const struct provider *provider, const struct rail *rail,
@@ -94,8 +94,8 @@ int provider_probe(struct provider *provider, struct rail *rail, enum protocol w
 		provider->writes_natively = provider->makes_connections;
 	provider->reaches_gpu = reaches_gpu(provider, rail, endpoint.fid);
 	/* cxi goes by the address alone, and exports a dma-buf of its own. */
-	provider->takes_dmabuf = HAVE_DMABUF && provider->reaches_gpu && !provider->is_cxi &&
-				 fabric_library_version() >= 120;
+	provider->takes_dmabuf = provider->reaches_gpu && !provider->is_cxi &&
+				 fabric_library_version() >= HAS_DMABUF;
 	endpoint_close(&endpoint, rail);
 
 	bool can_write = can_carry_writes(provider, rail);

@@ -73,11 +73,7 @@ void provider_destroy(struct provider *provider);
 bool provider_is_asked_for(const char *name);
 bool provider_is_excluded(const char *name);
 
-/* Of the library in use and of the headers that weft was built with, as 100 * major + minor. */
+/* As 100 * major + minor; 0 if there is no library that will do. */
 int fabric_library_version(void);
-int fabric_header_version(void);
-
-/* What the age of those headers costs on EFA, or NULL. */
-const char *fabric_header_shortfall(void);
 
 #endif

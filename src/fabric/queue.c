@@ -27,6 +27,8 @@ static int open_completions(struct queue *queue, struct rail *rail, uint32_t siz
 	}
 }
 
+#include "fabric/headers.h"
+
 int queue_open(struct queue *queue, struct rail *rail, uint32_t wanted)
 {
 	*queue = (struct queue){ 0 };
@@ -78,8 +80,9 @@ static struct fabric_error error_of(int code, int detail)
 int queue_read_failure(struct queue *queue, struct failed_operation *failure)
 {
 	/* Given a buffer for its text, efa-direct overruns it; given none, it lends its own. */
-	struct fi_cq_err_entry entry = { 0 };
-	int count = (int)fi_cq_readerr(queue->completions, &entry, 0);
+	struct roomy_cq_error error = { 0 };
+	int count = (int)fi_cq_readerr(queue->completions, &error.entry, 0);
+	const struct fi_cq_err_entry entry = error.entry;
 
 	if (count <= 0)
 		return count ? count : QUEUE_EMPTY;

@@ -40,20 +40,22 @@ int registration_open(struct registration *registration, struct rail *rail,
 		      const struct memory_range *range)
 {
 	struct iovec iov = { range->start, range->length };
-	struct fi_mr_attr attr = {
-		.mr_iov = &iov,
-		.iov_count = 1,
-		.access = rights_for(range->access, rail->provider),
-		.requested_key = choose_key(rail->info->domain_attr),
-	};
+	struct roomy_mr_attr request = { .attr = {
+						 .mr_iov = &iov,
+						 .iov_count = 1,
+						 .access =
+							 rights_for(range->access, rail->provider),
+						 .requested_key =
+							 choose_key(rail->info->domain_attr),
+					 } };
 	uint64_t flags = 0;
 	struct fid_mr *fid;
 
 	if (range->gpu != HOST_MEMORY) {
-		attr.iface = FI_HMEM_CUDA;
-		attr.device.cuda = range->gpu;
+		request.attr.iface = FI_HMEM_CUDA;
+		request.attr.device.cuda = range->gpu;
 	}
-#if HAVE_DMABUF
+
 	struct fi_mr_dmabuf dmabuf = {
 		.fd = range->dmabuf,
 		.offset = range->dmabuf_offset,
@@ -62,12 +64,12 @@ int registration_open(struct registration *registration, struct rail *rail,
 	};
 
 	if (range->dmabuf != NO_DMABUF) {
-		attr.dmabuf = &dmabuf;
+		request.attr.mr_iov =
+			(const void *)&dmabuf; /* From 1.20 on, the two are a union. */
 		flags = FI_MR_DMABUF;
 	}
-#endif
 
-	int error = fi_mr_regattr(rail->domain, &attr, flags, &fid);
+	int error = fi_mr_regattr(rail->domain, &request.attr, flags, &fid);
 
 	if (error)
 		return error;

@@ -11,9 +11,11 @@
 #include "base/findings.h"
 #include "base/text.h"
 #include "fabric/errors.h"
+#include "fabric/loader.h"
 #include "host/grouping.h"
 #include "platform/defaults.h"
 #include "platform/grant.h"
+#include "topo/loader.h"
 #include "tuner/tuning.h"
 
 static pthread_mutex_t discovery_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -193,12 +195,12 @@ static void summarize_gpu_access(const struct host *host)
 static void summarize(const struct host *host)
 {
 	const struct provider *provider = &host->provider;
-	const char *shortfall = fabric_header_shortfall();
 
 	/* AWS's health check searches the log for the first four words. */
 	log_note("Selected Provider is %s (%d NIC%s; " PACKAGE_STRING ", libfabric %d.%d)",
 		 provider->name, provider->rail_count, provider->rail_count == 1 ? "" : "s",
 		 fabric_library_version() / 100, fabric_library_version() % 100);
+	log_note("libfabric is %s.", fabric_library_path());
 	for (int i = 0; i < host->device_count; i++) {
 		const struct device *device = &host->devices[i];
 
@@ -213,11 +215,6 @@ static void summarize(const struct host *host)
 			 "protocol. It needs the write protocol on efa-direct: libfabric 2.1 or "
 			 "newer, on a p5 or later.",
 			 provider->name, provider->fabric, protocol_name(provider->protocol));
-	if (shortfall && provider->is_efa && fabric_library_version() > fabric_header_version())
-		finding_warn(FINDING_OLD_HEADERS,
-			     "weft was built with the headers of libfabric 1.%d, and so does "
-			     "without %s.",
-			     fabric_header_version() % 100, shortfall);
 }
 
 static enum status read_settings(struct settings *settings)
@@ -269,6 +266,16 @@ static float latency_of(const struct host *host)
 	return host->provider.is_efa ? host->instance->latency_us : 0;
 }
 
+/* Where nobody expects weft to carry the job, a missing library is no reason for a warning. */
+static bool has_library(const char *problem, enum finding finding, const char *name)
+{
+	if (problem && (grant_find().provider || has_card || environment_get("FI_PROVIDER")))
+		finding_warn(finding, "cannot load %s: %s.", name, problem);
+	else if (problem)
+		finding_note(finding, "cannot load %s: %s.", name, problem);
+	return !problem;
+}
+
 static enum status discover(struct host *host)
 {
 	enum status status = read_settings(&host->settings);
@@ -278,6 +285,10 @@ static enum status discover(struct host *host)
 		status = allow_forks();
 	if (status)
 		return status;
+	if (!has_library(topology_library_load(), FINDING_NO_HWLOC, "hwloc")) {
+		has_library(fabric_library_load(), FINDING_NO_LIBFABRIC, "libfabric");
+		return STATUS_SYSTEM;
+	}
 	identify(host);
 	if (!topology_load(&topology, NULL)) {
 		log_warn("hwloc cannot read the PCI tree (%m), so every NIC is a device of its "
@@ -285,7 +296,9 @@ static enum status discover(struct host *host)
 		topology = NULL;
 	}
 	has_card = topology && (topology_has_efa_card(topology) || topology_has_cxi_card(topology));
-	status = find_provider(host, topology);
+	status = has_library(fabric_library_load(), FINDING_NO_LIBFABRIC, "libfabric")
+			 ? find_provider(host, topology)
+			 : STATUS_SYSTEM;
 	if (!status)
 		status = tuning_load(&host->settings, host->instance_name, host->provider.is_efa);
 	if (!status)

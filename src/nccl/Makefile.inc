@@ -11,7 +11,7 @@ libnccl_net_weft_so_SOURCES = \
 	src/nccl/alias.c src/nccl/alias.h src/nccl/net.c src/nccl/plugin.c src/nccl/plugin.h \
 	src/nccl/groups.c src/nccl/groups.h src/nccl/rma.c \
 	src/nccl/properties.c src/nccl/properties.h
-libnccl_net_weft_so_LDADD = libweft.a $(FABRIC_LIBS) $(HWLOC_LIBS)
+libnccl_net_weft_so_LDADD = libweft.a $(FABRIC_RUNPATH) $(HWLOC_RUNPATH)
 # nodelete: several NCCL releases unload a plugin whose code is still in use.
 libnccl_net_weft_so_LDFLAGS = -shared -Wl,-soname,libnccl-net-weft.so -Wl,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/src/nccl/exports.map

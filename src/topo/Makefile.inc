@@ -1,4 +1,6 @@
 libweft_a_SOURCES += \
+	src/topo/loader.c \
+	src/topo/loader.h \
 	src/topo/capture.c \
 	src/topo/capture.h \
 	src/topo/cards.c \

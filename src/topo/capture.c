@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "topo/cards.h"
+#include "topo/loader.h"
 
 enum { MAX_CAPTURE = 16 << 20, MAX_PCI_DEVICES = 4096 };
 
@@ -91,6 +92,9 @@ static const char *parse(hwloc_topology_t *topology, char *text)
 
 const char *capture_load(hwloc_topology_t *topology, const char *path)
 {
+	if (topology_library_load())
+		return "hwloc 2.1 or newer is needed for that: install libhwloc15, or hwloc-libs";
+
 	char *text = calloc(MAX_CAPTURE + 1, 1);
 	const char *problem = text ? read_text(path, text) : strerror(ENOMEM);
 

@@ -51,10 +51,10 @@ def test_every_finding_is_in_the_manual_and_in_a_case(host: Host) -> None:
     kinds = re.findall(r'=\s+(NOTE|WARNING|ERROR)\(\s*"([a-z-]+)"', table)
     assert len(kinds) == table.count("[FINDING_") - 1
     manual, cases = (SOURCE / "docs/troubleshooting.md").read_text(), Path(__file__).read_text()
+    cases += (SOURCE / "tests/install/test_libraries.py").read_text()
     for severity, name in kinds:
         assert f"| `{name}` | {severity.lower()} |" in manual, name
-        # That one would take a build of its own.
-        assert name == "old-headers" or re.search(f'["\']{name}[":]', cases), name
+        assert re.search(f'["\']{name}[":]', cases), name
 
 
 @on_efa

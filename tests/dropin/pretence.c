@@ -56,18 +56,18 @@ INTERPOSED DIR *opendir(const char *name)
 	return NEXT(opendir)(name);
 }
 
-/* Only the plugin links to hwloc, and it is loaded privately. */
+/* Only the plugin loads hwloc, and privately. */
 INTERPOSED int hwloc_topology_load(hwloc_topology_t topology)
 {
-	void *plugin = dlopen("libnccl-net-weft.so", RTLD_NOW | RTLD_NOLOAD);
+	void *hwloc = dlopen("libhwloc.so.15", RTLD_NOW | RTLD_NOLOAD);
 
-	CHECK(plugin);
+	CHECK(hwloc);
 
-	__typeof__(&hwloc_topology_load) load = dlsym(plugin, "hwloc_topology_load");
+	__typeof__(&hwloc_topology_load) load = dlsym(hwloc, "hwloc_topology_load");
 
 	CHECK(load && load != hwloc_topology_load);
 	pretence.topology_scans++;
-	CHECK_OK(dlclose(plugin));
+	CHECK_OK(dlclose(hwloc));
 	return load(topology);
 }
 

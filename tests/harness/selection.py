@@ -12,7 +12,19 @@ from xdist.scheduler import LoadScopeScheduling
 STAGES = (
     ("dist", "check", "fuzz", "budget", "rigs"),
     ("unit", "contract", "faults", "outages", "onesided", "sweep", "simulation", "asan", "tsan"),
-    ("orders", "releases", "stack", "dropin", "gpu", "model", "destdir", "demo", "cli", "scripts"),
+    (
+        "orders",
+        "releases",
+        "stack",
+        "libraries",
+        "dropin",
+        "gpu",
+        "model",
+        "destdir",
+        "demo",
+        "cli",
+        "scripts",
+    ),
     ("hwloc",),
 )
 ONLY_WHEN_NAMED = (

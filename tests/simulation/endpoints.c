@@ -156,12 +156,10 @@ static int get_name(fid_t fid, void *address, size_t *length)
 static int get_option(fid_t fid, int level, int name, void *value, size_t *length)
 {
 	object_of(fid, FI_CLASS_EP);
-#if HAVE_EFA_OPTIONS
 	if (name == FI_OPT_EFA_EMULATED_WRITE && !weather.errors[CALL_GET_OPTION]) {
 		*(bool *)value = personality.family == EFA_TAGGED;
 		return 0;
 	}
-#endif
 	return -FI_ENOPROTOOPT;
 }
 

@@ -215,7 +215,6 @@ TEST_CASE(send_that_fails_is_the_last, 0)
 	pair_end();
 }
 
-#if HAVE_EFA_OPTIONS /* With older headers weft offers no GPU memory. */
 TEST_CASE(receive_whose_copy_to_the_gpu_fails_is_the_last, 0)
 {
 	begin();
@@ -231,7 +230,6 @@ TEST_CASE(receive_whose_copy_to_the_gpu_fails_is_the_last, 0)
 	expect_refusal(receiver, slice, RESULT_SYSTEM, "a copy into GPU memory");
 	pair_end();
 }
-#endif
 
 /* The sender reads the advertisement and the CLOSE before its call, or within it. */
 TEST_CASE(nothing_is_written_to_a_receiver_that_has_left, 0)

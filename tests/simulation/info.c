@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fabric/loader.h"
 #include "simulation/provider.h"
 #include "support/check.h"
 
@@ -21,6 +22,16 @@ struct entry {
 };
 
 struct weather weather;
+
+const char *fabric_library_load(void)
+{
+	return NULL;
+}
+
+const char *fabric_library_path(void)
+{
+	return "the simulation's";
+}
 
 uint32_t fi_version(void)
 {

@@ -18,7 +18,7 @@ bool setup_detect(void)
 
 bool setup_has(unsigned int features)
 {
-	return !features || (features == WITH_GPU && HAVE_EFA_OPTIONS);
+	return !features || features == WITH_GPU;
 }
 
 void case_begin(void)

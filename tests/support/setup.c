@@ -16,7 +16,7 @@
 #include "support/provider_pools.h"
 #include "support/rig.h"
 
-#if HAVE_CUDA && defined(FI_MR_DMABUF)
+#if HAVE_CUDA
 #define BUILT_FOR_DMABUF true
 #else
 #define BUILT_FOR_DMABUF false

@@ -4,6 +4,7 @@
 #include <rdma/fi_errno.h>
 #include <string.h>
 
+#include "fabric/headers.h"
 #include "support/spy_internal.h"
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -38,11 +39,7 @@ static void track(struct fid *object)
 
 static bool names_dmabuf(uint64_t flags)
 {
-#ifdef FI_MR_DMABUF
 	return flags & FI_MR_DMABUF;
-#else
-	return false;
-#endif
 }
 
 static int register_region(struct fid *domain, const struct fi_mr_attr *attr, uint64_t flags,

@@ -176,8 +176,11 @@ void local_check(const void *timeout)
 {
 	hwloc_topology_t topology;
 
-	snprintf(report->libfabric, sizeof(report->libfabric), "%d.%d",
-		 fabric_library_version() / 100, fabric_library_version() % 100);
+	stage_begin("loading libfabric");
+	if (fabric_library_version())
+		snprintf(report->libfabric, sizeof(report->libfabric), "%d.%d",
+			 fabric_library_version() / 100, fabric_library_version() % 100);
+	REPORT_SET(libfabric_path, fabric_library_path());
 	stage_begin("reading the PCI tree");
 	if (!topology_load(&topology, NULL))
 		topology = NULL; /* The plugin's start-up warns of it. */

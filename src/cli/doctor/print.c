@@ -79,6 +79,7 @@ void print_report_as_text(void)
 	print_fact("NCCL:", report_nccl_version().text);
 	print_fact("Plugin:", report->plugin);
 	print_fact("libfabric:", report->libfabric);
+	print_fact("", report->libfabric_path);
 	print_fact("Peer:", report->peer);
 	if (report->provider[0])
 		printf("Provider:  %s, fabric %s, protocol %s, %s GPUDirect\n", report->provider,
@@ -134,6 +135,7 @@ void print_report_as_json(void)
 	json_optional_string(&json, "nccl", report_nccl_version().text);
 	json_optional_string(&json, "plugin", report->plugin);
 	json_optional_string(&json, "libfabric", report->libfabric);
+	json_optional_string(&json, "libfabric_path", report->libfabric_path);
 	json_optional_string(&json, "provider", report->provider);
 	json_optional_string(&json, "fabric", report->fabric);
 	json_optional_string(&json, "protocol", report->protocol);

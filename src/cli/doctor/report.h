@@ -32,7 +32,7 @@ struct entry {
 struct report {
 	char stage[64]; /* of the latest check */
 	int nccl_version;
-	char plugin[PATH_MAX];
+	char plugin[PATH_MAX], libfabric_path[PATH_MAX];
 	char libfabric[16], instance[64], provider[64], fabric[64], protocol[16];
 	bool has_gpudirect, offers_one_sided;
 	char why_no_one_sided[128], signal_way[16], ways_passed_over[LOG_MAX_TEXT];

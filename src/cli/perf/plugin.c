@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "cli/complain.h"
+#include "fabric/loader.h"
 
 static const size_t table_sizes[PLUGIN_NEWEST_ABI + 1] = {
 	[6] = sizeof(struct nccl_net_v6),   [7] = sizeof(struct nccl_net_v7),
@@ -75,6 +76,10 @@ static bool take_table(struct plugin *plugin, void *library, int abi)
 /* The library stays loaded: many plugins leave threads behind. */
 static int load(struct plugin *plugin, const char *file, int abi)
 {
+	/* Any plugin that links to libfabric then gets the same copy. One that does not needs none.
+	 */
+	fabric_library_load();
+
 	void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
 
 	if (!library)

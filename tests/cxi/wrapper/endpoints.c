@@ -58,14 +58,12 @@ static void patch_object(void *table)
 
 static int set_option(struct fid *fid, int level, int name, const void *value, size_t size)
 {
-#if HAVE_EFA_OPTIONS
 	if (level == FI_OPT_ENDPOINT && name == FI_OPT_CUDA_API_PERMITTED) {
 		if (!gpu_is_present() || gdrcopy_is("absent"))
 			return -FI_EOPNOTSUPP;
 		endpoint_of(fid)->forbids_cuda_calls = !*(const bool *)value;
 		return 0;
 	}
-#endif
 	return -FI_ENOPROTOOPT;
 }
 
