@@ -20,6 +20,7 @@ ONLY_WHEN_NAMED = (
     "outages_long",
     "machines",
     "launchers",
+    "monitoring",
     "tarball",
     "clone",
     "deb",

@@ -109,8 +109,11 @@ def prometheus(folder, target, job_id):
     (folder / "prometheus.yml").write_text(text)
     log = folder / "prometheus.log"
     command = [prometheus_tool("prometheus"), "--web.listen-address=127.0.0.1:0"]
+    command += ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
     with log.open("w") as file, processes.start(command, {}, cwd=folder, stderr=file) as process:
-        server = Prometheus(f"127.0.0.1:{until(lambda: listening_port(process.pid))}")
+        until(lambda: process.poll() is not None or listening_port(process.pid))
+        assert process.poll() is None, log.read_text()
+        server = Prometheus(f"127.0.0.1:{listening_port(process.pid)}")
         until(server.is_ready)
         yield server
 

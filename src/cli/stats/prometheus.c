@@ -2,7 +2,17 @@
 
 #include <inttypes.h>
 
+#include "base/macros.h"
 #include "cli/stats/metrics.h"
+
+static const struct path_gauge {
+	enum weft_stats_state state;
+	struct metric metric;
+} path_gauges[] = {
+	{ WEFT_STATS_PATH_DOWN, { "paths_down", "Paths to a peer that failover now goes round" } },
+	{ WEFT_STATS_PATH_SILENT, { "paths_silent", "Paths to a peer that now get no answer" } },
+	{ WEFT_STATS_PATH_SLOW, { "paths_slow", "Paths to a peer that are now slow" } },
+};
 
 static void put_heading(FILE *out, const struct metric *metric, bool is_counter)
 {
@@ -33,6 +43,14 @@ static void begin_sample(FILE *out, const struct metric *metric, bool is_counter
 		put_label(out, "job_id", process->stats->job);
 }
 
+/* Leaves the braces open. */
+static void put_rail_labels(FILE *out, const struct weft_stats *stats, uint32_t device,
+			    uint32_t rail)
+{
+	fprintf(out, ",device=\"%u\",rail=\"%u\"", device, rail);
+	put_label(out, "nic", stats->devices[device].rails[rail].name);
+}
+
 static void put_counter(FILE *out, const struct process *process, int counter)
 {
 	for (uint32_t i = 0; process->stats && i < process->stats->device_count; i++) {
@@ -40,8 +58,7 @@ static void put_counter(FILE *out, const struct process *process, int counter)
 
 		for (uint32_t rail = 0; rail < device->rail_count; rail++) {
 			begin_sample(out, &counter_metrics[counter], true, process);
-			fprintf(out, ",device=\"%u\",rail=\"%u\"", i, rail);
-			put_label(out, "nic", device->rails[rail].name);
+			put_rail_labels(out, process->stats, i, rail);
 			fprintf(out, "} %" PRIu64 "\n", device->rails[rail].counters[counter]);
 		}
 	}
@@ -53,6 +70,31 @@ static void put_gauge(FILE *out, const struct process *process, int gauge)
 		begin_sample(out, &gauge_metrics[gauge], false, process);
 		fprintf(out, ",device=\"%u\"} %" PRIu64 "\n", i,
 			process->stats->devices[i].gauges[gauge]);
+	}
+}
+
+static int count_paths(const struct process *process, enum weft_stats_state state, uint32_t device,
+		       uint32_t rail)
+{
+	int count = 0;
+
+	for (int i = 0; i < process->condition_count; i++) {
+		const struct weft_stats_condition *condition = &process->stats->conditions[i];
+
+		count += condition->state == state && condition->device == device &&
+			 condition->rail == rail;
+	}
+	return count;
+}
+
+static void put_paths(FILE *out, const struct process *process, const struct path_gauge *gauge)
+{
+	for (uint32_t i = 0; process->stats && i < process->stats->device_count; i++) {
+		for (uint32_t rail = 0; rail < process->stats->devices[i].rail_count; rail++) {
+			begin_sample(out, &gauge->metric, false, process);
+			put_rail_labels(out, process->stats, i, rail);
+			fprintf(out, "} %d\n", count_paths(process, gauge->state, i, rail));
+		}
 	}
 }
 
@@ -108,6 +150,11 @@ void prometheus_write(FILE *out, const struct survey *survey)
 		put_heading(out, &gauge_metrics[gauge], false);
 		for (size_t i = 0; i < survey->count; i++)
 			put_gauge(out, &survey->processes[i], gauge);
+	}
+	for (size_t gauge = 0; gauge < LENGTH(path_gauges); gauge++) {
+		put_heading(out, &path_gauges[gauge].metric, false);
+		for (size_t i = 0; i < survey->count; i++)
+			put_paths(out, &survey->processes[i], &path_gauges[gauge]);
 	}
 	put_waits(out, survey);
 	put_states(out, survey);
