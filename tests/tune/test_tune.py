@@ -319,6 +319,7 @@ def test_each_release_is_read_with_prefixes_and_torn_rows(site, release):
         prefixed("[1,0]<stdout>:"),
         prefixed("[prterun-n0-7@1,0]<stdout>: "),
         prefixed(" 0: "),
+        prefixed("\x1b[1;36m(worker pid=7)\x1b[0m \x1b[32m"),
         prefixed("[pod/a/b] 2026-01-02T03:04:05.678Z "),
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     )

@@ -140,6 +140,23 @@ static void blank_tags(char *text)
 	}
 }
 
+/* Tools that gather the logs of many hosts colour them. */
+static void drop_colours(char *text)
+{
+	char *kept = text;
+
+	while (*text) {
+		size_t length =
+			after_start(text, "\033[") ? 2 + strspn(text + 2, "0123456789;") : 0;
+
+		if (length && isalpha((unsigned char)text[length]))
+			text += length + 1;
+		else
+			*kept++ = *text++;
+	}
+	*kept = '\0';
+}
+
 static void split(struct line *line, char *text)
 {
 	char *rest;
@@ -302,6 +319,8 @@ static void read_row(struct reader *reader, const struct line *line)
 
 static void read_line(struct reader *reader, char *text)
 {
+	drop_colours(text);
+
 	const char *own = strstr(text, OWN_LINE);
 	struct line line;
 
