@@ -290,7 +290,9 @@ def test_hangup_is_ignored_under_nohup_and_a_stubborn_launcher_is_killed(site):
         process.send_signal(signal.SIGTERM)
         wait_until(signals.exists)
         process.send_signal(signal.SIGTERM)
-        assert process.wait(timeout=10) == 1 and not is_running(int(pid.read_text()))
+        time.sleep(0.5)
+        assert is_running(int(pid.read_text())), "it must have time to end its ranks"
+        assert process.wait(timeout=60) == 1 and not is_running(int(pid.read_text()))
 
 
 # Saved outputs

@@ -18,7 +18,7 @@
 enum { VARIABLES = 5 };
 
 /* A launcher needs a while to end its ranks on other hosts. */
-#define GRACE (15 * SECOND)
+#define GRACE (10 * SECOND)
 
 /* Such as "build/all_reduce_perf" or "all_reduce_perf_mpi", but no option, log file or script. */
 static int collective_of_program(const char *word)
@@ -138,10 +138,10 @@ static void watched_signals(sigset_t *signals)
 enum outcome { ENDED, TIMED_OUT, INTERRUPTED };
 
 /* The process is not reaped, so its number still names its group. */
-static enum outcome wait_for(pid_t pid, const sigset_t *signals, uint64_t limit)
+static enum outcome wait_for(pid_t pid, const sigset_t *signals, uint64_t deadline)
 {
-	for (uint64_t start = clock_ns(), now = start; now - start < limit; now = clock_ns()) {
-		struct timespec left = clock_timespec(limit - (now - start));
+	for (uint64_t now; (now = clock_ns()) < deadline;) {
+		struct timespec left = clock_timespec(deadline - now);
 		siginfo_t child = { 0 };
 
 		if (waitid(P_PID, pid, &child, WEXITED | WNOHANG | WNOWAIT) || child.si_pid)
@@ -157,12 +157,16 @@ static enum outcome wait_for(pid_t pid, const sigset_t *signals, uint64_t limit)
 
 static int supervise(const struct launch *launch, int fd, pid_t pid, const sigset_t *signals)
 {
-	enum outcome outcome = wait_for(pid, signals, launch->timeout * SECOND);
+	enum outcome outcome = wait_for(pid, signals, clock_ns() + launch->timeout * SECOND);
 	int status = 0;
 
 	if (outcome != ENDED) {
+		uint64_t deadline = clock_ns() + GRACE;
+
 		kill(-pid, SIGTERM);
-		if (wait_for(pid, signals, GRACE) == INTERRUPTED)
+		/* A second signal must not hurry this: a launcher that is killed leaves its ranks.
+		 */
+		while (wait_for(pid, signals, deadline) == INTERRUPTED)
 			outcome = INTERRUPTED;
 	}
 	kill(-pid, SIGKILL);
