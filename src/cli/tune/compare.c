@@ -276,7 +276,9 @@ static int by_shape(const void *one, const void *other)
 {
 	const struct job *a = one, *b = other;
 
-	return COMPARE(b->collective, a->collective) ?: COMPARE(a->ranks / a->nodes, b->ranks / b->nodes) ?: COMPARE(a->nodes, b->nodes);
+	if (a->collective != b->collective)
+		return COMPARE(b->collective, a->collective);
+	return COMPARE(a->ranks / a->nodes, b->ranks / b->nodes) ?: COMPARE(a->nodes, b->nodes);
 }
 
 void compare_runs(const struct runs *runs, double min_gain, struct jobs *jobs,

@@ -126,7 +126,9 @@ static enum flaw flaw_of_method(const struct run *run)
 
 enum flaw flaw_of(const struct run *run)
 {
-	return flaw_of_ending(run) ?: flaw_of_test(run) ?: flaw_of_settings(run) ?: flaw_of_method(run);
+	enum flaw flaw = flaw_of_ending(run) ?: flaw_of_test(run);
+
+	return flaw ?: flaw_of_settings(run) ?: flaw_of_method(run);
 }
 
 static void report_flaw(const struct run *run, enum flaw flaw, struct tune_findings *findings)
