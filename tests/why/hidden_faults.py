@@ -85,6 +85,7 @@ def hide(cluster, job, fault, victim, dice):
         "killed": "dead-rank",
     }
     if fault == "none":
+        job.run_steps(20)
         return Truth("healthy")
     if "nic" in fault:
         return spoil_nic(cluster, job, fault, victim, dice)
@@ -95,7 +96,7 @@ def hide(cluster, job, fault, victim, dice):
     elif fault != "setting":
         job.order(victim, fault)
     if fault == "late":
-        job.run_steps(10)
+        job.run_steps(12)
     return Truth("slow" if fault == "late" else "hung", causes[fault], victim, job.host_of(victim))
 
 

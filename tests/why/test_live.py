@@ -96,7 +96,7 @@ def test_two_jobs_on_the_same_hosts_are_kept_apart(make_cluster):
 
 @ON_REQUEST
 def test_hidden_faults_are_never_blamed_on_another(build, nccl, softefa, tmp_path, pytestconfig):
-    """Asks once for each fault, as an operator would. The seed picks victims and shapes."""
+    """Judges the first answer that sees anything amiss. Stragglers need a quiet machine."""
     dice = random.Random(pytestconfig.option.seed)
     outcomes = Counter()
     for pattern, faults in FAULTS.items():
@@ -108,7 +108,8 @@ def test_hidden_faults_are_never_blamed_on_another(build, nccl, softefa, tmp_pat
             with cluster_of(hosts, per_host, build, nccl, softefa, folder, fabric) as cluster:
                 truth = hide(cluster, start(cluster, pattern, fault, victim), fault, victim, dice)
                 time.sleep(2 * PATIENCE if truth.state == "hung" else 0)
-                outcome = judge(truth, next(answers_on(cluster, truth)))
+                answers = answers_on(cluster, truth) if truth.cause else cluster.answer()["jobs"]
+                outcome = judge(truth, next(iter(answers)))
             print(f"trial: {pattern}, {hosts} x {per_host}, {fault} at rank {victim}: {outcome}")
             outcomes[outcome] += 1
     print("trials:", dict(outcomes))

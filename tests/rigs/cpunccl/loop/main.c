@@ -144,8 +144,9 @@ static void take_step(const char *pattern)
 	} else if (!strcmp(pattern, "grid")) {
 		bool swaps = is_ordered("swap");
 
-		all_reduce(swaps ? across_hosts : within_host, WORDS);
-		all_reduce(swaps ? within_host : across_hosts, WORDS);
+		all_reduce(swaps ? world : within_host, WORDS);
+		all_reduce(across_hosts, WORDS);
+		all_reduce(swaps ? within_host : world, WORDS);
 	} else if (!strcmp(pattern, "alltoall")) {
 		all_to_all();
 	} else {
