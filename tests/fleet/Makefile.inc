@@ -6,7 +6,7 @@ EXTRA_DIST += \
 	tests/fleet/conftest.py \
 	tests/fleet/fleet_program.py \
 	tests/fleet/kubernetes_api.py \
-	tests/fleet/servers.py \
+	tests/fleet/launcher_servers.py \
 	tests/fleet/test_command_lines.py \
 	tests/fleet/test_host_lists.py \
 	tests/fleet/test_real_launchers.py \

@@ -10,7 +10,7 @@ import time
 import kubernetes_api
 import pytest
 from fleet_program import AWKWARD_LINES, PRINT_ARGUMENTS, wait_until
-from servers import Head
+from launcher_servers import Head
 
 from harness.hosts import Hosts
 from harness.provide import provide
