@@ -32,6 +32,7 @@ ONLY_WHEN_NAMED = (
     "outages_long",
     "machines",
     "launchers",
+    "monitoring",
     "tarball",
     "clone",
     "deb",

@@ -290,7 +290,9 @@ def test_hangup_is_ignored_under_nohup_and_a_stubborn_launcher_is_killed(site):
         process.send_signal(signal.SIGTERM)
         wait_until(signals.exists)
         process.send_signal(signal.SIGTERM)
-        assert process.wait(timeout=10) == 1 and not is_running(int(pid.read_text()))
+        time.sleep(0.5)
+        assert is_running(int(pid.read_text())), "it must have time to end its ranks"
+        assert process.wait(timeout=60) == 1 and not is_running(int(pid.read_text()))
 
 
 # Saved outputs
@@ -319,6 +321,7 @@ def test_each_release_is_read_with_prefixes_and_torn_rows(site, release):
         prefixed("[1,0]<stdout>:"),
         prefixed("[prterun-n0-7@1,0]<stdout>: "),
         prefixed(" 0: "),
+        prefixed("\x1b[1;36m(worker pid=7)\x1b[0m \x1b[32m"),
         prefixed("[pod/a/b] 2026-01-02T03:04:05.678Z "),
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     )
