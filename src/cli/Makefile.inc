@@ -62,6 +62,9 @@ weft_SOURCES = \
 	src/cli/own_plugin.c src/cli/own_plugin.h \
 	src/cli/perf/perf.c \
 	src/cli/report_command.c src/cli/report_command.h \
+	src/cli/run/forwarding.c src/cli/run/forwarding.h \
+	src/cli/run/run.c \
+	src/cli/run/selection.c src/cli/run/selection.h \
 	src/cli/stats/clients.c src/cli/stats/clients.h \
 	src/cli/stats/evidence.c src/cli/stats/evidence.h \
 	src/cli/stats/waiting.c src/cli/stats/waiting.h \

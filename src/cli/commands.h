@@ -8,6 +8,7 @@ int doctor_command(int argc, char **argv);
 int env_command(int argc, char **argv);
 int info_command(int argc, char **argv);
 int perf_command(int argc, char **argv);
+int run_command(int argc, char **argv);
 int stats_command(int argc, char **argv);
 int topo_command(int argc, char **argv);
 int tune_command(int argc, char **argv);

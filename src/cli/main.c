@@ -14,6 +14,7 @@ static const struct command {
 	{ "env", env_command, "list every setting with its value, source and meaning" },
 	{ "info", info_command, "show the devices that the plugin would offer NCCL" },
 	{ "perf", perf_command, "measure the latency, message rate and bandwidth of NCCL plugins" },
+	{ "run", run_command, "start a program with weft as its network and tuner" },
 	{ "stats", stats_command,
 	  "watch running jobs: throughput, errors, and whom they wait for" },
 	{ "topo", topo_command, "draw the GPUs, PCI switches and NICs, and how weft groups them" },

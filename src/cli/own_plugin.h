@@ -4,7 +4,10 @@
 
 #define OWN_PLUGIN "libnccl-net-weft.so"
 
-/* Beside the program, as in a build directory; else where it installs; else the loader's. */
+/*
+ * Beside the program, as in a build directory; or in ../lib, as in a wheel; or where it installs.
+ * If it is in none of those, the bare name leaves it to the loader.
+ */
 const char *own_plugin(void);
 
 #endif

@@ -1,0 +1,178 @@
+#include "cli/run/forwarding.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/parse.h"
+#include "cli/complain.h"
+
+#define OPEN_MPI_LIST "mca_base_env_list"
+
+static char *joined(const char *first, const char *separator, const char *second)
+{
+	char *text;
+
+	if (asprintf(&text, "%s%s%s", first, *first ? separator : "", second) < 0)
+		exit_without_memory();
+	return text;
+}
+
+/* The list, followed by the names of the variables that are set. */
+static char *with_names(const struct selection *selection, const char *list, const char *separator)
+{
+	char *text = must(strdup(list));
+
+	for (size_t i = 0; i < selection->count; i++) {
+		if (!selection->variables[i].value)
+			continue;
+
+		char *longer = joined(text, separator, selection->variables[i].name);
+
+		free(text);
+		text = longer;
+	}
+	return text;
+}
+
+/* A script written for another plugin may give it as NAME=VALUE. Returns weft's, or the same. */
+static char *corrected(const struct selection *selection, char *assignment)
+{
+	char *name = must(strndup(assignment, strcspn(assignment, "=")));
+	const char *given = strchr(assignment, '=');
+	const char *value = given ? selection_value(selection, name, given + 1) : NULL;
+	char *result = value ? joined(name, "=", value) : assignment;
+
+	free(name);
+	return result;
+}
+
+static char *corrected_list(const struct selection *selection, const char *list,
+			    const char *separator)
+{
+	char *rest = must(strdup(list)), *text = must(strdup(""));
+
+	for (char *item; (item = strsep(&rest, separator));)
+		text = joined(text, separator, corrected(selection, item));
+	return with_names(selection, text, separator);
+}
+
+/* srun passes everything on, unless it or its sbatch was told what to export. */
+static char *exports_with(const struct selection *selection, const char *exports)
+{
+	bool is_nothing = !strcasecmp(exports, "NONE") || !strcasecmp(exports, "NIL");
+
+	if (!strcasecmp(exports, "ALL"))
+		return must(strdup(exports));
+	return corrected_list(selection, is_nothing ? "" : exports, ",");
+}
+
+static char **arrange_srun(const struct selection *selection, char **command)
+{
+	static const char *const variables[] = { "SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV", NULL };
+
+	for (const char *const *name = variables; *name; name++)
+		if (getenv(*name) && setenv(*name, exports_with(selection, getenv(*name)), 1))
+			exit_without_memory();
+	for (char **word = command + 1; *word && strcmp(*word, "--") != 0; word++) {
+		if (!strncmp(*word, "--export=", strlen("--export=")))
+			*word = joined("--export", "=",
+				       exports_with(selection, strchr(*word, '=') + 1));
+		else if (!strcmp(word[-1], "--export"))
+			*word = exports_with(selection, *word);
+	}
+	return command;
+}
+
+/* Others of that name pass everything on, and know no -x. */
+static bool is_open_mpi(const char *program)
+{
+	char *path = must(strdup(strchr(program, '/') ? "" : getenv("PATH") ?: "")), *rest = path;
+	char file[2 * PATH_MAX], real[PATH_MAX] = "";
+
+	for (const char *directory; (directory = strsep(&rest, ":"));) {
+		snprintf(file, sizeof(file), "%s%s%s", directory, *directory ? "/" : "", program);
+		if (!access(file, X_OK) && realpath(file, real))
+			break;
+	}
+	free(path);
+
+	const char *name = strrchr(real, '/');
+
+	if (!name || strstr(name, "hydra") || strstr(name, "mpich"))
+		return false;
+	snprintf(file, sizeof(file), "%.*s/ompi_info", (int)(name - real), real);
+	return !access(file, X_OK);
+}
+
+/* Open MPI refuses -x beside its own list of variables. Returns whether there is such a list. */
+static bool extend_open_mpi_list(const struct selection *selection, char **command)
+{
+	const char *list = getenv("OMPI_MCA_" OPEN_MPI_LIST);
+	bool has_list = list;
+
+	if (list && setenv("OMPI_MCA_" OPEN_MPI_LIST, corrected_list(selection, list, ";"), 1))
+		exit_without_memory();
+	for (char **word = command + 1; *word; word++) {
+		if (!strcmp(word[-1], OPEN_MPI_LIST)) {
+			*word = corrected_list(selection, *word, ";");
+			has_list = true;
+		}
+	}
+	return has_list;
+}
+
+static char **add_exports(const struct selection *selection, char **end)
+{
+	static char option[] = "-x";
+
+	for (size_t i = 0; i < selection->count; i++) {
+		if (selection->variables[i].value) {
+			*end++ = option;
+			*end++ = must(strdup(selection->variables[i].name));
+		}
+	}
+	return end;
+}
+
+/* Its ranks on other hosts get only what -x names, and each program of "A : B" has its own. */
+static char **arrange_open_mpi(const struct selection *selection, char **command)
+{
+	size_t count = 0;
+
+	if (extend_open_mpi_list(selection, command))
+		return command;
+	while (command[count])
+		count++;
+
+	char **longer = must(calloc(count * (1 + 2 * MAX_SELECTION) + 1, sizeof(*longer))),
+	     **end = longer;
+
+	for (size_t i = 0; i < count; i++) {
+		*end++ = i && !strcmp(command[i - 1], "-x") ? corrected(selection, command[i])
+							    : command[i];
+		if (!i || !strcmp(command[i], ":"))
+			end = add_exports(selection, end);
+	}
+	return longer;
+}
+
+char **forwarding_arrange(const struct selection *selection, char **command)
+{
+	const char *name = basename(command[0]);
+
+	if (parse_lists("ssh,pdsh,clush,pssh,docker,podman,kubectl,sudo", name)) {
+		complain("%s would not pass weft's variables on, and the job would run without "
+			 "weft. Put "
+			 "'weft run --' before the program that %s starts",
+			 name, name);
+		return NULL;
+	}
+	if (!strcmp(name, "srun"))
+		return arrange_srun(selection, command);
+	if (parse_lists("mpirun*,mpiexec*,orterun", name) && is_open_mpi(command[0]))
+		return arrange_open_mpi(selection, command);
+	return command;
+}
