@@ -58,8 +58,8 @@ def _library_path() -> list[str]:
 def _is_selected(mapped: set[str]) -> bool:
     """PyTorch may start NCCL only at the first collective, so the plugin need not be loaded yet."""
     is_set = all(os.environ.get(name) == value for name, value in _VARIABLES.items())
-    is_found = str(plugin_path()) in mapped or _library_path()[:1] == [str(plugin_path().parent)]
-    return is_set and is_found
+    on_path = (file for part in _library_path() if (file := Path(part, _PLUGIN)).exists())
+    return is_set and (str(plugin_path()) in mapped or next(on_path, None) == plugin_path())
 
 
 def enable() -> None:
