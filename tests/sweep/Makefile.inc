@@ -26,12 +26,14 @@ tests_sweep_sweep_SOURCES = \
 	tests/support/request.c \
 	tests/support/resources.c \
 	tests/support/rig.c \
+	tests/support/rma.c \
 	tests/support/runner.c \
 	tests/support/setup.c \
 	tests/support/spy.c \
 	tests/support/wait.c \
 	tests/sweep/fault.c \
 	tests/sweep/fault.h \
+	tests/sweep/groups.c \
 	tests/sweep/hook_cuda.c \
 	tests/sweep/hook_objects.c \
 	tests/sweep/hook_posts.c \
@@ -42,6 +44,8 @@ tests_sweep_sweep_SOURCES = \
 	tests/sweep/ledger.h \
 	tests/sweep/lockstep.c \
 	tests/sweep/lockstep.h \
+	tests/sweep/pair.c \
+	tests/sweep/pair.h \
 	tests/sweep/scenarios.c \
 	tests/sweep/sweep.c \
 	tests/sweep/sweep.h \

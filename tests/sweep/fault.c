@@ -7,6 +7,7 @@ struct outcome *outcome;
 _Thread_local enum side acting;
 
 static bool is_counting;
+static enum side spared;
 
 enum side act_as(enum side side)
 {
@@ -26,6 +27,11 @@ void faults_end(void)
 	is_counting = false;
 }
 
+void faults_spare(enum side side)
+{
+	spared = side;
+}
+
 static bool is_target(enum fault_kind kind)
 {
 	return acting && kind == outcome->plan.kind && acting == outcome->plan.side;
@@ -42,8 +48,8 @@ bool fault_lasts(enum fault_kind kind)
 
 bool fault_strikes(enum fault_kind kind, const char *call)
 {
-	if (!acting || !is_counting || ++outcome->points[kind][acting] != outcome->plan.position ||
-	    !is_target(kind))
+	if (!acting || acting == spared || !is_counting ||
+	    ++outcome->points[kind][acting] != outcome->plan.position || !is_target(kind))
 		return fault_lasts(kind);
 	outcome->failed_call = call;
 	return true;

@@ -53,6 +53,9 @@ enum side act_as(enum side side);
 void faults_begin(void);
 void faults_end(void);
 
+/* That side has no fault points. */
+void faults_spare(enum side side);
+
 /* Counts a fault point, and tells whether the call must fail. */
 bool fault_strikes(enum fault_kind kind, const char *call);
 

@@ -3,6 +3,7 @@
 #include <rdma/fi_tagged.h>
 
 #include "sweep/hooks.h"
+#include "sweep/trial.h"
 
 enum { COUNTED_RECEIVES = 2 };
 
@@ -47,11 +48,25 @@ static ssize_t post_send(struct fid_ep *endpoint, const struct fi_msg *message, 
 		    REAL(endpoint->msg)->sendmsg(endpoint, message, flags));
 }
 
+/*
+ * A provider that fails a post drops the batch before it, so even a refusal is an error there. A
+ * hook cannot drop a batch, so in the runs that may fail a post the device gets none.
+ */
 static ssize_t post_write(struct fid_ep *endpoint, const struct fi_msg_rma *message, uint64_t flags)
 {
+	static bool is_in_batch;
+	bool may_fail = outcome->plan.kind == FAULT_FABRIC || outcome->plan.kind == FAULT_REFUSAL;
+	uint64_t passed = may_fail ? flags & ~FI_MORE : flags;
+
 	CHECK(message->msg_iov->iov_len <= spy_message_limit());
-	return POST("fi_writemsg", false, message->context,
-		    REAL(endpoint->rma)->writemsg(endpoint, message, flags));
+
+	ssize_t result = POST("fi_writemsg", false, message->context,
+			      REAL(endpoint->rma)->writemsg(endpoint, message, passed));
+
+	if (result && is_in_batch && outcome->failed_call)
+		trial_expect_errors();
+	is_in_batch = !result && flags & FI_MORE;
+	return result;
 }
 
 static ssize_t post_read(struct fid_ep *endpoint, void *data, size_t size, void *descriptor,

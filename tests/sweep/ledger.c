@@ -9,6 +9,7 @@
 #include "support/check.h"
 #include "sweep/fault.h"
 #include "transport/conn/request.h"
+#include "transport/rma/group.h"
 
 enum { MAX_CONTEXTS = 4096, BLOCKS_OF_HOST = 2 /* its rails and its devices */ };
 
@@ -166,6 +167,30 @@ void ledger_check_pools(bool has_comms)
 	if (host)
 		list_for_each(node, &host->devices[0].lanes)
 			check_lane(owner_of(node, struct lane, api.sharing.in_device), has_comms);
+}
+
+/* Failover keeps a read that has failed until it repeats it. */
+static bool is_held_by_group(struct group *group, const struct operation *operation)
+{
+	return operation->kind == OPERATION_RMA &&
+	       (is_listed(&group->staged[operation->route->rail], operation) ||
+		operation->has_failed);
+}
+
+void ledger_check_group(void *opened)
+{
+	struct group *group = opened;
+	uint32_t owners = 0;
+
+	if (group->lane->closed)
+		return;
+	check_lane(group->lane, true);
+	for (uint32_t i = 0; i < group->operations.touched; i++) {
+		const struct operation *operation = pool_entry(&group->operations, i);
+
+		owners += is_in_flight(&operation->context) + is_held_by_group(group, operation);
+	}
+	CHECK_INT(owners, ==, group->operations.used);
 }
 
 void ledger_check_empty(void)

@@ -34,6 +34,9 @@ int ledger_posts_on(const void *endpoint);
  */
 void ledger_check_pools(bool has_comms);
 
+/* The same for a group, and for the lane that it has to itself. */
+void ledger_check_group(void *group);
+
 /* Only the list of devices may remain, which lasts for the process. */
 void ledger_check_empty(void);
 

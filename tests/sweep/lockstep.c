@@ -35,6 +35,14 @@ static struct {
 
 static sem_t errand_is_done;
 
+static struct {
+	void (*run)(enum side side);
+	sem_t may_run[SIDES];
+	bool has_ended[SIDES];
+} both;
+
+static _Thread_local enum side own_side; /* on the threads of lockstep_run_both */
+
 bool lockstep_is_progress_thread(void)
 {
 	return is_progress_thread;
@@ -46,9 +54,45 @@ static void await(sem_t *semaphore)
 		;
 }
 
+static enum side other_side(void)
+{
+	return own_side == SENDER ? RECEIVER : SENDER;
+}
+
+static void run_side(enum side side)
+{
+	own_side = side;
+	await(&both.may_run[side]);
+	both.run(side);
+	both.has_ended[side] = true;
+	sem_post(&both.may_run[other_side()]);
+}
+
+static void *run_receiver(void *unused)
+{
+	run_side(RECEIVER);
+	return NULL;
+}
+
+void lockstep_run_both(void (*run)(enum side side))
+{
+	pthread_t thread;
+
+	both.run = run;
+	CHECK_OK(sem_init(&both.may_run[SENDER], 0, 1));
+	CHECK_OK(sem_init(&both.may_run[RECEIVER], 0, 0));
+	CHECK_OK(__real_pthread_create(&thread, NULL, run_receiver, NULL));
+	run_side(SENDER);
+	CHECK_OK(__real_pthread_join(thread, NULL));
+}
+
 void lockstep_turn(void)
 {
 	now += TIME_PER_TURN;
+	if (own_side && !both.has_ended[other_side()]) {
+		sem_post(&both.may_run[other_side()]);
+		await(&both.may_run[own_side]);
+	}
 	if (!progress_thread.exists) {
 		sched_yield();
 		return;

@@ -65,7 +65,7 @@ void trial_expect_errors(void)
 	trial.expects_errors = true;
 }
 
-static bool may_complain(void)
+bool trial_may_complain(void)
 {
 	return trial.expects_errors ||
 	       (outcome->failed_call && outcome->plan.kind != FAULT_REFUSAL);
@@ -76,7 +76,7 @@ static void note_result(enum side side, long result)
 {
 	if (!result)
 		return;
-	if (!may_complain())
+	if (!trial_may_complain())
 		FAIL("error %ld, with no fault to explain it", result);
 	if (!log_take_warnings(""))
 		FAIL("error %ld came without a warning", result);
@@ -155,7 +155,7 @@ static void drive(bool (*step)(void))
 {
 	for (int turns = 0, lingered = 0; !step() && lingered < LINGERING_TURNS; turns++) {
 		lockstep_turn();
-		if (turns > PATIENT_TURNS && outcome->failed_call && may_complain())
+		if (turns > PATIENT_TURNS && outcome->failed_call && trial_may_complain())
 			lockstep_hurry();
 		lingered += outcome->gave_error;
 	}
@@ -373,7 +373,7 @@ void trial_end(void)
 	finalize(SENDER);
 	finalize(RECEIVER);
 	free_memory();
-	if (may_complain())
+	if (trial_may_complain())
 		log_take_warnings("");
 	log_check_no_warnings();
 	ledger_check_empty();

@@ -18,6 +18,7 @@ _Noreturn void trial_end(void);
 
 /* From here on an error, or a warning, needs no fault to explain it. */
 void trial_expect_errors(void);
+bool trial_may_complain(void);
 
 void trial_init(enum side side, int version);
 void trial_listen(void);
