@@ -198,7 +198,8 @@ void team_stop(int rank)
 
 void team_resume(int rank)
 {
-	is_stopped[rank] = shared->ranks[rank].wants_stop = false;
+	is_stopped[rank] = false;
+	shared->ranks[rank].wants_stop = false;
 	peer_resume(&(struct peer){ .pid = team_pid(rank) });
 }
 
