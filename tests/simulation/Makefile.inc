@@ -35,6 +35,7 @@ tests_simulation_simulation_SOURCES = \
 	tests/simulation/groups/scene.c \
 	tests/simulation/groups/scene.h \
 	tests/simulation/groups/signals.c \
+	tests/simulation/groups/troubles.c \
 	tests/simulation/groups/world.c \
 	tests/simulation/hardware.c \
 	tests/simulation/holdings.c \

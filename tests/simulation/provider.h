@@ -78,6 +78,7 @@ struct weather {
 	unsigned int refusal_odds, delay_odds, echo_odds, not_ready_odds;
 	unsigned int lost_immediate_odds;
 	unsigned int jammed_nics;           /* a mask of those whose send queues are as if full */
+	unsigned int dead_nics;             /* a mask of those that register no memory */
 	bool loses_payloads;                /* of writes, for when their sender has been lied to */
 	bool is_frozen;                     /* nothing moves */
 	int errors[CALLS];                  /* what each such call returns instead of working */

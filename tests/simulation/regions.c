@@ -42,6 +42,8 @@ int mock_region_open(struct fid *domain, const struct fi_mr_attr *attr, uint64_t
 {
 	if (weather.errors[CALL_REGISTER])
 		return weather.errors[CALL_REGISTER];
+	if (weather.dead_nics >> ((struct object *)object_of(domain, FI_CLASS_DOMAIN))->nic & 1)
+		return -FI_EIO;
 
 	struct mock_region *region =
 		object_create(sizeof(*region), FI_CLASS_MR, object_of(domain, FI_CLASS_DOMAIN));

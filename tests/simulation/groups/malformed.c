@@ -3,15 +3,14 @@
 #include "simulation/groups/scene.h"
 
 enum { VICTIM, LIAR };
-enum { WORD = 1, MAILBOX = 1, WINDOW = 2, NO_SUCH_WINDOW = 99 };
+enum { WORD = 1, MAILBOX = 1, WINDOW = 2 };
+enum { NO_SUCH_WINDOW = WINDOW + 4096 }; /* which a cache could take for it */
 
 static struct part *parts;
 
 static void open_group(void)
 {
-	scene_begin(1, 2);
-	scene_connect();
-	parts = scene_add_window(IN_HOST);
+	parts = scene_open(IN_HOST);
 }
 
 static void expect_violation(const char *text)
@@ -122,6 +121,44 @@ TEST_CASE(join_of_a_stranger_is_ignored, 0)
 	expect_no_harm();
 }
 
+TEST_CASE(query_or_reply_before_connect_is_refused, 0)
+{
+	host_fails_over(EFA_DIRECT);
+	for (enum wire_type type = WIRE_QUERY; type <= WIRE_REPLY; type++) {
+		scene_begin(1, 2);
+		member_connect(&group.members[VICTIM]);
+		expect_refusal(LOOPBACK, scene_sample(type), "a malformed control message");
+	}
+}
+
+static void expect_early_close(uint16_t culprit, const char *text)
+{
+	struct group_message close;
+
+	scene_begin(1, 2);
+	close = scene_sample(WIRE_CLOSE);
+	close.header.number = culprit;
+	CHECK(scene_forge(VICTIM, LOOPBACK, &close));
+	scene_wait(MILLISECONDS(200));
+	group.may_fail = true;
+	member_connect(&group.members[VICTIM]);
+	expect_violation(text);
+}
+
+TEST_CASE(close_before_connect_may_blame_any_number, 0)
+{
+	host_is(EFA_DIRECT);
+	expect_early_close(LIAR, "a host that is not yet known, rank 1");
+	expect_early_close(UINT16_MAX, "a one-sided operation");
+	open_group();
+
+	struct group_message close = scene_sample(WIRE_CLOSE);
+
+	close.header.count = CLOSE_ESTABLISHED | CLOSE_ABORTED;
+	close.header.number = UINT16_MAX;
+	expect_refusal(LIAR, close, "rank 1 of a group of 2");
+}
+
 static uint64_t forged_credit;
 
 static void resize_mailbox(struct flight *flight)
@@ -193,42 +230,72 @@ TEST_CASE(record_of_a_get_beyond_its_windows_is_refused, 0)
 	host_fails_over(EFA_DIRECT);
 	expect_bad_record(get_of(NO_SUCH_WINDOW, 0, WINDOW, 0, 8), "not registered");
 	expect_bad_record(get_of(WINDOW, 0, NO_SUCH_WINDOW, 0, 8), "not registered");
+	expect_bad_record(get_of(WINDOW, 0, MAILBOX, 0, 8), "not registered");
 	expect_bad_record(get_of(MAILBOX, 0, WINDOW, 0, 8), "does not fit");
 	expect_bad_record(get_of(WINDOW, 0, WINDOW, 0, 0), "does not fit");
 	expect_bad_record(get_of(WINDOW, -4, WINDOW, 0, 8), "does not fit");
 	expect_bad_record(get_of(WINDOW, 0, WINDOW, -4, 8), "does not fit");
 }
 
-static void forge_next_immediate(uint32_t rank, unsigned int action)
-{
-	unsigned int bits = wire_sequence_bits(2);
-	uint32_t place = rank << bits | WIRE_FIRST_NUMBER % (1u << bits);
-
-	CHECK(network_forge_immediate(audit_first_endpoint(group.members[VICTIM].handle),
-				      place << ACTION_BITS | action, 0));
-}
-
 TEST_CASE(immediate_of_an_action_that_cannot_be_is_refused, 0)
 {
 	host_is(EFA_DIRECT);
 	open_group();
-	forge_next_immediate(LIAR, ACTION_FIRST_SIGNAL);
+	scene_forge_first_immediate(VICTIM, LIAR, ACTION_FIRST_SIGNAL);
 	expect_violation("a signal that it has not defined");
 	open_group();
-	forge_next_immediate(LIAR, ACTION_ANSWER);
+	scene_forge_first_immediate(VICTIM, LIAR, ACTION_ANSWER);
 	expect_violation("an answer to no get");
 	open_group();
-	forge_next_immediate(LIAR, ACTION_RECORD);
+	scene_forge_first_immediate(VICTIM, LIAR, ACTION_RECORD);
 	expect_violation("a malformed record");
+}
+
+static void name_another_signal(struct flight *flight)
+{
+	flight->immediate ^= flight->has_immediate;
+}
+
+TEST_CASE(immediate_of_a_signal_beside_a_defined_one_is_refused, 0)
+{
+	host_is(EFA_DIRECT);
+	open_group();
+	scene_put(&parts[LIAR], &parts[VICTIM], 8, WORD);
+	scene_settle();
+	scene.tap = name_another_signal;
+	scene_put(&parts[LIAR], &parts[VICTIM], 8, WORD);
+	expect_violation("never registered");
+}
+
+/* Nothing could finish the answer, and the deregistration would wait for it. */
+TEST_CASE(get_of_a_rank_that_has_said_it_left_is_not_answered, 0)
+{
+	host_fails_over(EFA_DIRECT);
+	open_group();
+
+	struct group_message close = scene_sample(WIRE_CLOSE);
+
+	close.header.count = CLOSE_ESTABLISHED;
+	scene_get(&parts[LIAR], &parts[VICTIM], 8);
+	CHECK(scene_forge(VICTIM, LIAR, &close));
+	for (int i = 0; i < 50; i++) {
+		member_poll(&group.members[VICTIM]);
+		group_tick();
+	}
+	group.may_fail = true;
+	member_deregister(&parts[VICTIM]);
+	group_finish_calls();
+	CHECK(!group.members[VICTIM].has_failed);
+	group_end();
 }
 
 TEST_CASE(immediate_before_connect_or_of_no_rank_is_ignored, 0)
 {
 	host_is(EFA_DIRECT);
 	scene_begin(1, 2);
-	forge_next_immediate(LIAR, ACTION_ANSWER);
+	scene_forge_first_immediate(VICTIM, LIAR, ACTION_ANSWER);
 	scene_connect();
 	parts = scene_add_window(IN_HOST);
-	forge_next_immediate(3, ACTION_ANSWER);
+	scene_forge_first_immediate(VICTIM, 3, ACTION_ANSWER);
 	expect_no_harm();
 }

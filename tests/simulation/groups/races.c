@@ -9,20 +9,13 @@ enum { WORD = 1, STRIPED = 4096 };
 static bool is_holding;
 static int seen;
 
-static struct part *open_with_window(enum window_kind kind)
-{
-	scene_begin(1, 2);
-	scene_connect();
-	return scene_add_window(kind);
-}
-
 TEST_CASE(immediate_that_comes_again_many_credits_later_counts_once, 0)
 {
 	personality_set(EFA_DIRECT);
 	personality.max_completions = 64;
 	run_discover();
 
-	struct part *parts = open_with_window(IN_HOST);
+	struct part *parts = scene_open(IN_HOST);
 
 	/* The first defines the signal, and the second has it in its immediate. */
 	for (int i = 0; i < 2; i++)
@@ -44,7 +37,7 @@ TEST_CASE(rank_that_closes_first_sends_the_signal_that_is_still_queued, 0)
 {
 	host_is(EFA_DIRECT);
 
-	struct part *parts = open_with_window(IN_HOST);
+	struct part *parts = scene_open(IN_HOST);
 
 	weather.jammed_nics = ~0u;
 	scene_put(&parts[0], &parts[1], 0, WORD);
@@ -95,11 +88,15 @@ TEST_CASE(signal_that_outlasts_the_deregistration_of_its_word_is_dropped, 0)
 {
 	host_is(EFA_DIRECT);
 
-	struct part *gone = open_with_window(IN_HOST), *kept = scene_add_window(IN_HOST);
+	struct part *gone = scene_open(IN_HOST), *kept = scene_add_window(IN_HOST);
 
+	/* This defines a signal, which later waits in an immediate behind the held record. */
+	operation_start_blindly(&gone[0], &gone[1], true);
+	scene_settle();
 	scene.tap = hold_records;
 	is_holding = group.may_fail = true;
 	scene_put(&gone[0], &gone[1], 0, WORD);
+	operation_start_blindly(&gone[0], &gone[1], true);
 	member_deregister(&gone[1]);
 	while (member_is_blocked(&group.members[1]))
 		scene_step();
@@ -120,7 +117,7 @@ TEST_CASE(put_that_outlasts_a_deregistration_misses_the_next_window, 0)
 {
 	host_is(EFA_DIRECT);
 
-	struct part *gone = open_with_window(IN_HOST), *kept = scene_add_window(IN_HOST);
+	struct part *gone = scene_open(IN_HOST), *kept = scene_add_window(IN_HOST);
 
 	scene.tap = hold_writes;
 	is_holding = group.may_fail = true;
@@ -144,7 +141,7 @@ TEST_CASE(signal_that_tcp_refuses_is_dropped_once_its_target_has_left, 0)
 {
 	host_is(TCP_WRITE);
 
-	struct part *parts = open_with_window(IN_HOST);
+	struct part *parts = scene_open(IN_HOST);
 
 	weather.jammed_nics = (1u << personality.rails[0]) - 1;
 	operation_start_blindly(&parts[0], &parts[1], false);
@@ -168,7 +165,7 @@ TEST_CASE(store_whose_immediate_is_lost_does_not_undo_a_reset, WITH_GPU)
 {
 	host_fails_over(EFA_DIRECT);
 
-	struct part *parts = open_with_window(IN_GPU);
+	struct part *parts = scene_open(IN_GPU);
 
 	scene.tap = lose_immediate_of_store;
 	scene_put(&parts[0], &parts[1], 0, WORD);
@@ -187,7 +184,7 @@ TEST_CASE(flush_covers_a_get_after_the_window_of_a_later_one_has_gone, WITH_GPU)
 {
 	host_is(EFA_DIRECT);
 
-	struct part *kept = open_with_window(IN_GPU), *gone = scene_add_window(IN_GPU);
+	struct part *kept = scene_open(IN_GPU), *gone = scene_add_window(IN_GPU);
 
 	scene_get(&kept[0], &kept[1], STRIPED);
 	scene_get(&gone[0], &gone[1], STRIPED);
@@ -214,7 +211,7 @@ TEST_CASE(flush_reads_through_a_nic_that_peers_use_while_its_own_path_is_down, W
 {
 	host_fails_over(EFA_DIRECT);
 
-	struct part *parts = open_with_window(IN_GPU);
+	struct part *parts = scene_open(IN_GPU);
 
 	scene.tap = cut_nic_off_from_itself;
 	for (int word = WORD; word < WORD + personality.rails[0]; word++)
@@ -233,7 +230,7 @@ TEST_CASE(flush_does_not_wait_for_room_on_a_nic_that_has_hung, WITH_GPU)
 {
 	host_fails_over(EFA_DIRECT);
 
-	struct part *parts = open_with_window(IN_GPU);
+	struct part *parts = scene_open(IN_GPU);
 	size_t flushes = 2 * personality.queue_depth;
 
 	scene_get(&parts[0], &parts[1], STRIPED);

@@ -73,13 +73,19 @@ struct part *scene_add_window(enum window_kind kind)
 	struct window *window = window_plan();
 
 	CHECK(window);
-	window->is_never_reset = kind == IN_GPU_NEVER_RESET;
 	for (int rank = 0; rank < group.size; rank++) {
 		window->parts[rank].on_gpu = kind != IN_HOST;
 		member_register_next(&group.members[rank]);
 	}
 	scene_settle();
 	return window->parts;
+}
+
+struct part *scene_open(enum window_kind kind)
+{
+	scene_begin(1, 2);
+	scene_connect();
+	return scene_add_window(kind);
 }
 
 static void open_cells(struct operation *operation, struct part *from, struct part *to, size_t size)
@@ -199,4 +205,13 @@ bool scene_forge(int rank, int link, struct group_message *message)
 	message->header.token = scene.tokens[rank][link];
 	return network_forge_message(audit_first_endpoint(handle_of(rank)), message->bytes,
 				     message->length);
+}
+
+void scene_forge_first_immediate(int rank, uint32_t origin, unsigned int action)
+{
+	unsigned int bits = wire_sequence_bits(group.size);
+	uint32_t place = origin << bits | WIRE_FIRST_NUMBER % (1u << bits);
+
+	CHECK(network_forge_immediate(audit_first_endpoint(handle_of(rank)),
+				      place << ACTION_BITS | action, 0));
 }

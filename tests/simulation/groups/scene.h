@@ -10,7 +10,7 @@ enum { LOOPBACK = MAX_MEMBERS };
 
 enum { NO_WORD = -1 };
 
-enum window_kind { IN_HOST, IN_GPU, IN_GPU_NEVER_RESET };
+enum window_kind { IN_HOST, IN_GPU };
 
 struct group_message {
 	size_t length;
@@ -43,6 +43,9 @@ void scene_connect(void);
 /* Returns its parts, which every member has registered. */
 struct part *scene_add_window(enum window_kind kind);
 
+/* Those three, for two members. */
+struct part *scene_open(enum window_kind kind);
+
 /* These start an operation at the member of the local part. A signal adds 1 to a remote word. */
 void scene_put(struct part *local, struct part *remote, size_t size, int word);
 void scene_get(struct part *local, struct part *remote, size_t size);
@@ -63,6 +66,9 @@ struct group_message scene_sample(enum wire_type type);
 
 /* Delivers it to a member's link to another rank, or to its loopback link. */
 bool scene_forge(int rank, int link, struct group_message *message);
+
+/* Gives a member the immediate of the first write that a link from that origin has. */
+void scene_forge_first_immediate(int rank, uint32_t origin, unsigned int action);
 
 /* A flight's wire_type, or 0 if it is no message. */
 unsigned int flight_type(const struct flight *flight);
