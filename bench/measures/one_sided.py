@@ -13,7 +13,8 @@ MANY = Phase("put-signal", SIZE, BURST, 16)
 PLAIN = Phase("puts-then-signal", SIZE, BURST, 16)
 BARE = Phase("signal", depth=1)
 ADDRESSED = Phase("put-va-signal", SIZE, 1)
-IDLE = Phase("empty-progress", depth=1)
+# Every 256th poll also runs the timer, which a short phase would meet only in some runs.
+IDLE = Phase("empty-progress", depth=1, repeats=1024)
 
 NAMES = {
     SINGLE: "put with an indexed signal, one at a time",
