@@ -215,7 +215,10 @@ static void await_stream(const rank &me, const char *what)
 	CUDA(state);
 }
 
-/* The all-reduce makes NCCL connect, so that its log shows which network it takes. */
+/*
+ * The all-reduce makes NCCL connect, so that its log shows which network it takes. NCCL allows VA
+ * signals only in a window with strict ordering.
+ */
 static void join(rank &me)
 {
 	int gpus;
@@ -233,7 +236,7 @@ static void join(rank &me)
 			   me.comm, me.stream));
 	await_stream(me, "an all-reduce");
 	NCCL(ncclCommWindowRegister(me.comm, me.memory, sizeof(window), &me.handle,
-				    NCCL_WIN_COLL_SYMMETRIC));
+				    NCCL_WIN_COLL_SYMMETRIC | NCCL_WIN_STRICT_ORDERING));
 }
 
 static void leave(const rank &me)

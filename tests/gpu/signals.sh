@@ -41,8 +41,31 @@ ping_pong() {
 	return 1
 }
 
+# Between hosts, NCCL's symmetric kernels are those that use one-sided operations.
+symmetric_kernels() {
+	search_logs "$LOGS/signals-collectives-$1" '\[Symmetric\]: .* Kernel \w+' | sed 's/.* //' | sort -u
+}
+
+collectives() {
+	local kernel
+	on_gpu_network "$LOGS/signals-collectives-$WEFT_RMA" \
+		env NCCL_DEBUG_SUBSYS=INIT,NET,TUNING "$LOGS/signals" collectives || return
+	for kernel in $(symmetric_kernels "$WEFT_RMA"); do
+		echo "# NCCL used one-sided operations in $kernel"
+	done
+}
+
+# With one-sided operations on offer, NCCL may run its own collectives on them. If it does not,
+# right values say nothing about that path.
+check_collectives() {
+	WEFT_RMA=0 shown step "signals collectives, WEFT_RMA=0" collectives
+	WEFT_RMA=1 shown step "signals collectives, WEFT_RMA=1" collectives || return
+	[[ $(symmetric_kernels 1) ]] ||
+		skip "signals collectives on one-sided operations" "NCCL kept its usual kernels"
+}
+
 check_signals() {
-	local nvcc way obstacle offered
+	local nvcc way obstacle
 	[[ $SIGNAL_SECONDS =~ ^[1-9][0-9]{0,5}$ ]] ||
 		{ record failed "signals: SIGNAL_SECONDS must be a number from 1 to 999999" && return; }
 	has_efa_card || softefa_or_skip signals || return
@@ -59,9 +82,5 @@ check_signals() {
 			WEFT_SIGNALS=$way shown step "signals $way" ping_pong
 		fi
 	done
-	# With one-sided operations on offer, NCCL may run its own collectives on them.
-	for offered in 0 1; do
-		WEFT_RMA=$offered shown step "signals collectives, WEFT_RMA=$offered" \
-			on_gpu_network "$LOGS/signals-collectives-$offered" "$LOGS/signals" collectives
-	done
+	check_collectives
 }

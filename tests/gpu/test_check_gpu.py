@@ -150,11 +150,14 @@ def signals(one_gpu, cpunccl, softefa):
 
 def test_signals_are_checked_in_each_way_that_the_machine_has(signals):
     ways = ("^ok +signals dmabuf", "^SKIPPED signals gdrcopy: libgdrapi", "^ok +signals loopback")
-    signals(0, *ways, "^ok +signals collectives, WEFT_RMA=0", "^5 passed, 0 failed, 1 skipped$")
+    kernel = "ReduceScatter_RailA2A_LsaLD"
+    collectives = ("^ok +signals collectives, WEFT_RMA=0", f"one-sided operations in {kernel}$")
+    signals(0, *ways, *collectives, "^5 passed, 0 failed, 1 skipped$", SYMMETRIC_KERNEL=kernel)
 
 
-def test_signals_that_go_another_way_fail(signals):
+def test_signals_that_go_another_way_fail_and_collectives_that_do_are_a_skip(signals):
     lines = ("went by dmabuf: reach the GPU by loopback", "^FAILED signals dmabuf")
+    lines += ("^SKIPPED signals collectives on one-sided operations: NCCL kept",)
     signals(1, *lines, "^4 passed, 1 failed", MMAP_IN_THE_JOB="fails")
 
 
