@@ -215,7 +215,7 @@ def cases_for(release: str) -> Iterator[Case]:
             "129-contexts",
             "device:129,exchange:1:260",
             printed("129 contexts of depth 256"),
-            options="-e 4M",
+            options="-e 4M -t 400",
             # In 2.29.7 the first device communicator, which is NCCL's own, fixes the number.
             settings={"SOFTEFA_JITTER_US": "200"}
             | MAPPING_DRIVER  # By loopback, 100,000 operations take minutes on a busy machine.
