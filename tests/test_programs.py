@@ -34,6 +34,7 @@ TWO_DEVICES = "tcp-write tcp-tagged p5-two-gpus p4d"
 ONE_SIDED = "p5 p5-failover p5en p5en-failover p6 p6-failover efa-full tcp-write"
 EVERY_SWEEP = " ".join(SWEEP)
 THREADED_FAULTS = "^(storms_of|forking_in|exit_with|release_that_over|late_message|failed_handsh)"
+THREADED_GROUPS = "^(threads_|abort_flag|target_that_makes|nothing_lands|group_outlives_the)"
 
 PLAN = (
     Row("unit", "unit"),
@@ -49,6 +50,7 @@ PLAN = (
     Row("asan", "unit", build="asan"),
     Row("asan", "contract", BOTH_PROVIDERS, "asan", share=1),
     Row("asan", "faults", TWO_DEVICES, "asan", share=1),
+    Row("asan", "onesided", "p5 p5en-failover tcp-write", "asan", share=1),
     Row("asan", "cxi", "cxi", "asan"),
     Row("asan", "sweep", EVERY_SWEEP, "asan", share=1),
     Row("asan", "simulation", build="asan"),
@@ -56,6 +58,7 @@ PLAN = (
     Row("tsan", "contract", "tcp-write tcp-tagged p5en p4d", "tsan", share=1),
     Row("tsan", "cxi", "cxi", "tsan"),
     Row("tsan", "faults", "tcp-write p5-two-gpus", "tsan", share=1, only=THREADED_FAULTS),
+    Row("tsan", "onesided", "p5en p5en-failover tcp-write", "tsan", share=1, only=THREADED_GROUPS),
     Row("outages_long", "outages", "tcp-write p5en"),
     Row("outages_long", "outages", "p5", "asan"),
 )
