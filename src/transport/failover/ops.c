@@ -23,6 +23,8 @@ static bool read_control(struct connection *connection, const void *message, siz
 		fence_receive_query(connection, message, length);
 	else if (type == WIRE_REPLY && connection->is_sender)
 		query_receive_reply(connection, message, length, replay_act_on_reply);
+	else if (type == WIRE_REPLY)
+		connection_fail_violation(connection, "a malformed reply");
 	else if (type == WIRE_FILLED) /* It is not safe to repeat, so WRITTEN takes its place. */
 		connection_fail_violation(connection, "a malformed notice of arrival");
 	else
