@@ -20,10 +20,14 @@ fill_arm_root() {
 	rm -rf "$state"
 }
 
-configure_aarch64() {
+need_arm_root() {
 	{ need_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user &&
 		once aarch64-root "libfabric hwloc json-c libevent" fill_arm_root; } ||
-		lacks "no cross compiler, qemu or arm64 packages" || return
+		lacks "no cross compiler, qemu or arm64 packages"
+}
+
+configure_aarch64() {
+	need_arm_root || return
 	configure_weft aarch64 "" --enable-werror --host=aarch64-linux-gnu \
 		"--build=$MACHTYPE" "CC=aarch64-linux-gnu-gcc --sysroot=$ARM_ROOT"
 }

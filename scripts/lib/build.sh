@@ -36,6 +36,11 @@ generate_configure() {
 	done
 }
 
+need_wheel_tools() {
+	need_wheels wheel-tools auditwheel==6.8.2 build==1.6.1 hatchling==1.33.0 wheel==0.45.1 \
+		"${CUDA_WHEELS[0]}"
+}
+
 need_conda_libfabric() {
 	need_conda_package libfabric-1.22 libfabric=1.22 &&
 		need_conda_package libfabric-2.6 libfabric1=2.6

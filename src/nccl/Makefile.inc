@@ -23,6 +23,7 @@ execaliasdir = $(libdir)/nccl-net-weft
 execalias_PROGRAMS = nccl-net-weft/libnccl-net.so
 nccl_net_weft_libnccl_net_so_SOURCES = src/nccl/alias_library.c
 nccl_net_weft_libnccl_net_so_LDADD = libnccl-net-weft.so
-nccl_net_weft_libnccl_net_so_LDFLAGS = -shared -Wl,-soname,libnccl-net.so -Wl,--no-as-needed
+nccl_net_weft_libnccl_net_so_LDFLAGS = -shared -Wl,-soname,libnccl-net.so -Wl,--no-as-needed \
+	-Wl,-rpath,'$$ORIGIN/..'
 
 include src/nccl/compat.inc
