@@ -10,12 +10,12 @@ RUN apt-get update && apt-get install --yes --no-install-recommends \
         autoconf automake gcc libc6-dev libevent-dev libhwloc-dev libjson-c-dev make
 COPY . /src
 WORKDIR /build
-RUN /src/autogen.sh && /src/configure --prefix=/opt/weft ${CONFIGURE_FLAGS} && \
+RUN /src/autogen.sh && /src/configure --prefix=/opt/weft --enable-static-command \
+        ${CONFIGURE_FLAGS} && \
     make -j "$(nproc)" install
 
 FROM ${BASE}
-RUN apt-get update && apt-get install --yes --no-install-recommends \
-        libevent-2.1-7 libhwloc15 libjson-c5 && \
+RUN apt-get update && apt-get install --yes --no-install-recommends libhwloc15 && \
     rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/weft /opt/weft
 RUN echo /opt/weft/lib >/etc/ld.so.conf.d/weft.conf && ldconfig && /opt/weft/bin/weft --version
