@@ -1,6 +1,7 @@
 dist_doc_DATA = README.md CHANGELOG.md
 EXTRA_DIST += .dockerignore examples packaging/Dockerfile packaging/debian packaging/weft.spec.in
-EXTRA_DIST += python/build_hook.py python/weft_nccl/__main__.py
+EXTRA_DIST += python/build_hook.py python/weft_nccl/__init__.py python/weft_nccl/__main__.py \
+	python/weft_nccl/py.typed
 
 # Every page and example is installed, so that a new one needs no line here.
 install-data-local:
