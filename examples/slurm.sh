@@ -1,5 +1,5 @@
 #!/bin/sh
-# From this directory, on a file system that the nodes share:
+# From this directory, on a file system that the nodes share, with weft on the PATH:
 #   sbatch slurm.sh all_reduce.py
 #SBATCH --job-name=weft
 #SBATCH --nodes=2
@@ -13,7 +13,7 @@ set -eu
 first=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)
 
 # A node with no usable NIC ends the job here, with the reason.
-srun --label "${PREFIX:-/opt/weft}/bin/weft" info
+srun --label weft info
 
 # shellcheck disable=SC2016 # Each node has its own SLURM_NODEID.
 srun --kill-on-bad-exit sh -c \

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Run this on each host:
+# Run this on each host, with weft on the PATH, as it is after `pip install`:
 #   sh torchrun.sh FIRST_HOST NUMBER_OF_HOSTS THIS_HOSTS_NUMBER PROGRAM [ARGUMENT...]
 #   sh torchrun.sh gpu-a 2 0 all_reduce.py       # on gpu-a; on gpu-b, 1 in place of 0
 set -eu
@@ -7,11 +7,6 @@ set -eu
 first=$1 hosts=$2 number=$3
 shift 3
 
-# After the .deb or the RPM, the loader finds weft without this.
-export LD_LIBRARY_PATH="${PREFIX:-/opt/weft}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
-# NCCL_NET makes NCCL stop if it cannot use weft, where it would fall back to sockets.
-export NCCL_NET_PLUGIN=weft NCCL_NET=weft
-unset NCCL_TUNER_PLUGIN
-
-exec torchrun --nnodes "$hosts" --node-rank "$number" --nproc-per-node "${RANKS_PER_HOST:-gpu}" \
+exec weft run -- torchrun --nnodes "$hosts" --node-rank "$number" \
+	--nproc-per-node "${RANKS_PER_HOST:-gpu}" \
 	--master-addr "$first" --master-port "${MASTER_PORT:-29500}" "$@"

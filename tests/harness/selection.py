@@ -10,7 +10,7 @@ from xdist.scheduler import LoadScopeScheduling
 # In the order in which they run. A few long tests come first, so that no worker ends long after
 # the others. `hwloc` installs hwloc's plugins, so it comes last: the others run without them.
 STAGES = (
-    ("dist", "check", "fuzz", "budget", "rigs"),
+    ("dist", "wheel", "check", "fuzz", "budget", "rigs"),
     ("unit", "contract", "faults", "outages", "onesided", "sweep", "simulation", "asan", "tsan"),
     (
         "orders",
@@ -37,6 +37,7 @@ ONLY_WHEN_NAMED = (
     "clone",
     "deb",
     "rpm",
+    "pip",
     "aarch64",
 )
 STAGE_OF = {suite: stage for stage, suites in enumerate(STAGES) for suite in suites}

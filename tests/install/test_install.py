@@ -105,9 +105,9 @@ def test_staged_copy_works_and_uninstall_leaves_nothing(outside, stage):
 def test_slurm_example_runs(outside, stage):
     """Under stand-ins for Slurm and torchrun. Only the example selects weft."""
     prefix = stage / "usr/local"
-    env = environment() | ON_LOOPBACK | {"PREFIX": str(prefix)}
+    env = environment() | ON_LOOPBACK
     env |= {"SLURM_JOB_NODELIST": "first,second", "SLURM_JOB_NUM_NODES": "2"}
-    env["PATH"] = f"{SOURCE}/tests/install/launchers:{env['PATH']}"
+    env["PATH"] = f"{prefix}/bin:{SOURCE}/tests/install/launchers:{env['PATH']}"
     example = ["env", "-u", "NCCL_NET", "-u", "NCCL_NET_PLUGIN"]
     example += ["-C", prefix / "share/doc/weft/examples", "sh", "slurm.sh"]
     result = outside.all_reduce(outside.cpunccl / "with-cpucuda", *example, env=env)
@@ -143,7 +143,8 @@ def test_deb_package_works(outside):
     succeed("dpkg-buildpackage", "-b", "--no-sign", env=os.environ | settings, cwd=outside.source)
     (package,) = outside.root.glob("weft_*.deb")
     root = outside.root / "root"
-    succeed("dpkg-deb", "--info", package)
+    fields = succeed("dpkg-deb", "--field", package, "Depends", "Recommends")
+    assert "libhwloc15" in fields and "libfabric1" in fields
     succeed("dpkg-deb", "--extract", package, root)
     outside.check_works(root / "usr", root / "usr/lib/x86_64-linux-gnu")
 
@@ -156,5 +157,7 @@ def test_rpm_package_works(outside):
     flags = f"configure_flags {provide('configure-options')}"
     succeed("rpmbuild", "-tb", "--nodeps", "--define", f"_topdir {top}", "--define", flags, tarball)
     (package,) = top.glob("RPMS/*/weft-[0-9]*")
+    fields = succeed("rpm", "--root", root, "-qp", "--requires", "--recommends", package)
+    assert "hwloc-libs" in fields and "libfabric" in fields
     succeed("rpm", "--root", root, "--install", "--nodeps", "-vh", package)
     outside.check_works(root / "usr", root / "usr/lib64")
