@@ -39,10 +39,20 @@ def need_programs(*names: str) -> None:
         give_up(f"this machine lacks {', '.join(missing)}.")
 
 
+def end_of_log(directory: Path) -> str:
+    """configure refers to its log, which will be gone by the time that anyone reads that."""
+    log = directory / "config.log"
+    if not log.exists() or (directory / "Makefile").exists():
+        return ""
+    lines = log.read_text(errors="replace").splitlines()
+    errors = [f"  {line}\n" for line in lines if "error:" in line or "cannot find" in line]
+    return "The last errors in config.log:\n" + "".join(errors[-4:])
+
+
 def run(directory: Path, *command: str) -> None:
     result = subprocess.run(command, cwd=directory, stderr=subprocess.PIPE, errors="replace")
     if result.returncode:
-        give_up(f"{Path(command[0]).name} failed.\n{result.stderr}")
+        give_up(f"{Path(command[0]).name} failed.\n{result.stderr}{end_of_log(directory)}")
 
 
 def generate_configure(source: Path) -> None:

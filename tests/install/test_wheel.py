@@ -90,12 +90,16 @@ def check_source_install(source, nccl, softefa, tmp_path, env=None):
 
 def path_without(folder, pattern):
     """A PATH with every program of ours but those that match."""
-    folder.mkdir()
-    for directory in os.environ["PATH"].split(":"):
-        for program in Path(directory).glob("*"):
-            if not re.fullmatch(pattern, program.name) and not (folder / program.name).is_symlink():
-                (folder / program.name).symlink_to(program)
-    return {"PATH": str(folder)}
+    path = os.environ["PATH"].split(":")
+    for index, directory in enumerate(path):
+        programs = list(Path(directory).glob("*"))
+        kept = [program for program in programs if not re.fullmatch(pattern, program.name)]
+        if kept != programs:
+            path[index] = folder / str(index)
+            path[index].mkdir(parents=True)
+            for program in kept:
+                (path[index] / program.name).symlink_to(program)
+    return {"PATH": ":".join(map(str, path))}
 
 
 @in_wheel_suite
