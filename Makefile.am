@@ -36,6 +36,7 @@ include tests/dropin/Makefile.inc
 include tests/stats/Makefile.inc
 include tests/monitoring/Makefile.inc
 include tests/why/Makefile.inc
+include tests/check/Makefile.inc
 include tests/cxi/Makefile.inc
 include tests/stack/Makefile.inc
 include tests/gpu/Makefile.inc

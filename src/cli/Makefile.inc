@@ -41,10 +41,24 @@ libcli_a_SOURCES = \
 bin_PROGRAMS += weft
 weft_SOURCES = \
 	src/cli/main.c src/cli/commands.h \
+	src/cli/addresses.c src/cli/addresses.h \
+	src/cli/check/check.c \
+	src/cli/check/blame.c src/cli/check/blame.h \
+	src/cli/check/grading.c src/cli/check/grading.h \
+	src/cli/check/intake.c src/cli/check/intake.h \
+	src/cli/check/odd.c src/cli/check/odd.h \
+	src/cli/check/page.c src/cli/check/page.h \
+	src/cli/check/pairing.c src/cli/check/pairing.h \
+	src/cli/check/print.c src/cli/check/print.h \
+	src/cli/check/remarks.c src/cli/check/remarks.h \
+	src/cli/check/round.c src/cli/check/round.h \
+	src/cli/check/site.c src/cli/check/site.h \
 	src/cli/discovery.c src/cli/discovery.h \
 	src/cli/doctor/doctor.c \
 	src/cli/doctor/efa.c src/cli/doctor/efa.h \
+	src/cli/doctor/inventory.c src/cli/doctor/inventory.h \
 	src/cli/doctor/local.c src/cli/doctor/local.h \
+	src/cli/doctor/meeting.c src/cli/doctor/meeting.h \
 	src/cli/doctor/nccl.c src/cli/doctor/nccl.h \
 	src/cli/doctor/one_sided.c src/cli/doctor/one_sided.h \
 	src/cli/doctor/peer.c src/cli/doctor/peer.h \

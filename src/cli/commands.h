@@ -4,6 +4,7 @@
 
 #include "cli/complain.h"
 
+int check_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);
 int env_command(int argc, char **argv);
 int info_command(int argc, char **argv);

@@ -9,6 +9,8 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
+	{ "check", check_command,
+	  "test every host and rail of a cluster, and name those to drain" },
 	{ "doctor", doctor_command,
 	  "check that a job would run at full speed, and say what to fix" },
 	{ "env", env_command, "list every setting with its value, source and meaning" },

@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "cli/arguments.h"
 #include "cli/complain.h"
 
@@ -89,16 +91,23 @@ static int without_delay(int fd)
 	return fd;
 }
 
+int tcp_try_connect(const struct tcp_address *address, int timeout_seconds, const char **reason)
+{
+	int fd = open_socket(address, attach_client, timeout_seconds, reason);
+
+	return fd < 0 ? -1 : without_delay(fd);
+}
+
 int tcp_connect(const struct tcp_address *address, int timeout_seconds, const char *listen_command)
 {
 	const char *reason;
-	int fd = open_socket(address, attach_client, timeout_seconds, &reason);
+	int fd = tcp_try_connect(address, timeout_seconds, &reason);
 
 	if (fd < 0)
 		return fail("cannot connect to %s, port %d: %s. Is '%s %d' running "
 			    "there?",
 			    address->host, address->port, reason, listen_command, address->port);
-	return without_delay(fd);
+	return fd;
 }
 
 static void announce(int listener)
@@ -125,6 +134,22 @@ int tcp_listen(const struct tcp_address *address)
 	return listener;
 }
 
+int tcp_accept_until(int listener, uint64_t deadline)
+{
+	struct pollfd client = { .fd = listener, .events = POLLIN };
+
+	while (deadline && clock_ns() < deadline && poll(&client, 1, 100) <= 0)
+		continue;
+	if (deadline && !client.revents) {
+		errno = ETIMEDOUT;
+		return -1;
+	}
+
+	int fd = TEMP_FAILURE_RETRY(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
+
+	return fd < 0 ? -1 : without_delay(fd);
+}
+
 int tcp_accept_one(const struct tcp_address *address)
 {
 	int listener = tcp_listen(address);
@@ -132,10 +157,10 @@ int tcp_accept_one(const struct tcp_address *address)
 	if (listener < 0)
 		return -1;
 
-	int fd = TEMP_FAILURE_RETRY(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
+	int fd = tcp_accept_until(listener, 0);
 
 	if (fd < 0)
 		complain("cannot accept a client: %s", strerror(errno));
 	close(listener);
-	return fd < 0 ? -1 : without_delay(fd);
+	return fd;
 }

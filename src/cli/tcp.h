@@ -4,6 +4,7 @@
 
 #include <netdb.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 enum { MAX_PORT = 65535 };
 
@@ -17,6 +18,12 @@ int tcp_parse_address(const char *text, bool is_listener, struct tcp_address *ad
 
 /* Says where it listens. Returns the listener, or -1 once it has complained. */
 int tcp_listen(const struct tcp_address *address);
+
+/* Complains of nothing. Returns a connected socket, or -1 with the reason. */
+int tcp_try_connect(const struct tcp_address *address, int timeout_seconds, const char **reason);
+
+/* The next client, or -1 with errno set. The deadline is by clock_ns(), and 0 means none. */
+int tcp_accept_until(int listener, uint64_t deadline);
 
 /* Each returns a connected socket, or -1 once it has complained. */
 

@@ -40,6 +40,10 @@ def test_wrong_command_lines_are_refused(host: Host) -> None:
         (LOOPBACK, "more", "unexpected argument more"),
         (f"{LOOPBACK}:1", "give the port with --port"),
         (" ", "is no host"),
+        ("--wait", "1", "need a peer"),
+        (LOOPBACK, "--pair", "a", "give --pair and --rails together"),
+        (LOOPBACK, "--pair", "", "--pair needs a name"),
+        (LOOPBACK, "--pair", "a", "--rails", "0,256", "from 0 to 255"),
     ):
         result = host.run(*arguments)
         assert result.status == 2 and complaint in result.errors and not result.output, result
@@ -432,10 +436,39 @@ def test_hosts_that_cannot_connect_try_no_rail(host: Host) -> None:
 
 
 @on_tcp
+def test_client_waits_for_its_listener(host: Host) -> None:
+    with socket.create_server((LOOPBACK, 0)) as spare:
+        port = str(spare.getsockname()[1])
+    with host.start(("--json", "--nccl", str(host.pretend), LOOPBACK, "--port", port), {}) as early:
+        assert early.stderr and "waiting up to 60 s" in early.stderr.readline()
+        with host.listener("--port", port) as (late, _):
+            assert host.finish(early).rails("wire") == host.finish(late).rails("wire") == ["passed"]
+
+
+@on_tcp
+def test_listener_gives_up_at_its_deadline(host: Host) -> None:
+    with host.listener("--wait", "1") as (process, _):
+        host.finish(process).finds("peer-lost: no peer came")
+
+
+@on_efa
+def test_pair_tries_only_its_rails_and_only_with_its_partner(host: Host) -> None:
+    wire = {"SOFTEFA_FABRIC": str(host.scratch / "fabric")}
+    ours = ("--rails", "1", "--pair", "ours")
+    with host.listener(*ours, **wire, SOFTEFA_HOST="1") as (process, port):
+        other = ("--rails", "1", "--pair", "other", "--wait", "1")
+        host.check(LOOPBACK, "--port", str(port), *other).finds("peer-lost: Another program")
+        client = host.check(f"127.0.0.2,{LOOPBACK}", "--port", str(port), *ours, **wire)
+        for result in (client, host.finish(process)):
+            assert result.finds().rails("wire") == ["untried", "passed"]
+            assert result.rails("loopback") == ["untried"] * 2
+
+
+@on_tcp
 def test_peer_that_is_absent_or_no_doctor(host: Host) -> None:
     with socket.socket() as unheard:
         unheard.bind((LOOPBACK, 0))
-        result = host.check(LOOPBACK, "--port", str(unheard.getsockname()[1]))
+        result = host.check(LOOPBACK, "--port", str(unheard.getsockname()[1]), "--wait", "1")
         assert "weft doctor --listen" in result.finds("peer-lost: cannot connect").errors
     newer = struct.pack(">8sII32s", b"weftdoct", 99, 0, b"9" * 32)
     for greeting, finding in (

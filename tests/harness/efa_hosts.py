@@ -4,12 +4,16 @@ Each host has its own name. What the launcher starts there sees a /proc with onl
 processes. The interface is that of `hosts.py`.
 """
 
+import contextlib
 import os
 import shlex
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
+
+from harness import processes
 
 # A host is a folder with a file for each of its processes, and its number for the software EFA.
 ENTER = """#!/bin/sh -e
@@ -32,6 +36,20 @@ NARROW = """mount --rbind /proc "$all"
     for pid in "$host"/[0-9]*; do
         [ ! -e "$all/${pid##*/}" ] || ln -s "$all/${pid##*/}" /proc
     done"""
+
+
+@contextlib.contextmanager
+def software_efa(softefa, env):
+    """Yields the environment of a fabric that lasts as long as the block."""
+    command = [softefa / "softefa-run", "sh", "-c", "env -0; echo; exec cat"]
+    with processes.start(command, env, stdin=subprocess.PIPE) as holder:
+        text = ""
+        while not text.endswith("\0\n"):
+            line = holder.stdout.readline()
+            assert line, holder.stderr.read()
+            text += line
+        yield dict(entry.split("=", 1) for entry in text.split("\0")[:-1])
+        holder.communicate()
 
 
 class EfaHosts:

@@ -17,6 +17,7 @@ STAGES = (
 )
 ONLY_WHEN_NAMED = (
     "why_trials",
+    "check_trials",
     "outages_long",
     "machines",
     "launchers",

@@ -4,13 +4,12 @@ import contextlib
 import json
 import re
 import socket
-import subprocess
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness import processes
-from harness.efa_hosts import EfaHosts
+from harness.efa_hosts import EfaHosts, software_efa
 from harness.provide import provide
 
 HANG_LIMIT_SECONDS = 120
@@ -29,20 +28,6 @@ def until(condition, what):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
-
-
-@contextlib.contextmanager
-def software_efa(softefa, env):
-    """Yields the environment of a fabric that lasts as long as the block."""
-    command = [softefa / "softefa-run", "sh", "-c", "env -0; echo; exec cat"]
-    with processes.start(command, env, stdin=subprocess.PIPE) as holder:
-        text = ""
-        while not text.endswith("\0\n"):
-            line = holder.stdout.readline()
-            assert line, holder.stderr.read()
-            text += line
-        yield dict(entry.split("=", 1) for entry in text.split("\0")[:-1])
-        holder.communicate()
 
 
 @dataclass

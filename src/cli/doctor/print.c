@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/doctor/inventory.h"
 #include "cli/doctor/report.h"
 #include "cli/json.h"
 #include "cli/terminal.h"
@@ -142,6 +143,7 @@ void print_report_as_json(void)
 	json_optional_string(&json, "one_sided_obstacle", report->why_no_one_sided);
 	json_optional_string(&json, "signals", report->signal_way);
 	json_optional_string(&json, "signals_passed_over", report->ways_passed_over);
+	inventory_write(&json);
 	json_begin_array(&json, "rails");
 	for (int i = 0; i < report->rail_count; i++)
 		write_rail(&json, &report->rails[i]);

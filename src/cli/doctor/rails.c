@@ -57,6 +57,14 @@ static enum verdict try_loopback(struct trial *trial, const struct host *host,
 	return passed ? VERDICT_PASSED : VERDICT_FAILED;
 }
 
+static void list_rail(const struct rail *rail, int device)
+{
+	int index = report->rail_count++;
+
+	report->rails[index] = (struct rail_result){ .device = device, .speed = rail->speed };
+	REPORT_SET(rails[index].name, rail->name);
+}
+
 void rails_check_loopback(const struct host *host, int timeout)
 {
 	const struct rail *rail;
@@ -67,9 +75,7 @@ void rails_check_loopback(const struct host *host, int timeout)
 				   i);
 			return;
 		}
-		report->rails[i] = (struct rail_result){ .device = device, .speed = rail->speed };
-		REPORT_SET(rails[i].name, rail->name);
-		report->rail_count++;
+		list_rail(rail, device);
 		report->rails[i].loopback = try_loopback(&trials[i], host, rail, timeout);
 	}
 }
@@ -142,9 +148,13 @@ void rails_check_wire(const void *argument)
 		if (!rail) {
 			report_add(FINDING_NIC_UNUSABLE,
 				   "%s has gone since it was tried in loopback.",
-				   report->rails[i].name);
+				   i < report->rail_count ? report->rails[i].name : "a rail");
 			return;
 		}
+		if (plan->chosen)
+			list_rail(rail, device);
+		if (plan->chosen && !plan->chosen[i])
+			continue;
 		stage_begin("trying %s with the peer", rail->name);
 
 		int error = try_wire(plan, &trials[i], rail, &report->rails[i]);

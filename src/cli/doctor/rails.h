@@ -12,6 +12,7 @@ struct wire_plan {
 	struct channel channel;
 	int rail_count; /* that both hosts have */
 	int timeout;
+	const bool *chosen; /* by rail, where there was no check in loopback; else NULL for all */
 };
 
 /* A check function, whose argument is a plan. The peer runs it at the same time. */

@@ -1,12 +1,11 @@
 #include "cli/stats/evidence.h"
 
-#include <ifaddrs.h>
 #include <inttypes.h>
-#include <netdb.h>
 #include <stdio.h>
 #include <time.h>
 
 #include "base/macros.h"
+#include "cli/addresses.h"
 #include "cli/stats/waiting.h"
 
 const char *const evidence_states[WEFT_STATS_STATES] = {
@@ -35,29 +34,13 @@ static void write_id(struct json *json, const char *key, uint64_t id)
 	json_string(json, key, id ? digits : NULL);
 }
 
-/* NCCL's RAS names a host by one of these. */
-static void write_addresses(struct json *json)
-{
-	struct ifaddrs *interfaces = NULL;
-	char text[NI_MAXHOST];
-
-	getifaddrs(&interfaces);
-	json_begin_array(json, "addresses");
-	for (const struct ifaddrs *at = interfaces; at; at = at->ifa_next)
-		if (at->ifa_addr && !getnameinfo(at->ifa_addr, sizeof(struct sockaddr_in6), text,
-						 sizeof(text), NULL, 0, NI_NUMERICHOST))
-			json_string(json, NULL, text);
-	json_end_array(json);
-	freeifaddrs(interfaces);
-}
-
 void evidence_write_host(struct json *json)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_REALTIME, &now);
 	json_integer(json, "time_ms", (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000);
-	write_addresses(json);
+	addresses_write(json); /* NCCL's RAS names a host by one of them. */
 }
 
 static void write_condition(struct json *json, const struct survey *survey,
