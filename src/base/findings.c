@@ -129,8 +129,8 @@ const struct finding_kind finding_kinds[FINDING_COUNT] = {
 	[FINDING_PEER_DIFFERS] = WARNING("peer-differs", MAKE_ALIKE),
 	[FINDING_PEER_UNHEALTHY] = ERROR("peer-unhealthy", "see the report on that host."),
 	[FINDING_PEER_LOST] =
-		ERROR("peer-lost", "run one release of weft doctor on both hosts, the listener "
-				   "first, and let its TCP port through."),
+		ERROR("peer-lost", "run one release of weft doctor on both hosts, one with "
+				   "--listen, and let its TCP port through."),
 
 	[FINDING_START_UP_WARNING] = WARNING("start-up-warning", "see weft info and weft env."),
 	[FINDING_START_UP_FAILED] = ERROR("start-up-failed", "run with FI_LOG_LEVEL=warn."),

@@ -64,7 +64,7 @@ static const char *describe_fault(const struct site_host *host, int rail)
 			    record.witnesses[0]->name, record.witnesses[1]->name);
 
 	if (nic->grade == GRADE_DEAD)
-		return text_format("%s (rail %d) failed %s. The last time, %s", nic->name, rail,
+		return text_format("%s (rail %d) failed %s. The last failure: %s", nic->name, rail,
 				   trials, record.failure);
 	return text_format(
 		"%s (rail %d) carried at most %.3g Gb/s %s. The usual speed is %.3g Gb/s.",

@@ -1,10 +1,12 @@
 #include "cli/check/round.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "base/macros.h"
 #include "cli/check/intake.h"
-#include "cli/why/array.h"
+#include "cli/complain.h"
+#include "cli/doctor/rails.h"
 #include "cli/why/texts.h"
 
 /* A client tries them in turn, and each that swallows its packets takes a timeout. */
@@ -161,6 +163,20 @@ static bool has_verdict(const struct json_object *rail, const char *verdict)
 	return strcmp(json_text(rail, "wire"), verdict) == 0;
 }
 
+/* An end that has passed only points to the other. */
+static const char *explain_failure(const struct pair *pair, const struct end ends[2], int rail)
+{
+	for (int i = 0; i < 2; i++) {
+		const struct site_host *host = i ? pair->client : pair->listener;
+		const char *seen =
+			intake_find_finding(ends[i].report, "path-blocked", host->nics[rail].name);
+
+		if (seen && !strstr(seen, PEER_END_FAILED))
+			return text_format("on %s, %s", host->name, seen);
+	}
+	return "neither end said why.";
+}
+
 /* Returns whether the trial has come to an end. */
 static bool take_trial(struct pair *pair, const struct end ends[2], int rail)
 {
@@ -171,9 +187,7 @@ static bool take_trial(struct pair *pair, const struct end ends[2], int rail)
 	if (has_verdict(here, "passed") && has_verdict(there, "passed"))
 		note_speed(pair, rail, MAX(mbps, 1));
 	else if (has_verdict(here, "failed") || has_verdict(there, "failed"))
-		pair->attempts[rail].failure = intake_find_finding(ends[1].report, "path-blocked",
-								   pair->client->nics[rail].name)
-						       ?: "the trial failed.";
+		pair->attempts[rail].failure = explain_failure(pair, ends, rail);
 	else
 		return false;
 	return true;

@@ -116,7 +116,7 @@ static int try_wire(const struct wire_plan *plan, struct trial *trial, const str
 	}
 	result->wire = VERDICT_FAILED;
 	report_failure(FINDING_PATH_BLOCKED, rail, "cannot exchange data with the peer",
-		       passed ? "that end failed, and its report says how." : trial->failure);
+		       passed ? PEER_END_FAILED : trial->failure);
 	return 0;
 }
 

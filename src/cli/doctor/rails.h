@@ -5,6 +5,8 @@
 #include "cli/channel.h"
 #include "host/host.h"
 
+#define PEER_END_FAILED "that end failed, and its report says how."
+
 /* Also lists the rails in the report. */
 void rails_check_loopback(const struct host *host, int timeout);
 
