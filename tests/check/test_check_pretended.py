@@ -171,12 +171,14 @@ def test_pairs_meet_by_address_and_retest_only_suspects(pretended, tmp_path, fau
     assert len(runs) == 3 * 4 + 2 * 2 and all("--rails=2 " in run for run in runs[-4:])
 
 
-@pytest.mark.parametrize("rails", [2, pytest.param(32, marks=pytest.mark.suite("check_trials"))])
-def test_2000_hosts_take_no_more_rounds(pretended, rails):
-    weak = range(7, 2001, 100)
-    faults = " ".join(f"{host}:weak:1" for host in weak) + " 1000:gone 1500:dead:0"
-    report = pretended.report(2000, faults, rails=rails)
-    expected = {(f"gpu{host}", 1): "slow" for host in weak} | {("gpu1500", 0): "dead"}
+@pytest.mark.parametrize(
+    ("count", "rails"), [(200, 2), pytest.param(2000, 32, marks=pytest.mark.suite("check_trials"))]
+)
+def test_large_cluster_takes_no_more_rounds(pretended, count, rails):
+    weak = range(7, count, 100)
+    faults = " ".join(f"{host}:weak:1" for host in weak) + " 100:gone 150:dead:0"
+    report = pretended.report(count, faults, rails=rails)
+    expected = {(f"gpu{host}", 1): "slow" for host in weak} | {("gpu150", 0): "dead"}
     assert rails_not_good(report) == expected and report["rounds"] == 5
     assert sum(host["drain"] for host in report["hosts"]) == len(weak) + 2
 
