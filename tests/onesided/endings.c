@@ -176,6 +176,23 @@ TEST_CASE(bare_signal_that_finds_no_endpoint_proves_no_death, ON_EFA_DIRECT | WI
 	finish(&scene);
 }
 
+/* That rank would wait for the signal for ever, and retire nothing that comes after it. */
+TEST_CASE(bare_signal_that_is_lost_to_a_rank_that_stays_fails_the_group,
+	  ON_EFA_DIRECT | WITHOUT_FAILOVER)
+{
+	struct scene scene = start(2);
+
+	if (team_rank() == 0) {
+		spoil_first_transfer(NO_SUCH_ENDPOINT);
+		proxy_post(scene.proxy, signal_of(1, &scene.words, 0, 1));
+		proxy_await_loss(scene.proxy, 1);
+	} else {
+		CHECK_INT(proxy_await_error(scene.proxy), ==, RESULT_REMOTE);
+		check_named(0);
+	}
+	finish(&scene);
+}
+
 TEST_CASE(put_to_a_rank_that_has_finished_fails_and_names_it, IN_WRITE)
 {
 	struct scene scene = start(3);

@@ -18,6 +18,7 @@
 
 #define LONGEST_TICK SECOND              /* after a longer one, this process has been stopped */
 #define DIFFERENCE_TIMEOUT (10 * SECOND) /* with a peer whose settings may explain the wait */
+#define LOST_SIGNAL_TIMEOUT (5 * SECOND) /* for the CLOSE that would explain the loss */
 
 enum { MAX_NAMED_WAITS = 16 }; /* of waits that still last */
 
@@ -87,6 +88,22 @@ static void note_links(struct lane *lane)
 			note_wait(lane, connection, what);
 		else
 			list_remove(node);
+	}
+}
+
+/* A rank that is still there would wait for that signal for ever, and retire nothing after it. */
+static void review_lost_signals(struct lane *lane)
+{
+	list_for_each(node, &lane->conn.expecting) {
+		struct link *link = link_of(owner_of(node, struct connection, in_expecting));
+
+		if (!link->origin.lost_signal.cause)
+			continue;
+		link->origin.lost_for += lane->tick_length;
+		if (link->origin.lost_for >= LOST_SIGNAL_TIMEOUT) {
+			group_fail(link->group, link, link->origin.lost_signal);
+			return;
+		}
 	}
 }
 
@@ -177,10 +194,12 @@ void timer_tick(struct lane *lane)
 	lane->tick_length = MIN(now - lane->now, LONGEST_TICK);
 	lane->now = now;
 	note_requests(lane);
-	if (lane->rma)
+	if (lane->rma) {
 		note_links(lane);
-	else
+		review_lost_signals(lane);
+	} else {
 		note_expectations(lane);
+	}
 	if (lane->failover)
 		divert_review(lane);
 

@@ -14,9 +14,11 @@ static bool start_write(struct link *link, const struct piece *piece, unsigned i
 
 /*
  * A rank may finish without waiting for a last signal. Its CLOSE can still be unread in another
- * rail's queue, so a missing endpoint proves no death. That is left to a keepalive.
+ * rail's queue, so a missing endpoint proves no death. That is left to a keepalive, and to the
+ * timer if the rank neither leaves nor dies.
  */
-static bool excuses_signal(struct link *link, struct fabric_error error)
+static bool excuses_signal(struct link *link, struct operation *operation,
+			   struct fabric_error error)
 {
 	const struct lane *lane = link->group->lane;
 
@@ -25,6 +27,7 @@ static bool excuses_signal(struct link *link, struct fabric_error error)
 	if (!lane->device->settings->keepalive_interval ||
 	    fabric_error_scope(lane->provider, error) != SCOPE_ENDPOINT)
 		return false;
+	link->origin.lost_signal = post_failure(operation, error);
 	link->is_watched = true;
 	connection_expect(&link->connection);
 	return true;
@@ -43,7 +46,7 @@ static void operation_ended(struct group *group, struct operation *operation,
 	struct link *link = request->link;
 
 	if (likely(!error) ||
-	    (rma_request_is_bare_signal(request) && excuses_signal(link, *error))) {
+	    (rma_request_is_bare_signal(request) && excuses_signal(link, operation, *error))) {
 		post_complete(group, operation);
 		return;
 	}

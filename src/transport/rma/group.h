@@ -59,6 +59,9 @@ struct link {
 		struct signal
 			*defined;  /* what the target has for each action; NULL before the first */
 		uint64_t finished; /* requests */
+		/* Why a bare signal found no endpoint, and how long the rank has stayed since. */
+		struct failure lost_signal;
+		uint64_t lost_for;
 	} origin;
 
 	struct link_target {
