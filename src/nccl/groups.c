@@ -114,8 +114,17 @@ enum nccl_result groups_close_listen(void *listen_comm)
 	return NCCL_SUCCESS;
 }
 
+/* A failed set-up leaves groups open, and by now NCCL has freed their abort flag. */
 enum nccl_result groups_finalize(void *instance)
 {
+	pthread_mutex_lock(&lock);
+	list_for_each(node, &entries) {
+		const struct entry *entry = owner_of(node, struct entry, link);
+
+		if (has_instance(entry, instance))
+			group_forget_abort_flag(entry->group);
+	}
+	pthread_mutex_unlock(&lock);
 	while (close_one(has_instance, instance))
 		;
 	free(instance);

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "onesided/exchange.h"
 
@@ -205,6 +206,23 @@ TEST_CASE(finalize_reclaims_listeners_groups_and_windows_left_open, IN_WRITE)
 	buffer_free(&window.buffer);
 	free(proxy->requests);
 	free(proxy);
+	team_finish();
+}
+
+/* After a failed set-up NCCL closes no group, and it frees the flag before it calls finalize. */
+TEST_CASE(finalize_does_not_read_the_abort_flag, IN_WRITE)
+{
+	uint32_t *aborted = mmap(NULL, KIB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct meeting meeting;
+
+	team_start(1);
+
+	struct rma_group group = meeting_open(&meeting, rma_open(RMA_17, COMMUNICATOR));
+
+	CHECK_OK(rma_connect(&group, meeting.handles, meeting.listener, aborted));
+	CHECK_OK(mprotect(aborted, KIB, PROT_NONE));
+	CHECK_OK(rma_finalize(&group.rma));
+	munmap(aborted, KIB);
 	team_finish();
 }
 

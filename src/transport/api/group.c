@@ -348,6 +348,13 @@ enum status group_connect(struct group *group, void *const *handles, int ranks, 
 	return status;
 }
 
+void group_forget_abort_flag(struct group *group)
+{
+	lane_lock(group->lane);
+	owner_of_group(group)->aborted = NULL;
+	lane_unlock(group->lane);
+}
+
 static bool has_unfinished_requests(const struct group *group)
 {
 	for (uint32_t rank = 0; group->is_connected && rank < group->ranks; rank++)

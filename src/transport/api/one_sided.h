@@ -27,6 +27,9 @@ enum status group_open(struct device *device, uint64_t owner, void *handle, stru
 enum status group_connect(struct group *group, void *const *handles, int ranks, int rank,
 			  const volatile uint32_t *aborted);
 
+/* For when the flag that group_connect was given is no longer valid. */
+void group_forget_abort_flag(struct group *group);
+
 /*
  * Tells the other ranks that this one has finished. The group then refuses all, and stays silent.
  */
