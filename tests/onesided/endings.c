@@ -156,7 +156,8 @@ TEST_CASE(bare_signals_to_a_rank_that_is_exiting_are_no_error, IN_WRITE)
 	signal_leaver(BY_EXITING);
 }
 
-/* The NIC says that the endpoint is gone before any CLOSE has been read, as it may on another rail.
+/*
+ * The NIC says that the endpoint is gone before any CLOSE has been read, as it may on another rail.
  */
 TEST_CASE(bare_signal_that_finds_no_endpoint_proves_no_death, ON_EFA_DIRECT | WITHOUT_FAILOVER)
 {
@@ -206,6 +207,29 @@ TEST_CASE(put_to_a_rank_that_has_finished_fails_and_names_it, IN_WRITE)
 		proxy_post(scene.proxy, put_all(&scene, LEAVER));
 	proxy_await_loss(scene.proxy, LEAVER);
 	finish(&scene);
+}
+
+TEST_CASE(rank_that_stays_long_after_another_has_left_is_told_whom_it_may_wait_for, IN_WRITE)
+{
+	setting("WEFT_PATIENCE", "3");
+
+	struct scene scene = start(2);
+
+	if (team_rank() == LEAVER)
+		team_exit(0);
+	while (!log_take_warnings("If this rank waits for a signal from that one, it hangs"))
+		proxy_linger(scene.proxy);
+	finish(&scene);
+}
+
+TEST_CASE(mode_in_which_the_gpu_rings_the_nic_is_warned_of, IN_WRITE)
+{
+	setting("NCCL_GIN_TYPE", "5");
+
+	struct net net = net_open(NEWEST_VERSION);
+
+	CHECK(log_take_warnings("Fix: set NCCL_GIN_TYPE=2"));
+	net_close(&net);
 }
 
 TEST_CASE(forked_child_that_exits_leaves_the_group_alone, ON_TCP | IN_WRITE)

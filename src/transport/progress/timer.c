@@ -118,6 +118,24 @@ static void review_lost_signals(struct lane *lane)
 	}
 }
 
+/*
+ * A rank that aborts may close its group as one that has finished does, and a wait for a signal
+ * does not pass through weft. So this cannot be an error.
+ */
+static void warn_of_leaver(struct lane *lane)
+{
+	struct group *group = lane->rma;
+
+	if (!group->left_at || group->failure.cause ||
+	    !lane_wait_is_long(lane, group->left_at, lane->now))
+		return;
+	log_warn("%s still has one-sided operations open, %" PRIu64 " s after %s ended its own. If "
+		 "this rank waits for a signal from that one, it hangs: look at that rank's log.",
+		 identity_describe_self().text, (lane->now - group->left_at) / SECOND,
+		 group->leaver->connection.peer->name);
+	group->left_at = 0;
+}
+
 static void note_expectations(struct lane *lane)
 {
 	list_for_each_safe(node, &lane->conn.expecting) {
@@ -210,6 +228,7 @@ void timer_tick(struct lane *lane)
 	if (lane->rma) {
 		note_links(lane);
 		review_lost_signals(lane);
+		warn_of_leaver(lane);
 	} else {
 		note_expectations(lane);
 	}

@@ -133,6 +133,10 @@ struct group {
 	const struct link *witness; /* the link that failed first, or NULL */
 	uint32_t culprit;           /* the rank that is to blame, as far as is known */
 	bool is_leaving;            /* it closes without a fault, which is no news to anyone */
+	/* The first rank that closed the group without a fault, and when; 0 once the log has said
+	 * so. */
+	const struct link *leaver;
+	uint64_t left_at;
 	bool is_reported;
 	atomic_bool has_failed; /* may be read without the lock */
 

@@ -199,6 +199,10 @@ void link_peer_left(struct connection *connection)
 		group_fail(link->group, link, connection->errors.failure);
 		return;
 	}
+	if (!link->group->leaver) {
+		link->group->leaver = link;
+		link->group->left_at = connection->lane->now;
+	}
 	origin_settle(link);
 	links_watch_successors(link->group);
 }
