@@ -128,7 +128,9 @@ struct weft_stats_collective {
 /* Only known where NCCL uses weft's tuner. */
 struct weft_stats_communicator {
 	uint32_t ranks;   /* 0 if the entry is unused, and while the rest of it changes */
-	uint32_t ordinal; /* how many the process had made before */
+	uint16_t ordinal; /* how many the process had made before */
+	uint8_t spans_hosts;
+	uint8_t receives; /* 1 if this rank is known to receive from the network in it */
 	uint64_t id;      /* the same on all its ranks; 0 before NCCL 2.28 */
 	struct weft_stats_collective recent[WEFT_STATS_RECENT]; /* by number, round and round */
 };

@@ -52,6 +52,12 @@ static void name_launch(char *name, size_t size)
 		snprintf(name, size, "%s", space);
 	else
 		snprintf(name, size, "%.32s.%.32s", value_of("SLURM_JOB_ID"), step);
+
+	/* A process of torchrun's last attempt may linger beside the new ones. */
+	int32_t restarts = number_in(value_of("TORCHELASTIC_RESTART_COUNT"));
+
+	if (restarts > 0)
+		snprintf(name + strlen(name), size - strlen(name), "#%d", restarts);
 }
 
 void launch_info_read(struct launch_info *launch)

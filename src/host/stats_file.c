@@ -180,7 +180,7 @@ void stats_file_add_sample(struct weft_stats *stats, struct weft_stats_sample sa
 	__atomic_store_n(&entry->time, sample.time, __ATOMIC_RELAXED);
 }
 
-struct weft_stats_communicator *stats_file_add_communicator(uint64_t id, size_t ranks)
+struct weft_stats_communicator *stats_file_add_communicator(uint64_t id, size_t ranks, size_t hosts)
 {
 	struct weft_stats *stats = stats_file;
 	unsigned int ordinal = communicators_made++;
@@ -193,7 +193,9 @@ struct weft_stats_communicator *stats_file_add_communicator(uint64_t id, size_t 
 
 	struct weft_stats_communicator *entry = &stats->communicators[index];
 
-	*entry = (struct weft_stats_communicator){ .ordinal = ordinal, .id = id };
+	*entry = (struct weft_stats_communicator){ .ordinal = (uint16_t)ordinal,
+						   .spans_hosts = hosts > 1,
+						   .id = id };
 	__atomic_store_n(&entry->ranks, (uint32_t)ranks, __ATOMIC_RELEASE);
 	return entry;
 }

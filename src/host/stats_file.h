@@ -30,7 +30,8 @@ void stats_file_set_condition(struct weft_stats *stats, struct weft_stats_condit
 void stats_file_add_sample(struct weft_stats *stats, struct weft_stats_sample sample);
 
 /* These need an open file. A communicator that finds no room is only counted, and gets NULL. */
-struct weft_stats_communicator *stats_file_add_communicator(uint64_t id, size_t ranks);
+struct weft_stats_communicator *stats_file_add_communicator(uint64_t id, size_t ranks,
+							    size_t hosts);
 void stats_file_remove_communicator(struct weft_stats_communicator *entry);
 
 #endif

@@ -14,9 +14,14 @@ static struct job_settings first_job_settings; /* constant once the first init h
 /* A context's salt is its communicator's id over its traffic class. */
 enum { CLASS_BITS = 2, SALT_BITS = 63 - SLOTS_INDEX_BITS };
 
+struct record {
+	uint64_t nccl_id;
+	struct job_settings job_settings;
+};
+
 static struct {
 	pthread_mutex_t lock;
-	struct slots job_settings; /* of those that are not finalized */
+	struct slots records; /* of those that are not finalized */
 } contexts = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static pthread_key_t exit_hook;
@@ -92,21 +97,22 @@ struct communicator context_of_thread(int version, const struct nccl_comm_config
 	return communicator;
 }
 
-enum nccl_result context_open(void **context, const struct nccl_comm_config *config)
+enum nccl_result context_open(void **context, uint64_t nccl_id,
+			      const struct nccl_comm_config *config)
 {
 	uint64_t salt = context_new_id() << CLASS_BITS | traffic_class_of(config);
-	struct job_settings *job_settings = malloc(sizeof(*job_settings));
+	struct record *record = malloc(sizeof(*record));
 
-	if (job_settings) {
-		*job_settings = first_job_settings;
-		job_settings_refresh(job_settings);
+	if (record) {
+		*record = (struct record){ nccl_id, first_job_settings };
+		job_settings_refresh(&record->job_settings);
 		pthread_mutex_lock(&contexts.lock);
-		*context = (void *)(uintptr_t)slots_add(&contexts.job_settings, job_settings, salt);
+		*context = (void *)(uintptr_t)slots_add(&contexts.records, record, salt);
 		pthread_mutex_unlock(&contexts.lock);
 	}
 	if (*context)
 		return NCCL_SUCCESS;
-	free(job_settings);
+	free(record);
 	log_warn("cannot start a communicator: out of memory.");
 	return NCCL_SYSTEM_ERROR;
 }
@@ -124,12 +130,13 @@ struct communicator context_communicator(void *context)
 
 	pthread_mutex_lock(&contexts.lock);
 
-	const struct job_settings *job_settings =
-		slots_find(&contexts.job_settings, (uintptr_t)context);
+	const struct record *record = slots_find(&contexts.records, (uintptr_t)context);
 
-	if (job_settings)
-		communicator.job_settings = *job_settings;
-	communicator.has_ended = !job_settings;
+	if (record) {
+		communicator.nccl_id = record->nccl_id;
+		communicator.job_settings = record->job_settings;
+	}
+	communicator.has_ended = !record;
 	pthread_mutex_unlock(&contexts.lock);
 	return communicator;
 }
@@ -141,16 +148,16 @@ enum nccl_result context_close(void *context)
 
 	pthread_mutex_lock(&contexts.lock);
 
-	struct job_settings *job_settings = slots_find(&contexts.job_settings, (uintptr_t)context);
+	struct record *record = slots_find(&contexts.records, (uintptr_t)context);
 
-	if (job_settings)
-		slots_remove(&contexts.job_settings, (uintptr_t)context);
-	if (!contexts.job_settings.used)
-		slots_destroy(&contexts.job_settings);
+	if (record)
+		slots_remove(&contexts.records, (uintptr_t)context);
+	if (!contexts.records.used)
+		slots_destroy(&contexts.records);
 	pthread_mutex_unlock(&contexts.lock);
 	/* Some releases finalize after a failed init. */
-	for (int i = 0; job_settings && host && i < host->device_count; i++)
+	for (int i = 0; record && host && i < host->device_count; i++)
 		communicator_end(&communicator, &host->devices[i]);
-	free(job_settings);
+	free(record);
 	return NCCL_SUCCESS;
 }

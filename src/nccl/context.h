@@ -18,7 +18,8 @@ void context_drop_tuner(void);
 struct communicator context_of_thread(int version, const struct nccl_comm_config *config);
 
 /* A context is an id and not a pointer, as NCCL 2.28.3 goes on using one that it has finalized. */
-enum nccl_result context_open(void **context, const struct nccl_comm_config *config);
+enum nccl_result context_open(void **context, uint64_t nccl_id,
+			      const struct nccl_comm_config *config);
 struct communicator context_communicator(void *context);
 enum nccl_result context_close(void *context);
 

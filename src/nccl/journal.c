@@ -55,11 +55,30 @@ void journal_note_settings(const struct host *host, struct caller caller)
 	note_ras(stats, caller);
 }
 
-void journal_open(struct journal *journal, uint64_t communicator, size_t ranks)
+void journal_open(struct journal *journal, uint64_t communicator, size_t ranks, size_t hosts)
 {
 	*journal = (struct journal){ .stats = ranks > 1 ? stats_file_get() : NULL };
 	if (journal->stats)
-		journal->entry = stats_file_add_communicator(communicator, ranks);
+		journal->entry = stats_file_add_communicator(communicator, ranks, hosts);
+}
+
+void journal_note_receiver(uint64_t communicator)
+{
+	struct weft_stats *stats = stats_file_get();
+	struct weft_stats_communicator *found = NULL;
+	int matches = 0;
+
+	for (int i = 0; stats && i < WEFT_STATS_COMMUNICATORS; i++) {
+		struct weft_stats_communicator *entry = &stats->communicators[i];
+
+		if (__atomic_load_n(&entry->ranks, __ATOMIC_ACQUIRE) && entry->spans_hosts &&
+		    entry->id == communicator) {
+			found = entry;
+			matches++;
+		}
+	}
+	if (matches == 1)
+		__atomic_store_n(&found->receives, 1, __ATOMIC_RELAXED);
 }
 
 /* A forked child has its parent's journals, but not the file that they are in. */

@@ -22,7 +22,11 @@ struct journal {
 /* Once NCCL's variables are final. */
 void journal_note_settings(const struct host *host, struct caller caller);
 
-void journal_open(struct journal *journal, uint64_t communicator, size_t ranks);
+void journal_open(struct journal *journal, uint64_t communicator, size_t ranks, size_t hosts);
+/*
+ * NCCL is making a connection to receive on. The id is 0 where it does not name the communicator.
+ */
+void journal_note_receiver(uint64_t communicator);
 void journal_note_collective(struct journal *journal, uint32_t type, size_t bytes);
 void journal_close(struct journal *journal);
 

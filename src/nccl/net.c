@@ -48,7 +48,7 @@ static enum nccl_result init_v11(void **context, uint64_t comm_id, struct nccl_c
 	enum nccl_result result = init_as(11, logger, profiler);
 
 	*context = NULL; /* After a failure NCCL may hand it to another network. */
-	return result ? result : context_open(context, config);
+	return result ? result : context_open(context, comm_id, config);
 }
 
 static enum nccl_result listen_as(int version, int device, void *handle, void **listen_comm)

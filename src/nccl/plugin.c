@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/environment.h"
 #include "base/fatal.h"
 #include "base/identity.h"
 #include "base/log.h"
@@ -54,6 +55,19 @@ static void check_gpudirect(const struct host *host)
 		finding_warn(host_gpudirect_finding(host), GPUDIRECT_LOST, host->gpu_access.reason);
 }
 
+/* For a mode that no plugin offers, NCCL itself only gives NULL windows. */
+static void check_gin_type(const struct host *host)
+{
+	enum { PROXY = 2 };
+	const char *text = environment_get("NCCL_GIN_TYPE");
+
+	if (text && strtol(text, NULL, 0) > PROXY && !host_why_no_rma(host))
+		log_warn("NCCL_GIN_TYPE=%.16s asks for a mode in which the GPU rings the NIC, "
+			 "which weft "
+			 "does not have. Windows will be NULL. Fix: set NCCL_GIN_TYPE=2.",
+			 text);
+}
+
 /* AWS's image and cluster tests look for the start of this line, with aws-ofi-nccl's prefix. */
 static void announce_as_ofi(const struct provider *provider)
 {
@@ -79,6 +93,7 @@ static enum status serve(const struct host *host)
 		return STATUS_OK;
 	has_served = true;
 	check_gpudirect(host);
+	check_gin_type(host);
 	if (host->settings.compare)
 		context_read_job_settings(host);
 	if (names_are_borrowed())
@@ -230,6 +245,8 @@ enum nccl_result plugin_listen(const struct communicator *communicator, int inde
 
 	if (!status)
 		status = listener_open(communicator, device, handle, &listener);
+	if (!status)
+		journal_note_receiver(communicator->nccl_id);
 	*listen_comm = (void *)(uintptr_t)listener;
 	return fatal_result_of(status);
 }

@@ -87,7 +87,7 @@ static enum nccl_result init_v5(void **context, uint64_t communicator, size_t ra
 		free(tuner);
 		return result_of(status);
 	}
-	journal_open(&tuner->journal, communicator, ranks);
+	journal_open(&tuner->journal, communicator, ranks, nodes);
 	*context = tuner;
 	return NCCL_SUCCESS;
 }

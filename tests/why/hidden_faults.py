@@ -61,7 +61,7 @@ def spoil_nic(cluster, job, fault, victim, dice):
     number, name = dice.choice(cluster.busy_nics(host))
     rule = "weak" if fault == "slow-nic" else "down"
     job.inject(f"{rule}:host={victim // job.per_host}:nic={number}")
-    state = "hung" if fault == "dead-nic" else "slow"
+    state = "stalled" if fault == "dead-nic" else "slow"
     return Truth(state, fault.removesuffix("-with-failover"), host=host, nic=name)
 
 
@@ -69,7 +69,7 @@ def kill_host(cluster, job, victim):
     host = job.host_of(victim)
     job.inject(f"down:host={victim // job.per_host}")
     cluster.hosts.kill(host, [p for rank, p in enumerate(job.ranks) if job.host_of(rank) == host])
-    return Truth("hung", "dead-host", host=host)
+    return Truth("stalled", "dead-host", host=host)
 
 
 def hide(cluster, job, fault, victim, dice):
@@ -97,7 +97,9 @@ def hide(cluster, job, fault, victim, dice):
         job.order(victim, fault)
     if fault == "late":
         job.run_steps(12)
-    return Truth("slow" if fault == "late" else "hung", causes[fault], victim, job.host_of(victim))
+    return Truth(
+        "slow" if fault == "late" else "stalled", causes[fault], victim, job.host_of(victim)
+    )
 
 
 def answers_on(cluster, truth, name="4711"):

@@ -67,6 +67,8 @@ class Job:
                     "id": f"{int(self.ids[0], 16) << 16 | number:016x}" if number else None,
                     "ranks": len(counts),
                     "ordinal": len(self.ranks[rank]["communicators"]),
+                    "spans_hosts": len({self.host_of(rank) for rank in counts}) > 1,
+                    "receives": len({self.host_of(rank) for rank in counts}) > 1,
                     "collectives": count,
                     "recent": collectives(count, seconds, (odd or {}).get(rank)),
                 }

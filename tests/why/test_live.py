@@ -36,12 +36,12 @@ def test_faults_that_pass_are_named_one_after_another(make_cluster):
     with make_cluster() as cluster:
         job = start(cluster, "ring", "none", None)
         expect_culprit(cluster, Truth("healthy"))
-        expect_culprit(cluster, hide(cluster, job, "absent", 5, None))
+        expect_culprit(cluster, hide(cluster, job, "absent", 4, None))
         first_lines = cluster.why().stdout.splitlines()[:3]
-        assert "is hung" in first_lines[0] and "Evidence" in first_lines[2]
-        assert first_lines[1].startswith("Rank 5 on host3 (process")
-        expect_culprit(cluster, hide(cluster, job, "late", 5, None))
-        job.order(5, "")
+        assert "is stalled" in first_lines[0] and "Evidence" in first_lines[2]
+        assert first_lines[1].startswith("Rank 4 on host3 (process")
+        expect_culprit(cluster, hide(cluster, job, "late", 4, None))
+        job.order(4, "")
         expect_culprit(cluster, hide(cluster, job, "stopped", 3, None))
         job.ranks[3].send_signal(signal.SIGCONT)
         job.run_steps(2)
@@ -89,7 +89,7 @@ def test_two_jobs_on_the_same_hosts_are_kept_apart(make_cluster):
         jobs = [cluster.start("allreduce", name) for name in ("4711", "4712")]
         for job in jobs:
             job.run_steps(2)
-        answer = expect_culprit(cluster, hide(cluster, jobs[0], "absent", 1, None))
+        answer = expect_culprit(cluster, hide(cluster, jobs[0], "absent", 2, None))
         assert (answer["ranks_seen"], answer["hosts"]) == (4, 2)
         expect_culprit(cluster, Truth("healthy"), "4712")
 
@@ -107,7 +107,7 @@ def test_hidden_faults_are_never_blamed_on_another(build, nccl, softefa, tmp_pat
             fabric = FABRIC_SETTINGS.get(fault)
             with cluster_of(hosts, per_host, build, nccl, softefa, folder, fabric) as cluster:
                 truth = hide(cluster, start(cluster, pattern, fault, victim), fault, victim, dice)
-                time.sleep(2 * PATIENCE if truth.state == "hung" else 0)
+                time.sleep(2 * PATIENCE if truth.state == "stalled" else 0)
                 answers = answers_on(cluster, truth) if truth.cause else cluster.answer()["jobs"]
                 outcome = judge(truth, next(iter(answers)))
             print(f"trial: {pattern}, {hosts} x {per_host}, {fault} at rank {victim}: {outcome}")

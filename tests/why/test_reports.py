@@ -78,7 +78,7 @@ def test_first_lines_name_the_rank_the_host_the_evidence_and_the_fix(why):
     result = why.run()
     assert result.returncode == 1
     assert result.stdout.splitlines()[:4] == [
-        "Job 4711 (python), with 8 ranks on 4 hosts, is hung, after 60 s without progress.",
+        "Job 4711 (python), with 8 ranks on 4 hosts, is stalled, after 60 s without progress.",
         "Rank 5 on gpu2 (process 106) has not entered the collective.",
         "  Evidence: rank 5 on gpu2 (process 106) has not called collective 20 (all-reduce of 1024"
         " bytes) of communicator 0000000000010001, which 7 of the 8 ranks have.",
@@ -102,7 +102,7 @@ def test_rank_that_is_behind_only_because_of_another_communicator_is_passed_over
     job.call({4: 20, 5: 19}, number=1)
     job.call({0: 20, 2: 20, 4: 19, 6: 20}, number=2)
     job.note(6, "receiving", 4)
-    assert gist(why.of(job)) == ("not-entered", True, [5])
+    assert gist(why.of(job)) == ("not-entered", False, [5])
 
 
 def test_without_counts_all_ranks_that_fit_are_listed_and_the_likeliest_first(why):
@@ -121,24 +121,90 @@ def test_wait_to_send_may_be_for_a_neighbour_and_clears_nobody(why):
     assert gist(why.of(job)) == ("not-entered", True, [5])
 
 
-def test_with_one_rank_on_each_host_the_waits_alone_are_enough(why):
+def test_waits_alone_are_never_certain(why):
+    """The rank at their end may be in a first send, or in a barrier outside NCCL."""
     job = Job(per_host=1)
-    job.wait_in_ring(but=[2])
-    job.ranks[1]["conditions"].clear()
+    job.wait_in_ring(but=[1, 2])
     job.note(1, "sending", 2)
-    assert gist(why.of(job)) == ("not-entered", True, [2])
+    assert gist(why.of(job)) == ("not-entered", False, [2])
 
 
-def test_cpu_that_merely_runs_less_far_ahead_is_not_blamed_for_a_gpu_that_hangs(why):
-    job = Job()
-    job.all_call(but={5: 17, 1: 18, 3: 19})
-    job.wait_in_ring()
-    job.ranks[5]["connected"] = False
-    assert not why.of(job)["certain"]
+def test_cpu_that_waits_for_its_gpu_is_not_blamed_for_another_gpu_that_hangs(why):
+    job = late_rank()
+    job.ranks[5]["communicators"][0]["receives"] = False
+    answer = why.of(job)
+    assert gist(answer) == ("not-entered", False, [5]) and "any GPU" in answer["summary"]
     job = Job()
     job.all_call(but={5: 19, 2: 19})
     job.wait_in_ring()
     assert not why.of(job)["certain"]
+
+
+def test_open_receive_does_not_clear_the_neighbour_of_a_rank_that_is_behind(why):
+    job = Job()
+    job.call({1: 20, 3: 20, 5: 19, 7: 20})
+    job.note(4, "receiving", 6)
+    job.note(6, "receiving", 4)
+    assert gist(why.of(job)) == ("not-entered", False, [5, 4])
+
+
+def test_job_in_which_nothing_happens_is_idle_and_not_healthy(why):
+    job = Job()
+    job.all_call()
+    answer = why.of(job)
+    assert (answer["state"], answer["suspects"]) == ("idle", []) and "60 s" in answer["notes"][0]
+    del job.ranks[3]
+    assert gist(why.of(job)) == ("dead-rank", False, [3])
+
+
+def test_victims_of_a_watchdog_do_not_hide_the_culprit(why):
+    job = late_rank()
+    job.note(0, "peer-gone", 2, seconds=3)
+    del job.ranks[2]
+    answer = why.of(job)
+    assert not answer["certain"] and named(answer)[0] == 5 and named(answer)[-1] == 2
+    job.ranks = {5: job.ranks[5]}
+    job.note(5, "peer-gone", 6, seconds=3)
+    assert 5 in named(why.of(job))
+
+
+def test_failed_nic_comes_before_the_ranks_and_hosts_that_seem_lost_through_it(why):
+    job = Job()
+    job.note(3, "own-nic-failed", 4)
+    job.note(6, "peer-gone", 4)
+    del job.ranks[4]
+    assert gist(why.of(job)) == ("dead-nic", False, [3, 4])
+    job = Job()
+    for rank, peer in ((6, 5), (0, 6), (2, 6)):
+        job.note(rank, "path-silent", peer)
+    del job.ranks[4], job.ranks[5]
+    assert gist(why.of(job, hosts="gpu[0-3]"), "host") == ("dead-nic", False, ["gpu3", "gpu2"])
+
+
+def test_counts_that_a_cuda_graph_has_shifted_prove_nothing(why):
+    job = Job()
+    job.all_call(1000, but={3: 999})
+    for rank, process in job.ranks.items():
+        for age, collective in enumerate(process["communicators"][0]["recent"]):
+            collective["bytes"] <<= age % 3
+            collective["digest"] += 5000 * (rank == 3)
+    assert why.of(job)["state"] == "idle"
+    job.wait_in_ring()
+    assert not why.of(job)["certain"]
+
+
+def test_groups_within_hosts_do_not_pass_for_one_of_the_job_before_nccl_2_28(why):
+    job = Job(per_host=1)
+    job.all_call(but={2: 15}, number=0)
+    for process in job.ranks.values():
+        process["communicators"][0]["spans_hosts"] = False
+    assert why.of(job)["state"] == "idle"
+
+
+def test_stop_of_a_moment_is_no_fault(why):
+    job = running_job({})
+    job.ranks[2] |= {"stopped": True, "halted_seconds": 0.2}
+    assert why.of(job)["state"] == "healthy"
 
 
 def test_waits_in_a_circle_name_nobody_with_certainty(why):
@@ -149,7 +215,7 @@ def test_waits_in_a_circle_name_nobody_with_certainty(why):
 
 
 def test_stopped_or_frozen_rank_comes_before_those_that_it_holds_up(why):
-    for field in ({"stopped": True}, {"halted_seconds": LONG}):
+    for field in ({"stopped": True, "halted_seconds": 1.5}, {"halted_seconds": LONG}):
         job = late_rank()
         job.ranks[2] |= field
         assert gist(why.of(job)) == ("stopped", True, [2])
@@ -192,10 +258,14 @@ def test_host_that_its_peers_reach_is_not_dead_for_failing_to_report(why):
 
 @pytest.mark.parametrize(
     ("state", "kind", "job_state"),
-    [("path-silent", "dead", "hung"), ("path-down", "dead", "slow"), ("path-slow", "slow", "slow")],
+    [
+        ("path-silent", "dead", "stalled"),
+        ("path-down", "dead", "slow"),
+        ("path-slow", "slow", "slow"),
+    ],
 )
 def test_nic_is_blamed_only_once_two_hosts_have_trouble_with_it(why, state, kind, job_state):
-    job = Job()
+    job = running_job({})
     job.note(6, state, 5, nic="nic3", peer_nic="nic1")
     job.note(5, state, 6, nic="nic1", peer_nic="nic3")
     assert gist(why.of(job), "nic") == (f"{kind}-path", False, ["nic1", "nic3"])
@@ -243,11 +313,17 @@ def test_communicators_in_another_order_are_blamed_on_the_minority(why):
 
 
 def test_setting_is_the_cause_only_if_no_rank_is_late(why):
-    job = Job(per_host=1)
-    job.all_call()
-    job.wait_in_ring()
-    job.ranks[2]["settings"] = {"NCCL_ALGO": "tree"}
-    assert gist(why.of(job)) == ("different-settings", True, [2])
+    for count, name, expected in (
+        (1, "NCCL_ALGO", ("different-settings", True)),
+        (5000, "NCCL_ALGO", ("different-settings", False)),
+        (1, "weft", ("unclear", False)),
+    ):
+        job = Job(per_host=1)
+        job.all_call(count)
+        job.wait_in_ring()
+        job.set_all(settings={name: "one"})
+        job.ranks[2]["settings"] = {name: "another"}
+        assert gist(why.of(job))[:2] == expected
     job = late_rank()
     job.ranks[2]["settings"] = {"NCCL_ALGO": "tree"}
     answer = why.of(job)
@@ -284,20 +360,22 @@ def test_long_wait_in_a_job_that_still_works_is_no_certain_hang(why):
     job.ranks[0]["idle_seconds"] = 0.1
     answer = why.of(job)
     assert (answer["state"], answer["certain"], named(answer)) == ("waiting", False, [5])
-    assert why.report("--patience", "100")["healthy"]
+    (answer,) = why.report("--patience", "100")["jobs"]
+    assert answer["state"] == "healthy" and "has waited 60 s" in answer["notes"][0]
 
 
 def test_report_that_was_taken_earlier_does_not_make_its_ranks_late(why):
     job = Job(per_host=1)
     job.all_call(but={2: 19})
     job.times["gpu2"] = 1000 - 2 * LONG
-    assert why.of(job)["state"] == "healthy"
+    assert not why.of(job)["suspects"]
 
 
 @pytest.mark.parametrize("tie", ["job", "launch", "communicators"])
 def test_two_jobs_on_the_same_hosts_are_kept_apart(why, tie):
     hung, healthy = late_rank(name="a"), Job(name="b", first_id=100)
     healthy.all_call(seconds=0.1)
+    healthy.set_all(idle_seconds=0.1)
     for job, name in ((hung, "a"), (healthy, "b")):
         job.set_all(job=name if tie == "job" else None, launch=name if tie == "launch" else None)
     why.save(healthy, hung)
@@ -339,17 +417,17 @@ def ras_json(pid):
 @pytest.mark.parametrize(
     "write", [lambda pid: RAS_TEXT.format(pid=pid), ras_json], ids=["text", "json"]
 )
-def test_ras_settles_a_doubt_unless_it_speaks_of_another_job(why, write):
+def test_ras_finds_the_rank_that_is_behind_unless_it_speaks_of_another_job(why, write):
     job = Job()
     job.wait_in_ring(but=[4])
     job.set_all(ras_address="localhost:28028")
     why.launcher.with_name("ras").write_text(write(100))
     answer = why.of(job, hosts="gpu[0-3]")
-    assert gist(answer) == ("not-entered", True, [4]) and answer["used_ras"]
+    assert gist(answer) == ("not-entered", False, [4]) and answer["used_ras"]
     for other in (write(900), "", write(100)[:90]):
         why.launcher.with_name("ras").write_text(other)
         answer = why.of(job, hosts="gpu[0-3]")
-        assert not answer["certain"] and not answer["used_ras"]
+        assert named(answer) != [4] and not answer["used_ras"]
 
 
 @pytest.mark.parametrize(

@@ -87,6 +87,8 @@ static void write_communicator(struct json *json, const struct survey *survey,
 	write_id(json, "id", communicator->id);
 	json_integer(json, "ranks", communicator->ranks);
 	json_integer(json, "ordinal", communicator->ordinal);
+	json_boolean(json, "spans_hosts", communicator->spans_hosts);
+	json_boolean(json, "receives", communicator->receives);
 	json_integer(json, "collectives", (int64_t)number);
 	json_begin_array(json, "recent");
 	for (int i = 0; i < WEFT_STATS_RECENT && number; i++, number--) {

@@ -2,9 +2,12 @@
 
 #include "base/macros.h"
 #include "cli/why/array.h"
+#include "cli/why/lag.h"
 #include "cli/why/texts.h"
 
 enum { WITNESSES = 3, MAX_MISSING = 1 << 20 };
+
+#define LONGEST_DETECTION 15.0 /* seconds from a death until a NIC times out */
 
 static void add_witnesses(const struct job *job, struct verdict *verdict)
 {
@@ -232,6 +235,28 @@ static bool gaps_are_deaths(const struct job *job, const struct sightings *sight
 	return all_hosts_are_whole(job->cluster) && *find_short_host(job);
 }
 
+/* A watchdog ends the ranks that wait, and spares the one that they wait for. */
+static void blame_survivors(const struct job *job, struct verdict *verdict)
+{
+	job_for_each(rank, job)
+		verdict_blame(
+			verdict, CAUSE_UNCLEAR,
+			suspect_of_rank(rank,
+					"is still there, so the others may have given up on it"));
+}
+
+bool absence_came_late(const struct job *job)
+{
+	struct sightings sightings = find_sightings(job);
+	double earliest = -1;
+
+	for (size_t i = 0; i < sightings.count; i++)
+		if (shows_loss(sightings.all[i].condition))
+			earliest = MAX(earliest, sightings.all[i].condition->seconds);
+	free(sightings.all);
+	return earliest < 0 ? lag_is_seen(job) : job->longest_wait - earliest > LONGEST_DETECTION;
+}
+
 bool absence_blame_dead(const struct job *job, struct verdict *verdict)
 {
 	struct sightings sightings = find_sightings(job);
@@ -244,6 +269,8 @@ bool absence_blame_dead(const struct job *job, struct verdict *verdict)
 				   "has ended, or never started weft");
 		else if (verdict->cause)
 			blame_gaps(job, verdict, CAUSE_DEAD_RANK, "is in no report");
+		if (verdict->suspect_count > job->count)
+			blame_survivors(job, verdict);
 		if (verdict->suspect_count > 1)
 			verdict_doubt(verdict,
 				      "several ranks are missing, and the end of one may have "

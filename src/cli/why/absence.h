@@ -7,6 +7,9 @@
 bool absence_blame_stopped(const struct job *job, struct verdict *verdict);
 bool absence_blame_dead(const struct job *job, struct verdict *verdict);
 
+/* Whether the job may have been stuck before it lost them, so that they are only its victims. */
+bool absence_came_late(const struct job *job);
+
 /* Adds the ranks that are waited for and that no host has reported, though they may be well. */
 bool absence_blame_unseen(const struct job *job, struct verdict *verdict);
 

@@ -57,6 +57,8 @@ static void read_membership(struct rank *rank, const struct json_object *object)
 	membership->id = id_of(object, "id");
 	membership->ranks = json_count(object, "ranks");
 	membership->ordinal = json_count(object, "ordinal");
+	membership->spans_hosts = json_is_true(object, "spans_hosts");
+	membership->receives = json_is_true(object, "receives");
 	membership->count = amount_of(object, "collectives");
 	membership->recent_count = (int)MIN(json_length(recent), WEFT_STATS_RECENT);
 	for (int i = 0; i < membership->recent_count; i++) {

@@ -46,6 +46,7 @@ struct collective {
 struct membership {
 	uint64_t id; /* of the communicator */
 	int ranks, ordinal;
+	bool spans_hosts, receives;
 	uint64_t count; /* of collectives */
 	int recent_count;
 	struct collective recent[WEFT_STATS_RECENT]; /* the latest first */
@@ -59,7 +60,7 @@ struct setting {
 struct lag {
 	const char *behind; /* says what it has not called, though others have; or NULL */
 	bool is_ahead;      /* it has called a collective that another has not */
-	bool is_doubtful;   /* it may only seem behind because the others' CPUs run further ahead */
+	bool is_doubtful;   /* its last collective may not have finished */
 	uint32_t signature; /* of all that it is behind in */
 };
 

@@ -17,7 +17,8 @@ struct communicator {
 
 static bool spans_job(const struct job *job, const struct membership *membership)
 {
-	return !membership->id && membership->ranks > 0 && (size_t)membership->ranks == job->size;
+	return !membership->id && membership->ranks > 0 && (size_t)membership->ranks == job->size &&
+	       membership->spans_hosts == (job->node_count > 1);
 }
 
 static size_t count_spanning(const struct job *job, const struct rank *rank, int before_ordinal)
@@ -128,43 +129,6 @@ static double seconds_behind(const struct member *hindmost, const struct member 
 	return next->seconds - MAX(foremost->rank->node->time - hindmost->rank->node->time, 0);
 }
 
-static void mark_lag(struct job *job, const struct communicator *communicator)
-{
-	const struct member *hindmost = find_extreme(communicator, -1);
-	const struct member *foremost = find_extreme(communicator, 1);
-	double seconds = seconds_behind(hindmost, foremost);
-
-	if (seconds < job->patience)
-		return;
-
-	uint64_t number = hindmost->membership->count + 1;
-	const struct collective *next = membership_find(foremost->membership, number);
-	size_t count = (size_t)(communicator->end - communicator->members);
-	struct tally *tallies = must(calloc(count, sizeof(*tallies)));
-
-	for (size_t i = 0; i < count; i++)
-		tallies[i] = (struct tally){ communicator->members[i].rank,
-					     communicator->members[i].membership->count };
-	lag_mark(job, tallies, count, count,
-		 text_format("collective %" PRIu64 "%s of %s", number,
-			     next ? text_format(" (%s)", name_collective(next)) : "",
-			     name_communicator(communicator)),
-		 "");
-	job->longest_wait = MAX(job->longest_wait, seconds);
-	free(tallies);
-}
-
-struct collectives collectives_compare(struct job *job)
-{
-	struct collectives collectives = list_members(job);
-
-	for (struct communicator at = { 0 }; next_communicator(&collectives, &at);) {
-		collectives.is_incomplete |= (size_t)(at.end - at.members) < at.ranks;
-		mark_lag(job, &at);
-	}
-	return collectives;
-}
-
 /* A member whose digest at that number is that of most, if any is. */
 static const struct member *vote(const struct communicator *communicator, uint64_t number)
 {
@@ -185,7 +149,10 @@ static const struct member *vote(const struct communicator *communicator, uint64
 	return leader;
 }
 
-/* 0 if they agree at that number, or one of them has gone too far past it to say. */
+/*
+ * The earliest that is still known. 0 if they agree at that number, or one has gone too far past
+ * it.
+ */
 static uint64_t first_difference(const struct member *one, const struct member *other,
 				 uint64_t number)
 {
@@ -202,13 +169,63 @@ static uint64_t first_difference(const struct member *one, const struct member *
 	return first;
 }
 
+static bool histories_differ(const struct communicator *communicator, uint64_t number)
+{
+	const struct member *usual = vote(communicator, number);
+
+	for_each_member(member, communicator)
+		if (usual && first_difference(member, usual, number))
+			return true;
+	return false;
+}
+
+static void mark_lag(struct job *job, const struct communicator *communicator)
+{
+	const struct member *hindmost = find_extreme(communicator, -1);
+	const struct member *foremost = find_extreme(communicator, 1);
+	double seconds = seconds_behind(hindmost, foremost);
+
+	/* Counts say nothing once the ranks have called different things. */
+	if (seconds < job->patience || histories_differ(communicator, hindmost->membership->count))
+		return;
+
+	uint64_t number = hindmost->membership->count + 1;
+	const struct collective *next = membership_find(foremost->membership, number);
+	size_t count = (size_t)(communicator->end - communicator->members);
+	struct tally *tallies = must(calloc(count, sizeof(*tallies)));
+
+	for (size_t i = 0; i < count; i++)
+		tallies[i] = (struct tally){ communicator->members[i].rank,
+					     communicator->members[i].membership->count,
+					     communicator->members[i].membership->receives };
+	lag_mark(job, tallies, count, count,
+		 text_format("collective %" PRIu64 "%s of %s", number,
+			     next ? text_format(" (%s)", name_collective(next)) : "",
+			     name_communicator(communicator)),
+		 "");
+	job->longest_wait = MAX(job->longest_wait, seconds);
+	free(tallies);
+}
+
+struct collectives collectives_compare(struct job *job)
+{
+	struct collectives collectives = list_members(job);
+
+	for (struct communicator at = { 0 }; next_communicator(&collectives, &at);) {
+		collectives.is_incomplete |= (size_t)(at.end - at.members) < at.ranks;
+		mark_lag(job, &at);
+	}
+	return collectives;
+}
+
 static void blame_member(const struct communicator *communicator, struct verdict *verdict,
 			 const struct member *odd, const struct member *usual, uint64_t number)
 {
 	const struct collective *ours = membership_find(odd->membership, number);
 	const struct collective *theirs = membership_find(usual->membership, number);
 
-	if (ours->type == theirs->type && ours->bytes == theirs->bytes) {
+	if (number > 1 && !(membership_find(odd->membership, number - 1) &&
+			    membership_find(usual->membership, number - 1))) {
 		verdict_blame(
 			verdict, CAUSE_DIFFERENT_COLLECTIVES,
 			suspect_of_rank(odd->rank, "has at some time called other collectives"));

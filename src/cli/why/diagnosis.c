@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "cli/stats/survey.h"
 #include "cli/why/absence.h"
 #include "cli/why/collectives.h"
 #include "cli/why/lag.h"
@@ -39,6 +40,16 @@ static bool is_connecting(const struct job *job)
 	return false;
 }
 
+static bool has_run_long(const struct job *job)
+{
+	const struct rank *rank = job->ranks[0];
+
+	for (size_t i = 0; i < rank->membership_count; i++)
+		if (rank->memberships[i].count > WEFT_STATS_RECENT)
+			return true;
+	return !rank->membership_count;
+}
+
 /*
  * Ranks that have chosen different algorithms all wait, and may do so in the middle of connecting.
  */
@@ -48,6 +59,10 @@ static void follow_waits(const struct job *job, struct verdict *verdict)
 	enum freedom freedom = waits_blame_free(job, &free_ranks);
 	bool settings_differ = settings_blame_difference(job, &settings);
 
+	if (settings_differ && !is_connecting(job) && has_run_long(job))
+		verdict_doubt(&settings,
+			      "the job has run many collectives with these settings, and a GPU "
+			      "that hangs looks the same");
 	if (settings_differ && freedom < FREEDOM_WAITED_FOR)
 		verdict_free(&free_ranks);
 	else if (freedom == FREEDOM_BEHIND && !is_connecting(job))
@@ -69,14 +84,6 @@ static bool reports_are_far_apart(const struct job *job)
 	return last - first > job->longest_wait;
 }
 
-static bool has_laggard(const struct job *job)
-{
-	job_for_each(rank, job)
-		if (rank->lag.behind)
-			return true;
-	return false;
-}
-
 static void infer(const struct job *job, const struct collectives *collectives,
 		  struct verdict *verdict)
 {
@@ -84,7 +91,7 @@ static void infer(const struct job *job, const struct collectives *collectives,
 		return;
 
 	/* If no rank that is seen is behind, the likeliest suspect is one that is not seen. */
-	bool unseen_come_first = !has_laggard(job);
+	bool unseen_come_first = !lag_is_seen(job);
 
 	if (unseen_come_first)
 		absence_blame_unseen(job, verdict);
@@ -96,7 +103,7 @@ static void infer(const struct job *job, const struct collectives *collectives,
 		waits_blame_circle(job, verdict);
 	if (collectives->is_incomplete)
 		verdict_doubt(verdict, "a communicator has ranks that are in no report");
-	if (job->is_moving)
+	if (job_is_moving(job))
 		verdict_doubt(verdict, "some ranks still work, so the wait may be as it should be");
 	if (reports_are_far_apart(job))
 		verdict_doubt(verdict,
@@ -104,11 +111,56 @@ static void infer(const struct job *job, const struct collectives *collectives,
 			      "hosts' clocks differ");
 }
 
+/* A failed NIC, or a long wait, can end ranks in its turn. So it comes before the dead. */
 static void explain_stall(const struct job *job, const struct collectives *collectives,
 			  struct verdict *verdict)
 {
-	if (!absence_blame_dead(job, verdict) && !paths_blame_broken(job, verdict))
+	struct verdict dead = { 0 };
+	bool has_dead = absence_blame_dead(job, &dead);
+
+	if (!paths_blame_broken(job, verdict) && !has_dead)
 		infer(job, collectives, verdict);
+	else if (!verdict->cause && absence_came_late(job) &&
+		 !collectives_blame_difference(collectives, verdict) &&
+		 waits_blame_free(job, verdict) != FREEDOM_BEHIND)
+		verdict_free(verdict);
+	if (has_dead && verdict->cause)
+		verdict->doubt = NULL;
+	take_over(verdict, &dead,
+		  "ranks are missing, but that may only follow from the first fault");
+	if (has_dead && job->longest_wait && job->has_failed && absence_came_late(job))
+		verdict_doubt(verdict,
+			      "the job was stuck before, so a watchdog may have ended this rank");
+}
+
+/* Such a job may compute, or be stuck where weft sees nothing. */
+static enum state explain_idleness(const struct job *job, const struct collectives *collectives,
+				   struct verdict *verdict)
+{
+	if (collectives_blame_difference(collectives, verdict) && !verdict->doubt)
+		return STATE_STALLED;
+	verdict_free(verdict);
+	if (absence_blame_dead(job, verdict) || absence_blame_unseen(job, verdict))
+		verdict_doubt(verdict, "no rank is seen to wait for it, so the job may also be "
+				       "starting or ending");
+	return STATE_IDLE;
+}
+
+static enum state explain(const struct job *job, const struct collectives *collectives,
+			  struct verdict *verdict)
+{
+	if (absence_blame_stopped(job, verdict))
+		return STATE_STALLED;
+	if (job_is_stalled(job) || lag_is_seen(job)) {
+		explain_stall(job, collectives, verdict);
+		return job_is_moving(job) && !job->has_failed ? STATE_WAITING : STATE_STALLED;
+	}
+	if (!job_is_moving(job))
+		return explain_idleness(job, collectives, verdict);
+	return paths_blame_down(job, verdict) || paths_blame_slow(job, verdict) ||
+			       stragglers_blame(job, verdict)
+		       ? STATE_SLOW
+		       : STATE_HEALTHY;
 }
 
 static void add_note(struct diagnosis *diagnosis, const struct job *job,
@@ -125,28 +177,34 @@ static void add_note(struct diagnosis *diagnosis, const struct job *job,
 	verdict_free(&verdict);
 }
 
+static void add_notes(struct diagnosis *diagnosis, const struct job *job)
+{
+	if (diagnosis->state == STATE_IDLE)
+		diagnosis->notes[diagnosis->note_count++] =
+			text_format("for %.0f s no rank has moved a message or called a "
+				    "collective. The job may "
+				    "compute, or be stuck within a host or outside NCCL.",
+				    job->idle_seconds);
+	if (diagnosis->state <= STATE_IDLE && job->longest_wait >= NOTABLE_WAIT_SECONDS)
+		diagnosis->notes[diagnosis->note_count++] =
+			text_format("a rank has waited %.0f s, which is less than --patience.",
+				    job->longest_wait);
+	if (diagnosis->state < STATE_IDLE && job->size > job->count)
+		diagnosis->notes[diagnosis->note_count++] = text_format(
+			"the hosts report only %zu of the job's %zu ranks.", job->count, job->size);
+	add_note(diagnosis, job, paths_blame_down);
+	add_note(diagnosis, job, paths_blame_slow);
+	add_note(diagnosis, job, settings_blame_difference);
+	add_note(diagnosis, job, settings_blame_versions);
+}
+
 struct diagnosis diagnose(struct job *job)
 {
 	struct collectives collectives = collectives_compare(job);
-	struct diagnosis diagnosis = { .state = STATE_HUNG };
-	struct verdict *verdict = &diagnosis.verdict;
+	struct diagnosis diagnosis = { 0 };
 
-	if (!absence_blame_stopped(job, verdict) && job_is_stalled(job)) {
-		explain_stall(job, &collectives, verdict);
-		if (job->is_moving && !job->has_failed)
-			diagnosis.state = STATE_WAITING;
-	} else if (!verdict->cause) {
-		bool is_slow = paths_blame_down(job, verdict) || paths_blame_slow(job, verdict) ||
-			       stragglers_blame(job, verdict);
-
-		diagnosis.state = is_slow ? STATE_SLOW : STATE_HEALTHY;
-	}
-	add_note(&diagnosis, job, paths_blame_down);
-	add_note(&diagnosis, job, paths_blame_slow);
-	add_note(&diagnosis, job, settings_blame_difference);
-	if (job->size > job->count && !job_is_stalled(job))
-		diagnosis.notes[diagnosis.note_count++] = text_format(
-			"the hosts report only %zu of the job's %zu ranks.", job->count, job->size);
+	diagnosis.state = explain(job, &collectives, &diagnosis.verdict);
+	add_notes(&diagnosis, job);
 	free(collectives.members);
 	return diagnosis;
 }

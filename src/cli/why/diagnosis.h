@@ -6,11 +6,12 @@
 enum state {
 	STATE_HEALTHY,
 	STATE_SLOW,
+	STATE_IDLE,    /* nothing happens, and no rank is seen to wait */
 	STATE_WAITING, /* some ranks have waited long, and others still work */
-	STATE_HUNG,
+	STATE_STALLED,
 };
 
-enum { MAX_NOTES = 4 };
+enum { MAX_NOTES = 8 };
 
 struct diagnosis {
 	enum state state;

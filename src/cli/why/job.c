@@ -133,7 +133,12 @@ bool job_is_held_by(const struct job *job, const struct condition *condition)
 
 bool job_rank_is_halted(const struct job *job, const struct rank *rank)
 {
-	return rank->is_stopped || rank->halted_seconds >= MAX(job->patience, SHORTEST_HALT);
+	/* A tracer or a profiler stops a process for moments. */
+	bool stop_has_lasted =
+		(rank->is_connected ? rank->halted_seconds : rank->idle_seconds) >= 1;
+
+	return (rank->is_stopped && stop_has_lasted) ||
+	       rank->halted_seconds >= MAX(job->patience, SHORTEST_HALT);
 }
 
 size_t job_ranks_on_node(const struct job *job, size_t first)
@@ -155,12 +160,13 @@ static void sum_up(struct job *job)
 	if (job->name == text_keep("none"))
 		job->name = first->launch;
 	job->size = job->count;
+	job->idle_seconds = first->idle_seconds;
 	for (size_t i = 0; i < job->count; i += job_ranks_on_node(job, i))
 		job->node_count++;
 	job_for_each(rank, job) {
 		if (rank->job_ranks > 0)
 			job->size = MAX(job->size, (size_t)rank->job_ranks);
-		job->is_moving |= rank->idle_seconds < job->patience;
+		job->idle_seconds = MIN(job->idle_seconds, rank->idle_seconds);
 		rank_for_each_condition(condition, rank) {
 			job->has_failed |= is_failure(condition->state);
 			if (condition->state >= WEFT_STATS_PEER_LEFT)

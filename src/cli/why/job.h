@@ -14,7 +14,7 @@ struct job {
 
 	double longest_wait; /* also for a collective that a rank has not called */
 	bool has_failed;     /* a connection has failed, or a peer is silent */
-	bool is_moving;      /* a rank has done something within the patience */
+	double idle_seconds; /* since any rank last did something */
 };
 
 /* Sorts the cluster's ranks into jobs, the largest first. */
@@ -32,6 +32,11 @@ void job_list_free(struct job *jobs, size_t count);
 static inline bool job_is_stalled(const struct job *job)
 {
 	return job->has_failed || job->longest_wait >= job->patience;
+}
+
+static inline bool job_is_moving(const struct job *job)
+{
+	return job->idle_seconds < job->patience;
 }
 
 /* Whether it is a wait that has lasted, or a failure. Either keeps its rank from going on. */

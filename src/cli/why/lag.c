@@ -16,16 +16,24 @@ bool lag_waits_on_network(const struct job *job, const struct rank *rank)
 	return false;
 }
 
+bool lag_is_seen(const struct job *job)
+{
+	job_for_each(rank, job)
+		if (rank->lag.behind)
+			return true;
+	return false;
+}
+
 /*
- * A CPU calls collectives well ahead of its GPU. So if a GPU hangs in one that all have called, the
- * counts may differ as well. The others then seldom agree among themselves, and a rank that is
- * behind shows a wait if it has any connection.
+ * A CPU calls collectives well ahead of its GPU. So a rank may be behind only because it waits for
+ * a collective that all have called, and in which some GPU hangs. That is ruled out only for a rank
+ * that would then be seen to wait for a message.
  */
 void lag_mark(const struct job *job, const struct tally *tallies, size_t count, size_t ranks,
 	      const char *next, const char *witness)
 {
 	uint64_t least = UINT64_MAX, most = 0;
-	bool others_agree = true, a_laggard_waits = false;
+	bool a_laggard_waits = false;
 	size_t behind = 0;
 
 	for (size_t i = 0; i < count; i++) {
@@ -34,7 +42,6 @@ void lag_mark(const struct job *job, const struct tally *tallies, size_t count, 
 	}
 	for (const struct tally *at = tallies; at < tallies + count; at++) {
 		behind += at->count == least;
-		others_agree &= at->count == least || at->count == most;
 		a_laggard_waits |=
 			at->count == least && at->rank && lag_waits_on_network(job, at->rank);
 	}
@@ -53,7 +60,7 @@ void lag_mark(const struct job *job, const struct tally *tallies, size_t count, 
 			continue;
 		lag->behind = lag->behind ?: text;
 		lag->signature += hash_bytes(text, strlen(text));
-		lag->is_doubtful |= a_laggard_waits || (!others_agree && !at->rank->is_connected);
+		lag->is_doubtful |= a_laggard_waits || (least && !at->receives);
 	}
 }
 

@@ -10,6 +10,7 @@
 struct tally {
 	struct rank *rank; /* NULL for ranks that are known only by their count */
 	uint64_t count;
+	bool receives; /* from the network, in this communicator */
 };
 
 /*
@@ -21,6 +22,8 @@ void lag_mark(const struct job *job, const struct tally *tallies, size_t count, 
 
 /* Blames the fewer ranks, if each of two sides has called what the other has not. */
 bool lag_blame_crossing(const struct job *job, struct verdict *verdict);
+
+bool lag_is_seen(const struct job *job);
 
 /* Whether it is held in an operation of its own on the network. */
 bool lag_waits_on_network(const struct job *job, const struct rank *rank);

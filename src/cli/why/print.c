@@ -12,10 +12,8 @@
 enum { LISTED_IN_TEXT = 8, LISTED_IN_JSON = 1024 };
 
 static const char *const states[] = {
-	[STATE_HEALTHY] = "healthy",
-	[STATE_SLOW] = "slow",
-	[STATE_WAITING] = "waiting",
-	[STATE_HUNG] = "hung",
+	[STATE_HEALTHY] = "healthy", [STATE_SLOW] = "slow",       [STATE_IDLE] = "idle",
+	[STATE_WAITING] = "waiting", [STATE_STALLED] = "stalled",
 };
 
 static const struct {
@@ -96,7 +94,7 @@ static const char *summarize(const struct verdict *verdict)
 	size_t count = verdict->suspect_count;
 
 	if (!count)
-		return "No rank is held up.";
+		return "No rank is seen to be held up.";
 	if (verdict->doubt && count > 1)
 		return text_format("The evidence fits %zu suspects: %s.", count, verdict->doubt);
 	if (verdict->doubt)
@@ -110,8 +108,9 @@ static void print_heading(const struct job *job, const struct diagnosis *diagnos
 {
 	static const enum colour colours[] = { [STATE_HEALTHY] = COLOUR_GOOD,
 					       [STATE_SLOW] = COLOUR_WARNING,
+					       [STATE_IDLE] = COLOUR_WARNING,
 					       [STATE_WAITING] = COLOUR_WARNING,
-					       [STATE_HUNG] = COLOUR_BAD };
+					       [STATE_STALLED] = COLOUR_BAD };
 
 	printf("%s%s (%s), with %zu rank%s on %zu host%s, is %s%s%s", *job->name ? "Job " : "A job",
 	       job->name, job->ranks[0]->program, job->count, plural(job->count), job->node_count,
@@ -169,9 +168,9 @@ void print_answer_as_text(const struct answer *answer)
 			printf("  %-10s%s\n", j ? "" : "Note:", diagnosis->notes[j]);
 	}
 	if (!answer->count)
-		printf("No job that uses weft was found on %zu host%s. Only root sees those of "
-		       "other "
-		       "users.\n",
+		printf("No job that uses weft was found on %zu host%s. It may use another plugin, "
+		       "or be "
+		       "another user's, which only root sees.\n",
 		       answer->cluster->node_count, plural(answer->cluster->node_count));
 	print_findings(answer->cluster);
 }

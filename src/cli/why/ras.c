@@ -116,7 +116,8 @@ static void read_json_counts(struct reading *reading, const struct json_object *
 		for (struct counter *at = reading->counters + first;
 		     at < reading->counters + reading->counter_count; at++)
 			*APPEND(at->tallies, at->count) = (struct tally){
-				rank, json_object_get_int64(json_field(counts, at->collective))
+				rank, json_object_get_int64(json_field(counts, at->collective)),
+				false
 			};
 	}
 }
@@ -195,7 +196,7 @@ static void read_count_line(struct reading *reading, struct place *place, const 
 	if (place->awaited && read_mention(line, &mention)) {
 		*APPEND(counter->tallies, counter->count) =
 			(struct tally){ identify(reading, mention, reading->job->size),
-					place->count };
+					place->count, false };
 		place->awaited--;
 	}
 }
@@ -247,12 +248,12 @@ static void add_unlisted(const struct job *job, struct counter *counter)
 
 	if (counter->unlisted_counts && counter->ranks != job->count)
 		*APPEND(counter->tallies, counter->count) =
-			(struct tally){ NULL, counter->unlisted_count };
+			(struct tally){ NULL, counter->unlisted_count, false };
 	if (counter->unlisted_counts != 1 || counter->ranks != job->count || !listed)
 		return;
 	qsort(counter->tallies, listed, sizeof(struct tally), compare_tallies);
 	job_for_each(rank, job) {
-		const struct tally tally = { rank, counter->unlisted_count };
+		const struct tally tally = { rank, counter->unlisted_count, false };
 
 		if (!bsearch(&tally, counter->tallies, listed, sizeof(tally), compare_tallies))
 			*APPEND(counter->tallies, counter->count) = tally;

@@ -57,12 +57,26 @@ static bool blame_setting(const struct job *job, struct verdict *verdict, const 
 	return true;
 }
 
-bool settings_blame_difference(const struct job *job, struct verdict *verdict)
+static bool blame_any(const struct job *job, struct verdict *verdict, bool versions)
 {
 	const struct rank *first = job->ranks[0];
 
-	for (size_t i = 0; i < first->setting_count; i++)
-		if (blame_setting(job, verdict, first->settings[i].name))
+	for (size_t i = 0; i < first->setting_count; i++) {
+		const char *name = first->settings[i].name;
+		bool is_version = name == text_keep("weft") || name == text_keep("NCCL");
+
+		if (is_version == versions && blame_setting(job, verdict, name))
 			return true;
+	}
 	return false;
+}
+
+bool settings_blame_versions(const struct job *job, struct verdict *verdict)
+{
+	return blame_any(job, verdict, true);
+}
+
+bool settings_blame_difference(const struct job *job, struct verdict *verdict)
+{
+	return blame_any(job, verdict, false);
 }

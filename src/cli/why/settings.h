@@ -4,7 +4,8 @@
 
 #include "cli/why/verdict.h"
 
-/* Returns whether any differ. */
+/* Each returns whether any differ. */
+bool settings_blame_versions(const struct job *job, struct verdict *verdict);
 bool settings_blame_difference(const struct job *job, struct verdict *verdict);
 
 #endif

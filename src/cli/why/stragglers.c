@@ -154,14 +154,6 @@ static void blame(struct verdict *verdict, const struct candidate *candidate)
 			rank_name(rank), 100 * candidate->lateness);
 }
 
-static bool has_neighbour(const struct job *job, const struct rank *rank)
-{
-	job_for_each(other, job)
-		if (other != rank && other->node == rank->node)
-			return true;
-	return false;
-}
-
 bool stragglers_blame(const struct job *job, struct verdict *verdict)
 {
 	size_t count = 0;
@@ -173,8 +165,10 @@ bool stragglers_blame(const struct job *job, struct verdict *verdict)
 		verdict_doubt(verdict,
 			      "none of these ranks waits much on the network, and some may only "
 			      "be waiting within their host");
-	else if (count && !is_late(candidates) && has_neighbour(job, candidates->rank))
-		verdict_doubt(verdict, "it may only be waiting for another rank of its host");
+	else if (count && !is_late(candidates))
+		verdict_doubt(
+			verdict,
+			"it may be waiting within its host, or be the first stage of a pipeline");
 	free(candidates);
 	return count;
 }

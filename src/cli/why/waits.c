@@ -56,17 +56,27 @@ static struct standing *count_waiters(const struct job *job)
 	return standings;
 }
 
+static enum freedom freedom_of(const struct job *job, const struct standing *standing)
+{
+	return is_blocked(job, standing)    ? FREEDOM_NONE
+	       : standing->rank->lag.behind ? FREEDOM_BEHIND
+	       : standing->waiters          ? FREEDOM_WAITED_FOR
+					    : FREEDOM_NEIGHBOUR;
+}
+
+/* A rank may post a receive and then hang, while a neighbour waits for it within the host. */
 static void find_free_on_node(const struct job *job, struct standing *standings, size_t count)
 {
-	bool is_needed = false;
+	bool is_needed = false, has_laggard = false;
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		is_needed |= standings[i].waiters || standings[i].rank->lag.behind;
+		has_laggard |= freedom_of(job, &standings[i]) == FREEDOM_BEHIND;
+	}
 	for (struct standing *at = standings; is_needed && at < standings + count; at++)
-		if (!is_blocked(job, at))
-			at->freedom = at->rank->lag.behind ? FREEDOM_BEHIND
-				      : at->waiters        ? FREEDOM_WAITED_FOR
-							   : FREEDOM_NEIGHBOUR;
+		at->freedom = freedom_of(job, at)
+				      ?: has_laggard && !at->rank->lag.is_ahead ? FREEDOM_POSSIBLE
+										: FREEDOM_NONE;
 }
 
 /* A rank that has entered takes what is sent to it, unless it is held up in turn. */
@@ -96,21 +106,22 @@ static void weigh(struct verdict *verdict, const struct standing *first, size_t 
 {
 	if (suspects > 1)
 		verdict_doubt(verdict,
-			      "none of these ranks waits on the network, and weft cannot see "
-			      "which of them wait for another, within a host or outside NCCL");
-	else if (first->freedom == FREEDOM_BEHIND && first->rank->lag.is_doubtful)
+			      "weft cannot see which of these ranks wait for another, within a "
+			      "host or outside NCCL");
+	else if (first->freedom != FREEDOM_BEHIND)
 		verdict_doubt(verdict,
-			      "the job may already be stuck in an earlier collective, which "
-			      "this rank has called");
-	else if (first->freedom != FREEDOM_BEHIND && first->neighbours)
+			      "it is behind in no collective that weft counts, so it may be "
+			      "waiting for another rank, within its host or outside NCCL");
+	else if (first->rank->lag.is_doubtful)
 		verdict_doubt(verdict,
-			      "sends and receives are not counted as collectives are, so it may "
-			      "be waiting for another rank of its host");
+			      "if its stack shows it waiting for its GPU, an earlier collective "
+			      "is stuck, and any GPU of the job may hang");
 }
 
 enum freedom waits_blame_free(const struct job *job, struct verdict *verdict)
 {
 	static const char *const reasons[] = {
+		[FREEDOM_POSSIBLE] = "has a receive open, but may hold up a rank of its host",
 		[FREEDOM_NEIGHBOUR] = "waits for nobody on the network, and its host is waited for",
 		[FREEDOM_WAITED_FOR] = "is waited for, and waits for nobody on the network",
 		[FREEDOM_BEHIND] = "has not entered the collective",

@@ -7,6 +7,7 @@
 /* How sure it is that a rank which is not seen to wait really does not. */
 enum freedom {
 	FREEDOM_NONE,       /* it waits, or nobody needs it */
+	FREEDOM_POSSIBLE,   /* it has a receive open, but a rank of its host is behind */
 	FREEDOM_NEIGHBOUR,  /* a rank of its host is needed, and may be waiting for it */
 	FREEDOM_WAITED_FOR, /* over the network */
 	FREEDOM_BEHIND,     /* it has not called a collective that others have */

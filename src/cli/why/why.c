@@ -105,8 +105,10 @@ static struct diagnosis examine(struct job *job, struct fleet *fleet)
 	struct diagnosis diagnosis = diagnose(job);
 	struct verdict findings = { 0 };
 
-	if (!fleet || diagnosis.state != STATE_HUNG || !diagnosis.verdict.doubt ||
-	    !gather_ras(job, fleet, &findings))
+	bool is_in_doubt = diagnosis.state == STATE_IDLE ||
+			   (diagnosis.state == STATE_STALLED && diagnosis.verdict.doubt);
+
+	if (!fleet || !is_in_doubt || !gather_ras(job, fleet, &findings))
 		return diagnosis;
 	verdict_free(&diagnosis.verdict);
 	diagnosis = diagnose(job);

@@ -8,8 +8,9 @@
 
 /* A communicator's connections share a lane, and fail together when it is aborted. */
 struct communicator {
-	uint64_t id;     /* not 0 */
-	uint64_t thread; /* the caller, by an id that is never used again; or 0 */
+	uint64_t id;      /* not 0 */
+	uint64_t nccl_id; /* the same on all its ranks; 0 before interface v11 */
+	uint64_t thread;  /* the caller, by an id that is never used again; or 0 */
 	enum traffic_class traffic_class;
 	bool ends_explicitly; /* its lanes stay open until communicator_end */
 	bool has_ended;       /* NCCL has finalized it, and yet goes on using it */

@@ -131,20 +131,25 @@ bool conditions_note(struct lane *lane, struct peer *peer)
 	return note_paths(lane, peer) || has_failure;
 }
 
-static struct weft_stats_condition entry_of(struct condition condition, uint16_t device)
+/* With neither a route nor a time there is no condition. */
+static void publish(struct weft_stats *stats, struct weft_stats_condition **place,
+		    struct condition condition, uint16_t device)
 {
 	const struct route *route = condition.route;
-	struct weft_stats_condition entry = { .device = device, .peer.rank = -1 };
 
-	if (!route)
-		return entry;
-	entry.since = condition.since;
-	entry.state = condition.state;
-	entry.rail = route->rail;
-	entry.peer = route->peer->identity;
-	memcpy(entry.peer_nic, route->peer->nics[route->remote_rail],
-	       MIN(sizeof(entry.peer_nic) - 1, WIRE_NIC_NAME));
-	return entry;
+	if (!condition.since && !*place)
+		return;
+
+	struct weft_stats_condition entry = { condition.since, condition.state, device,
+					      .peer.rank = -1 };
+
+	if (route) {
+		entry.rail = route->rail;
+		entry.peer = route->peer->identity;
+		memcpy(entry.peer_nic, route->peer->nics[route->remote_rail],
+		       MIN(sizeof(entry.peer_nic) - 1, WIRE_NIC_NAME));
+	}
+	stats_file_set_condition(stats, place, &entry);
 }
 
 /* The longest wait to receive, unless that is in the list already. */
@@ -178,25 +183,21 @@ static void take_sample(struct lane *lane, struct weft_stats *stats)
 
 void conditions_publish(struct lane *lane, struct weft_stats *stats, uint16_t device)
 {
-	struct weft_stats_condition entries[MAX_CONDITIONS], *entry = entries;
+	struct weft_stats_condition **place = lane->progress.stats.conditions;
 
 	for (int i = 0; i < MAX_PATH_CONDITIONS; i++)
-		*entry++ = entry_of(lane->progress.conditions.of_paths[i], device);
+		publish(stats, place++, lane->progress.conditions.of_paths[i], device);
 	for (int i = 0; i < MAX_PEER_CONDITIONS; i++)
-		*entry++ = entry_of(lane->progress.conditions.of_peers[i], device);
-	*entry++ = entry_of(further_receive(lane), device);
-	*entry = entry_of((struct condition){ 0 }, device);
-	entry->state = WEFT_STATS_LISTENING;
-	entry->since = listeners_waiting_since(lane);
-
-	for (int i = 0; i < MAX_CONDITIONS; i++)
-		stats_file_set_condition(stats, &lane->progress.stats.conditions[i], &entries[i]);
+		publish(stats, place++, lane->progress.conditions.of_peers[i], device);
+	publish(stats, place++, further_receive(lane), device);
+	publish(stats, place,
+		(struct condition){ NULL, listeners_waiting_since(lane), WEFT_STATS_LISTENING },
+		device);
 	take_sample(lane, stats);
 }
 
 void conditions_withdraw(struct lane *lane, struct weft_stats *stats)
 {
 	for (int i = 0; i < MAX_CONDITIONS; i++)
-		stats_file_set_condition(stats, &lane->progress.stats.conditions[i],
-					 &(struct weft_stats_condition){ 0 });
+		publish(stats, &lane->progress.stats.conditions[i], (struct condition){ 0 }, 0);
 }
