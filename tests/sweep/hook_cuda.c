@@ -224,5 +224,8 @@ void *__wrap_dlsym(void *library, const char *name)
 	/* GDRCopy's stand-in has faults of its own, so only the look-up fails here. */
 	if (!strncmp(name, "gdr_", strlen("gdr_")))
 		return fault_strikes(FAULT_CUDA, "dlsym") ? NULL : __real_dlsym(library, name);
+	/* The functions of libfabric and hwloc have their hooks from the linker. */
+	if (!strncmp(name, "fi_", strlen("fi_")) || !strncmp(name, "hwloc_", strlen("hwloc_")))
+		return __real_dlsym(library, name);
 	return acting ? find_hook(library, name) : __real_dlsym(library, name);
 }

@@ -18,6 +18,7 @@
 
 #define LONGEST_TICK SECOND              /* after a longer one, this process has been stopped */
 #define DIFFERENCE_TIMEOUT (10 * SECOND) /* with a peer whose settings may explain the wait */
+#define LOST_SIGNAL_TIMEOUT (5 * SECOND) /* for the CLOSE that would explain the loss */
 
 enum { MAX_NAMED_WAITS = 16 }; /* of waits that still last */
 
@@ -99,6 +100,40 @@ static void note_links(struct lane *lane)
 		else
 			list_remove(node);
 	}
+}
+
+/* A rank that is still there would wait for that signal for ever, and retire nothing after it. */
+static void review_lost_signals(struct lane *lane)
+{
+	list_for_each(node, &lane->conn.expecting) {
+		struct link *link = link_of(owner_of(node, struct connection, in_expecting));
+
+		if (!link->origin.lost_signal.cause)
+			continue;
+		link->origin.lost_for += lane->tick_length;
+		if (link->origin.lost_for >= LOST_SIGNAL_TIMEOUT) {
+			group_fail(link->group, link, link->origin.lost_signal);
+			return;
+		}
+	}
+}
+
+/*
+ * A rank that aborts may close its group as one that has finished does, and a wait for a signal
+ * does not pass through weft. So this cannot be an error.
+ */
+static void warn_of_leaver(struct lane *lane)
+{
+	struct group *group = lane->rma;
+
+	if (!group->left_at || group->failure.cause ||
+	    !lane_wait_is_long(lane, group->left_at, lane->now))
+		return;
+	log_warn("%s still has one-sided operations open, %" PRIu64 " s after %s ended its own. If "
+		 "this rank waits for a signal from that one, it hangs: look at that rank's log.",
+		 identity_describe_self().text, (lane->now - group->left_at) / SECOND,
+		 group->leaver->connection.peer->name);
+	group->left_at = 0;
 }
 
 static void note_expectations(struct lane *lane)
@@ -190,10 +225,13 @@ void timer_tick(struct lane *lane)
 		(struct wait){ 0 };
 	conditions_clear(lane);
 	note_requests(lane);
-	if (lane->rma)
+	if (lane->rma) {
 		note_links(lane);
-	else
+		review_lost_signals(lane);
+		warn_of_leaver(lane);
+	} else {
 		note_expectations(lane);
+	}
 	if (lane->failover)
 		divert_review(lane);
 
