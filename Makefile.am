@@ -36,11 +36,8 @@ include tests/dropin/Makefile.inc
 include tests/stats/Makefile.inc
 include tests/monitoring/Makefile.inc
 include tests/why/Makefile.inc
-<<<<<<< HEAD
 include tests/run/Makefile.inc
-=======
 include tests/check/Makefile.inc
->>>>>>> fourteen
 include tests/cxi/Makefile.inc
 include tests/stack/Makefile.inc
 include tests/gpu/Makefile.inc
