@@ -56,6 +56,8 @@ function describe_rail(rail,    name, loopback, wire, mbps) {
 function describe_addresses() {
 	if (has("old"))
 		return ""
+	if (has("shared"))
+		return "\"addresses\":[\"10.0.0.9\"],"
 	return "\"addresses\":[\"127.0.0.1\",\"172.17.0.1\",\"::1\",\"fe80::1\",\"--help\",null,7," \
 	       (has("ipv6") ? sprintf("\"fd00::%x\"", host) : \
 			      sprintf("\"10.0.%d.%d\"", host / 256, host % 256)) "],"
@@ -82,6 +84,8 @@ function misbehave() {
 		add_finding("peer-lost", "error", "cannot connect.")
 	if (!is_pair && has("error"))
 		add_finding("port-down", "error", "<script>alert(1)</script> & \\u001b[2J")
+	if (!is_pair && has("fatal"))
+		add_finding("fatal-variable", "error", "a variable is set.")
 	if (!is_pair && has("warning"))
 		add_finding("open-files", "warning", "few files.")
 	if (!is_pair && has("note"))

@@ -92,6 +92,14 @@ CASES = {
     "half the speed": (8, "3:half:2", "gpu3", "slow-nic 3 rdmap2"),
     "all rails slow": (8, "3:weak", "gpu3", "slow-rails 3"),
     "all rails dead": (8, "3:dead", "gpu3", "dead-rails 3"),
+    "all rails dead everywhere": (3, "*:down", "", "dead-rails 1,2,3"),
+    "only one good partner": (
+        3,
+        "1:weak:0 2:gone@0 2:gone@3",
+        "gpu2",
+        "dropped-out 2",
+        "unsure 1,3",
+    ),
     "between two bad partners": (
         *(8, "2:weak:0 5:dead:0", "gpu[2,5]"),
         *("slow-nic 2 rdmap0", "dead-nic 5 rdmap0"),
@@ -121,6 +129,7 @@ CASES = {
     "a rail short": (5, "4:short", "gpu4", "odd-one-out 4", "untested 4"),
     "newer weft": (5, "4:newer", "gpu4", "odd-one-out 4", "other-version 4", "untested 4"),
     "older weft": (5, "4:old", "", "other-version 4", "untested 4"),
+    "unfit to pair": (4, "1:fatal", "gpu1", "fatal-variable 1", "untested 1"),
     "error on some": (3, "1:error 2:error", "gpu[1-2]", "port-down 1,2"),
     "error on all": (3, "*:error", "", "port-down 1,2,3"),
     "warning on one": (3, "1:warning", "gpu1", "open-files 1"),
@@ -138,7 +147,9 @@ def test_findings_and_hosts_to_drain(pretended, case):
 
 def test_silent_and_mangled_hosts_stop_nothing(pretended):
     report = pretended.report(6, "2:silent 3:mangled 5:weak:1", "--timeout", "2")
-    assert {"no-answer 2", "other-version 3", "slow-nic 5 rdmap1"} <= findings_of(report)
+    assert {"no-answer 2", "no-answer 3", "other-version 3", "slow-nic 5 rdmap1"} <= findings_of(
+        report
+    )
     assert report["exclude"] == "gpu[2-3,5]"
 
 
@@ -169,6 +180,14 @@ def test_pairs_meet_by_address_and_retest_only_suspects(pretended, tmp_path, fau
     assert client.endswith(f"--port=9000 --wait=60 --rails=0,1,2,3 {called}")
     assert all("--nccl=/a b" in run for run in runs)
     assert len(runs) == 3 * 4 + 2 * 2 and all("--rails=2 " in run for run in runs[-4:])
+
+
+def test_pairs_on_one_machine_meet_on_loopback_at_ports_of_their_own(pretended, tmp_path):
+    pretended.report(4, "*:shared", log=tmp_path / "log")
+    runs = [run.split() for run in (tmp_path / "log").read_text().splitlines() if "--pair" in run]
+    listeners = {(run[0], run[4]) for run in runs if "--listen" in run}
+    assert listeners == {("gpu1", "--port=7472"), ("gpu3", "--port=7474"), ("gpu4", "--port=7475")}
+    assert {run[-1] for run in runs} == {"127.0.0.1"}
 
 
 @pytest.mark.parametrize(
@@ -223,6 +242,8 @@ def test_page_has_every_rail_and_keeps_text_as_text(pretended, tmp_path):
     assert page.text.count("\N{BLACK DOWN-POINTING TRIANGLE}") >= 2 * 13
     assert pretended.run(2, "", "--html", path).returncode == 0
     assert "No problem found" in Page(path).text
+    pretended.run(2, "*:warning 1:dead:5", "--html", path, rails=32)
+    assert "no host is singled out" in Page(path).text and Page(path).cells["unsure"] == 2
 
 
 def test_page_that_cannot_be_written(pretended, tmp_path):

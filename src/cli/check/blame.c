@@ -6,7 +6,9 @@
 #include "cli/why/texts.h"
 
 #define REPLACE_HOST "see dmesg there. If a reboot does not help, replace the host."
-#define OPEN_PORT "let TCP through to --port. If the time ran out, raise --timeout."
+#define OPEN_PORT                                                                                  \
+	"let TCP through to --port, or raise --timeout. To see more, run weft doctor with a peer " \
+	"there."
 #define OPEN_FABRIC                                                                             \
 	"put the hosts in one zone and subnet, in a security group that allows all traffic to " \
 	"and from itself."
@@ -81,19 +83,27 @@ static int count_rails(const struct site_host *host, enum grade grade)
 	return count;
 }
 
+/* If every host's rails are dead, the security group is the likelier cause. */
+static void blame_all_rails(struct site *site, struct site_host *host, enum grade grade)
+{
+	const char *seen = text_format("all %d rails are %s. For one, %s", host->rail_count,
+				       grade_names[grade], describe_fault(host, 0));
+	struct remark remark =
+		grade == GRADE_DEAD
+			? certain("dead-rails", seen, OPEN_FABRIC)
+			: certain("slow-rails", seen,
+				  "see what else runs there. If nothing does, replace the host.");
+
+	remark.rule = DRAIN_UNLESS_ALL;
+	remarks_add(site, host, remark);
+}
+
 static void blame_nics(struct site *site, struct site_host *host, enum grade grade)
 {
 	bool is_dead = grade == GRADE_DEAD;
 
 	if (host->rail_count > 1 && count_rails(host, grade) == host->rail_count) {
-		remarks_add(
-			site, host,
-			certain(is_dead ? "dead-rails" : "slow-rails",
-				text_format("all %d rails are %s. For one, %s", host->rail_count,
-					    grade_names[grade], describe_fault(host, 0)),
-				is_dead ? OPEN_FABRIC
-					: "see what else runs there. If nothing does, replace the "
-					  "host."));
+		blame_all_rails(site, host, grade);
 		return;
 	}
 	for (int rail = 0; rail < host->rail_count; rail++) {

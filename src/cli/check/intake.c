@@ -70,7 +70,7 @@ static void take_rails(struct site_host *host, const struct json_object *answer)
 		struct site_nic *nic = &host->nics[i];
 
 		nic->name = text_keep(json_text(rail, "name"));
-		nic->stated_mbps = json_count(rail, "speed_mbps");
+		nic->stated_mbps = MAX(json_count(rail, "speed_mbps"), 0);
 		if (strcmp(json_text(rail, "loopback"), "failed") == 0)
 			nic->loopback_failure =
 				intake_find_finding(answer, "loopback-failed", nic->name)
@@ -169,7 +169,11 @@ static void take_finding(struct site *site, struct site_host *host,
 
 	if (strcmp(remark.id, "loopback-failed") == 0)
 		return; /* It becomes a dead NIC. */
-	if (strcmp(severity, "note") == 0) {
+	if (!*remark.id) {
+		remark.id = "no-answer";
+		remark.seen = "a finding in its report cannot be read.";
+		remark.fix = "run weft doctor there.";
+	} else if (strcmp(severity, "note") == 0) {
 		remark.severity = SEVERITY_NOTE;
 		remark.rule = DRAIN_NEVER;
 	} else if (strcmp(severity, "warning") == 0) {

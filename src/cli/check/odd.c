@@ -64,8 +64,9 @@ static void vote(struct site *site, const struct site_fact *facts, size_t count)
 
 void odd_find(struct site *site)
 {
-	if (site->facts)
-		qsort(site->facts, site->fact_count, sizeof(*site->facts), compare_facts);
+	if (!site->facts)
+		return;
+	qsort(site->facts, site->fact_count, sizeof(*site->facts), compare_facts);
 	for (size_t first = 0, end; first < site->fact_count; first = end) {
 		end = first + 1;
 		while (end < site->fact_count && site->facts[end].name == site->facts[first].name)

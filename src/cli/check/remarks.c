@@ -75,8 +75,9 @@ static void apply_rule(const struct site *site, struct remark *remark, size_t af
 
 void remarks_conclude(struct site *site)
 {
-	if (site->remarks)
-		qsort(site->remarks, site->remark_count, sizeof(struct remark *), compare_places);
+	if (!site->remarks)
+		return;
+	qsort(site->remarks, site->remark_count, sizeof(struct remark *), compare_places);
 	for (size_t first = 0, end = 0; first < site->remark_count; first = end) {
 		while (end < site->remark_count &&
 		       !compare_kinds(site->remarks[first], site->remarks[end]))

@@ -17,7 +17,7 @@ static inline void *array_grow(void *array, size_t count, size_t size)
 
 /* Adds an element of zeros, and gives its address. Earlier addresses are then no longer valid. */
 #define APPEND(array, count) \
-	((array) = array_grow((array), (count), sizeof(*(array))), &(array)[(count)++])
+	((array) = array_grow((array), (count), sizeof(__typeof__(*(array)))), &(array)[(count)++])
 
 /* -1, 0 or 1, for qsort. */
 #define ORDER(one, other) (((one) > (other)) - ((one) < (other)))
