@@ -110,7 +110,7 @@ weft_SOURCES = \
 	src/cli/tune/tune.c
 weft_SOURCES += \
 	src/cli/why/absence.c src/cli/why/absence.h \
-	src/cli/why/array.h \
+	src/cli/array.h \
 	src/cli/why/cluster.c src/cli/why/cluster.h \
 	src/cli/why/collectives.c src/cli/why/collectives.h \
 	src/cli/why/diagnosis.c src/cli/why/diagnosis.h \
@@ -124,7 +124,7 @@ weft_SOURCES += \
 	src/cli/why/ras_client.c src/cli/why/ras_client.h \
 	src/cli/why/settings.c src/cli/why/settings.h \
 	src/cli/why/stragglers.c src/cli/why/stragglers.h \
-	src/cli/why/texts.c src/cli/why/texts.h \
+	src/cli/texts.c src/cli/texts.h \
 	src/cli/why/verdict.c src/cli/why/verdict.h \
 	src/cli/why/waits.c src/cli/why/waits.h \
 	src/cli/why/why.c

@@ -225,6 +225,7 @@ TEST_CASE(rank_that_stays_long_after_another_has_left_is_told_whom_it_may_wait_f
 TEST_CASE(mode_in_which_the_gpu_rings_the_nic_is_warned_of, IN_WRITE)
 {
 	setting("NCCL_GIN_TYPE", "5");
+	setting("WEFT_RMA", "1");
 
 	struct net net = net_open(NEWEST_VERSION);
 

@@ -3,7 +3,7 @@
 #include "base/macros.h"
 #include "cli/check/grading.h"
 #include "cli/check/remarks.h"
-#include "cli/why/texts.h"
+#include "cli/texts.h"
 
 #define REPLACE_HOST "see dmesg there. If a reboot does not help, replace the host."
 #define OPEN_PORT                                                                                  \

@@ -3,7 +3,7 @@
 #include <stdint.h>
 
 #include "base/macros.h"
-#include "cli/why/array.h"
+#include "cli/array.h"
 
 /* Of what the same rail reaches on other hosts. A link at half its width must fall below it. */
 enum { LEAST_PERCENT = 60 };

@@ -3,10 +3,10 @@
 #include <arpa/inet.h>
 
 #include "base/macros.h"
+#include "cli/array.h"
 #include "cli/check/remarks.h"
 #include "cli/doctor/report.h"
-#include "cli/why/array.h"
-#include "cli/why/texts.h"
+#include "cli/texts.h"
 
 enum { MAX_ADDRESSES = 256, MAX_SETTINGS = 256 };
 

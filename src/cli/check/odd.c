@@ -1,8 +1,8 @@
 #include "cli/check/odd.h"
 
+#include "cli/array.h"
 #include "cli/check/remarks.h"
-#include "cli/why/array.h"
-#include "cli/why/texts.h"
+#include "cli/texts.h"
 
 /* The facts of one name and value. */
 struct camp {

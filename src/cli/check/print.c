@@ -7,7 +7,7 @@
 #include "cli/fleet/words.h"
 #include "cli/json.h"
 #include "cli/terminal.h"
-#include "cli/why/texts.h"
+#include "cli/texts.h"
 
 enum { MAX_SHOWN_OF_A_KIND = 10 };
 

@@ -2,8 +2,8 @@
 
 #include <search.h>
 
+#include "cli/array.h"
 #include "cli/fleet/host_list.h"
-#include "cli/why/array.h"
 
 const char *const remark_severities[] = {
 	[SEVERITY_NOTE] = "note",

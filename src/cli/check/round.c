@@ -7,7 +7,7 @@
 #include "cli/check/intake.h"
 #include "cli/complain.h"
 #include "cli/doctor/rails.h"
-#include "cli/why/texts.h"
+#include "cli/texts.h"
 
 /* A client tries them in turn, and each that swallows its packets takes a timeout. */
 enum { MAX_TRIED_ADDRESSES = 4 };

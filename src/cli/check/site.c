@@ -1,8 +1,8 @@
 #include "cli/check/site.h"
 
+#include "cli/array.h"
 #include "cli/fleet/host_list.h"
-#include "cli/why/array.h"
-#include "cli/why/texts.h"
+#include "cli/texts.h"
 
 const char *const grade_names[] = { "good", "untested", "unsure", "slow", "dead" };
 

@@ -1,9 +1,9 @@
 #include "cli/why/absence.h"
 
 #include "base/macros.h"
-#include "cli/why/array.h"
+#include "cli/array.h"
+#include "cli/texts.h"
 #include "cli/why/lag.h"
-#include "cli/why/texts.h"
 
 enum { WITNESSES = 3, MAX_MISSING = 1 << 20 };
 

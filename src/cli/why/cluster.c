@@ -2,10 +2,10 @@
 
 #include "base/macros.h"
 #include "base/parse.h"
+#include "cli/array.h"
 #include "cli/json_reader.h"
 #include "cli/stats/evidence.h"
-#include "cli/why/array.h"
-#include "cli/why/texts.h"
+#include "cli/texts.h"
 
 enum { NIC_NAME = sizeof(((struct weft_stats_condition *)0)->peer_nic) };
 

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "base/macros.h"
-#include "cli/why/array.h"
+#include "cli/array.h"
+#include "cli/texts.h"
 #include "cli/why/lag.h"
-#include "cli/why/texts.h"
 
 struct communicator {
 	const struct member *members, *end;

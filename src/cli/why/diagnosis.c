@@ -8,13 +8,13 @@
 
 #include "base/macros.h"
 #include "cli/stats/survey.h"
+#include "cli/texts.h"
 #include "cli/why/absence.h"
 #include "cli/why/collectives.h"
 #include "cli/why/lag.h"
 #include "cli/why/paths.h"
 #include "cli/why/settings.h"
 #include "cli/why/stragglers.h"
-#include "cli/why/texts.h"
 #include "cli/why/waits.h"
 
 /* Adds the other's suspects after its own, and frees it. */

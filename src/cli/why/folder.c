@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "cli/array.h"
 #include "cli/json_reader.h"
 #include "cli/terminal.h"
-#include "cli/why/array.h"
 
 enum { MAX_FILE = 64 << 20, MAX_THREADS = 4 };
 

@@ -1,8 +1,8 @@
 #include "cli/why/gather.h"
 
 #include "cli/json_reader.h"
+#include "cli/texts.h"
 #include "cli/why/ras.h"
-#include "cli/why/texts.h"
 
 enum { RAS_ATTEMPTS = 3 };
 

@@ -1,8 +1,8 @@
 #include "cli/why/job.h"
 
 #include "base/macros.h"
-#include "cli/why/array.h"
-#include "cli/why/texts.h"
+#include "cli/array.h"
+#include "cli/texts.h"
 
 /* A process that runs updates its stats file four times a second. */
 #define SHORTEST_HALT 10.0

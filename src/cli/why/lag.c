@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
-#include "cli/why/texts.h"
+#include "cli/texts.h"
 
 bool lag_waits_on_network(const struct job *job, const struct rank *rank)
 {

@@ -1,6 +1,6 @@
 #include "cli/why/paths.h"
 
-#include "cli/why/array.h"
+#include "cli/array.h"
 
 enum { WITNESSES = 4 };
 

@@ -7,7 +7,7 @@
 #include "base/macros.h"
 #include "cli/json.h"
 #include "cli/terminal.h"
-#include "cli/why/texts.h"
+#include "cli/texts.h"
 
 enum { LISTED_IN_TEXT = 8, LISTED_IN_JSON = 1024 };
 

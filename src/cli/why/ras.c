@@ -4,10 +4,10 @@
 #include <stdio.h>
 
 #include "base/macros.h"
+#include "cli/array.h"
 #include "cli/json_reader.h"
-#include "cli/why/array.h"
+#include "cli/texts.h"
 #include "cli/why/lag.h"
-#include "cli/why/texts.h"
 
 /* A process as RAS names it. */
 struct mention {

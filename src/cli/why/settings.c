@@ -1,6 +1,6 @@
 #include "cli/why/settings.h"
 
-#include "cli/why/texts.h"
+#include "cli/texts.h"
 
 /* NULL if the rank does not know it. */
 static const char *value_of(const struct rank *rank, const char *name)

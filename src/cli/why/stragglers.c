@@ -1,8 +1,8 @@
 #include "cli/why/stragglers.h"
 
 #include "base/macros.h"
-#include "cli/why/array.h"
-#include "cli/why/texts.h"
+#include "cli/array.h"
+#include "cli/texts.h"
 
 /* Shares of the time. Below these, the samples of a healthy job could show the same. */
 #define LEAST_WAITED_FOR 0.25

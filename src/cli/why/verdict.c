@@ -1,7 +1,7 @@
 #include "cli/why/verdict.h"
 
-#include "cli/why/array.h"
-#include "cli/why/texts.h"
+#include "cli/array.h"
+#include "cli/texts.h"
 
 struct suspect suspect_of_rank(const struct rank *rank, const char *reason)
 {

@@ -1,8 +1,8 @@
 #include "cli/why/waits.h"
 
-#include "cli/why/array.h"
+#include "cli/array.h"
+#include "cli/texts.h"
 #include "cli/why/lag.h"
-#include "cli/why/texts.h"
 
 enum { WITNESSES = 3 };
 

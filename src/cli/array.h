@@ -1,5 +1,5 @@
-#ifndef WEFT_CLI_WHY_ARRAY_H
-#define WEFT_CLI_WHY_ARRAY_H
+#ifndef WEFT_CLI_ARRAY_H
+#define WEFT_CLI_ARRAY_H
 
 #include <stdlib.h>
 #include <string.h>

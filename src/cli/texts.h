@@ -1,6 +1,6 @@
 /* Texts that last until the command ends. They are free of control characters. */
-#ifndef WEFT_CLI_WHY_TEXTS_H
-#define WEFT_CLI_WHY_TEXTS_H
+#ifndef WEFT_CLI_TEXTS_H
+#define WEFT_CLI_TEXTS_H
 
 #include <stdarg.h>
 

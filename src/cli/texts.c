@@ -1,4 +1,4 @@
-#include "cli/why/texts.h"
+#include "cli/texts.h"
 
 #include <search.h>
 #include <stdio.h>
