@@ -20,43 +20,53 @@ static char *joined(const char *first, const char *separator, const char *second
 	return text;
 }
 
-/* The list, followed by the names of the variables that are set. */
-static char *with_names(const struct selection *selection, const char *list, const char *separator)
+/* Takes the list, and returns a longer one. */
+static char *extended(char *list, const char *separator, const char *item)
 {
-	char *text = must(strdup(list));
+	char *longer = joined(list, separator, item);
 
-	for (size_t i = 0; i < selection->count; i++) {
-		if (!selection->variables[i].value)
-			continue;
-
-		char *longer = joined(text, separator, selection->variables[i].name);
-
-		free(text);
-		text = longer;
-	}
-	return text;
+	free(list);
+	return longer;
 }
 
-/* A script written for another plugin may give it as NAME=VALUE. Returns weft's, or the same. */
-static char *corrected(const struct selection *selection, char *assignment)
+/* A script written for another plugin may give it as NAME=VALUE. Returns weft's, for free(). */
+static char *corrected(const struct selection *selection, const char *assignment)
 {
 	char *name = must(strndup(assignment, strcspn(assignment, "=")));
 	const char *given = strchr(assignment, '=');
-	const char *value = given ? selection_value(selection, name, given + 1) : NULL;
-	char *result = value ? joined(name, "=", value) : assignment;
+	char *value = given ? selection_value(selection, name, given + 1) : NULL;
+	char *result = value ? joined(name, "=", value) : must(strdup(assignment));
 
 	free(name);
+	free(value);
 	return result;
 }
 
+/* The list, corrected, and then the names of the variables that are set. For free(). */
 static char *corrected_list(const struct selection *selection, const char *list,
 			    const char *separator)
 {
-	char *rest = must(strdup(list)), *text = must(strdup(""));
+	char *copy = must(strdup(list)), *text = must(strdup(""));
 
-	for (char *item; (item = strsep(&rest, separator));)
-		text = joined(text, separator, corrected(selection, item));
-	return with_names(selection, text, separator);
+	for (char *rest = copy, *item; (item = strsep(&rest, separator));) {
+		char *right = corrected(selection, item);
+
+		text = extended(text, separator, right);
+		free(right);
+	}
+	free(copy);
+	for (size_t i = 0; i < selection->count; i++)
+		if (selection->variables[i].value)
+			text = extended(text, separator, selection->variables[i].name);
+	return text;
+}
+
+/* Takes the value. */
+static void set_variable(const char *name, char *value)
+{
+	if (setenv(name, value, 1))
+		exit_without_memory();
+	free(value);
 }
 
 /* srun passes everything on, unless it or its sbatch was told what to export. */
@@ -73,15 +83,21 @@ static char **arrange_srun(const struct selection *selection, char **command)
 {
 	static const char *const variables[] = { "SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV", NULL };
 
-	for (const char *const *name = variables; *name; name++)
-		if (getenv(*name) && setenv(*name, exports_with(selection, getenv(*name)), 1))
-			exit_without_memory();
+	for (const char *const *name = variables; *name; name++) {
+		const char *exports = getenv(*name);
+
+		if (exports)
+			set_variable(*name, exports_with(selection, exports));
+	}
 	for (char **word = command + 1; *word && strcmp(*word, "--") != 0; word++) {
-		if (!strncmp(*word, "--export=", strlen("--export=")))
-			*word = joined("--export", "=",
-				       exports_with(selection, strchr(*word, '=') + 1));
-		else if (!strcmp(word[-1], "--export"))
+		if (!strncmp(*word, "--export=", strlen("--export="))) {
+			char *exports = exports_with(selection, *word + strlen("--export="));
+
+			*word = joined("--export", "=", exports);
+			free(exports);
+		} else if (!strcmp(word[-1], "--export")) {
 			*word = exports_with(selection, *word);
+		}
 	}
 	return command;
 }
@@ -113,8 +129,8 @@ static bool extend_open_mpi_list(const struct selection *selection, char **comma
 	const char *list = getenv("OMPI_MCA_" OPEN_MPI_LIST);
 	bool has_list = list;
 
-	if (list && setenv("OMPI_MCA_" OPEN_MPI_LIST, corrected_list(selection, list, ";"), 1))
-		exit_without_memory();
+	if (list)
+		set_variable("OMPI_MCA_" OPEN_MPI_LIST, corrected_list(selection, list, ";"));
 	for (char **word = command + 1; *word; word++) {
 		if (!strcmp(word[-1], OPEN_MPI_LIST)) {
 			*word = corrected_list(selection, *word, ";");

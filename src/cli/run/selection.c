@@ -1,7 +1,6 @@
 #include "cli/run/selection.h"
 
 #include <dlfcn.h>
-#include <libgen.h>
 #include <link.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -32,15 +31,15 @@ static bool loader_finds(const char *plugin)
 }
 
 /* An empty entry would mean the current directory. */
-static const char *path_with(const char *directory, const char *path)
+static char *path_with(const char *directory, const char *path)
 {
 	size_t length = strlen(directory);
 	char *joined;
 
 	if (!path || !*path)
-		return directory;
+		return must(strdup(directory));
 	if (!strncmp(path, directory, length) && (!path[length] || path[length] == ':'))
-		return path;
+		return must(strdup(path));
 	if (asprintf(&joined, "%s:%s", directory, path) < 0)
 		exit_without_memory();
 	return joined;
@@ -58,7 +57,7 @@ int selection_make(struct selection *selection)
 	/* At the front of the path, the system's NCCL or libfabric would displace the job's own. */
 	if (!strncmp(plugin, "/usr/", strlen("/usr/")) && loader_finds(plugin))
 		return 0;
-	selection->directory = dirname(must(strdup(plugin)));
+	selection->directory = must(strndup(plugin, (size_t)(strrchr(plugin, '/') - plugin)));
 	if (strpbrk(selection->directory, ":;$"))
 		return fail("%s cannot be put on " LIBRARY_PATH
 			    ". Install weft in a directory whose "
@@ -70,12 +69,12 @@ int selection_make(struct selection *selection)
 	return 0;
 }
 
-const char *selection_value(const struct selection *selection, const char *name, const char *value)
+char *selection_value(const struct selection *selection, const char *name, const char *value)
 {
 	if (!strcmp(name, LIBRARY_PATH))
 		return selection->directory ? path_with(selection->directory, value) : NULL;
 	for (size_t i = 0; i < LENGTH(fixed); i++)
 		if (!strcmp(name, fixed[i].name))
-			return fixed[i].value ?: OWN_PLUGIN;
+			return must(strdup(fixed[i].value ?: OWN_PLUGIN));
 	return NULL;
 }

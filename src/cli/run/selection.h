@@ -20,7 +20,8 @@ struct selection {
 /* Returns 0, or -1 once it has complained. Its texts last until the command ends. */
 int selection_make(struct selection *selection);
 
-/* What a variable must hold where it would otherwise hold `value`; NULL if it is none of them. */
-const char *selection_value(const struct selection *selection, const char *name, const char *value);
+/* What a variable must hold where it would otherwise hold `value`, for free(); NULL if it is none
+ * of them. */
+char *selection_value(const struct selection *selection, const char *name, const char *value);
 
 #endif

@@ -286,9 +286,10 @@ void compare_runs(const struct runs *runs, double min_gain, struct jobs *jobs,
 {
 	for (size_t i = 0; i < runs->count; i++) {
 		const struct run *run = runs->items[i];
-		struct comparison comparison = {
-			runs, findings, min_gain, .job = { run->collective, run->ranks, run->nodes }
-		};
+		struct comparison comparison = { runs, findings, min_gain,
+						 .job = { .collective = run->collective,
+							  .ranks = run->ranks,
+							  .nodes = run->nodes } };
 
 		if (!flaw_of(run) && is_first_of_job(runs, i, &comparison.job))
 			compare_job(&comparison, jobs);
