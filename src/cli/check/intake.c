@@ -114,14 +114,18 @@ static void add_fact(struct site *site, struct site_host *host, const char *name
 
 static void take_settings(struct site *site, struct site_host *host, struct json_object *settings)
 {
-	size_t count = 0;
-
 	if (!json_object_is_type(settings, json_type_object))
 		return;
-	for (struct lh_entry *entry = lh_table_head(json_object_get_object(settings));
-	     entry && count++ < MAX_SETTINGS; entry = lh_entry_next(entry))
-		add_fact(site, host, lh_entry_k(entry), json_text(settings, lh_entry_k(entry)),
-			 false);
+
+	struct json_object_iterator at = json_object_iter_begin(settings);
+	struct json_object_iterator end = json_object_iter_end(settings);
+
+	for (int count = 0; count < MAX_SETTINGS && !json_object_iter_equal(&at, &end); count++) {
+		const char *name = json_object_iter_peek_name(&at);
+
+		add_fact(site, host, name, json_text(settings, name), false);
+		json_object_iter_next(&at);
+	}
 }
 
 /* Such as "32 of 100 Gb/s", or "2 of 200 Gb/s and 1 of 100 Gb/s". */
