@@ -82,6 +82,7 @@ def test_hwloc_plugins_load_but_discover_nothing(build):
     """They bring a second XML parser, and components that start the GPU's runtimes."""
     provide("packages", "libhwloc-plugins")
     verbose = {"HWLOC_PLUGINS_VERBOSE": "1", "HWLOC_COMPONENTS_VERBOSE": "1"}
-    log = succeed(build / "weft", "info", env=environment() | ON_LOOPBACK | verbose)
+    shared = {"LD_PRELOAD": "libhwloc.so.15"}  # They load only into a global copy, as MPI's is.
+    log = succeed(build / "weft", "info", env=environment() | ON_LOOPBACK | verbose | shared)
     assert "hwloc_xml_libxml' ready" in log and "Final list of enabled" in log
     assert not re.search(r"Final list of enabled.*[ ,](pci|gl|opencl)\(", log)

@@ -217,3 +217,11 @@ void team_await_stop(int rank)
 		team_pause();
 	team_stop(rank);
 }
+
+/* When two ranks connect to each other at once, tcp rejects one, and never frees its reason. */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:xnet_ep_disable\n";
+}

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <rdma/fabric.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -90,6 +91,8 @@ static void replace_imports(const struct link_map *library, int table_tag, int s
 
 void provider_pools_make_cheap(void)
 {
+	CHECK(fi_version()); /* Where that is weft's own function, it loads the library. */
+
 	void *libc = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
 	void *libfabric = dlopen("libfabric.so.1", RTLD_LAZY | RTLD_NOLOAD);
 	struct link_map *library;

@@ -12,8 +12,10 @@ struct communicator {
 	size_t ranks;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its first argument. */
 #define for_each_member(at, communicator) \
 	for (const struct member *at = (communicator)->members; at < (communicator)->end; at++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static bool spans_job(const struct job *job, const struct membership *membership)
 {

@@ -21,6 +21,7 @@ struct job {
 struct job *job_list_make(const struct cluster *cluster, double patience, size_t *count);
 void job_list_free(struct job *jobs, size_t count);
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): each declares its first argument. */
 #define job_for_each(each, job)                             \
 	for (struct rank **each##_at = (job)->ranks, *each; \
 	     each##_at < (job)->ranks + (job)->count && ((each) = *each##_at); each##_at++)
@@ -28,6 +29,7 @@ void job_list_free(struct job *jobs, size_t count);
 #define rank_for_each_condition(at, rank)                     \
 	for (const struct condition *at = (rank)->conditions; \
 	     at < (rank)->conditions + (rank)->condition_count; at++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline bool job_is_stalled(const struct job *job)
 {

@@ -144,9 +144,10 @@ static void read_json(struct reading *reading, const struct json_object *communi
 /* Where the reading of the text has come to. */
 struct place {
 	char communicator[32];
-	bool is_incomplete, is_counting;
-	uint64_t count; /* of the ranks that are listed next */
-	size_t awaited; /* how many have that count */
+	bool is_incomplete;
+	struct counter *counter; /* whose lines these are, or NULL */
+	uint64_t count;          /* of the ranks that are listed next */
+	size_t awaited;          /* how many have that count */
 };
 
 /* The number after those words; -1 if the line lacks them. */
@@ -183,7 +184,7 @@ static void end_class(struct counter *counter, struct place *place)
  */
 static void read_count_line(struct reading *reading, struct place *place, const char *line)
 {
-	struct counter *counter = &reading->counters[reading->counter_count - 1];
+	struct counter *counter = place->counter;
 	bool has_count = strstr(line, " launched ");
 	struct mention mention;
 
@@ -207,17 +208,16 @@ static void read_line(struct reading *reading, struct place *place, const char *
 	struct mention mention;
 	char collective[32];
 
-	if (place->is_counting && (kind || line[0] != ' ')) {
-		end_class(&reading->counters[reading->counter_count - 1], place);
-		place->is_counting = false;
+	if (place->counter && (kind || line[0] != ' ')) {
+		end_class(place->counter, place);
+		place->counter = NULL;
 	}
 	if (sscanf(line, "#%*[0-9-] (%31[0-9a-f])", place->communicator) == 1) {
 		place->is_incomplete = strstr(line, "INCOMPLETE");
 	} else if (kind && strstr(kind, " operation counts") &&
 		   sscanf(kind, "ranks have different %31s", collective) == 1) {
-		add_counter(reading, place->communicator, collective, 0);
-		place->is_counting = true;
-	} else if (place->is_counting) {
+		place->counter = add_counter(reading, place->communicator, collective, 0);
+	} else if (place->counter) {
 		read_count_line(reading, place, line);
 	} else if (place->is_incomplete && read_mention(line, &mention)) {
 		note_missing(reading, mention, "silent");
