@@ -1,4 +1,5 @@
 /* A group from NCCL's listen to its closeColl. */
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -173,6 +174,7 @@ static enum status check_arguments(const struct group *group, void *const *handl
 
 static enum status enlist(struct group *group, struct link *link, uint32_t rank)
 {
+	assert(group->credit);
 	link->rank = rank;
 	link->connection.params.stream = group->rank;
 	link->target.arrivals = calloc(group->credit, sizeof(*link->target.arrivals));
@@ -315,6 +317,7 @@ static enum status meet(struct group *group, void *const *handles)
 	status = collective_exchange(group, status, mailbox);
 	if (status)
 		return give_up(group, status);
+	assert(mailbox);            /* The exchange fails if any rank has. */
 	mailbox->is_closing = true; /* So nothing but a record names it. */
 	mailbox->size = 0;
 	for (uint32_t rank = 0; rank <= group->ranks; rank++)

@@ -1,5 +1,6 @@
 #include "transport/api/window.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -108,6 +109,7 @@ enum status window_register(struct group *group, enum status status, struct regi
 		status = window_open(group, request, is_never_reset, &window);
 	lane_lock(group->lane);
 	status = collective_exchange(group, status, window);
+	assert(status || window); /* The exchange fails if any rank has. */
 	if (!status)
 		*id = group->salt + window->number;
 	if (status && window)
