@@ -9,6 +9,7 @@
 #include "base/environment.h"
 #include "base/fatal.h"
 #include "base/findings.h"
+#include "base/parse.h"
 #include "base/text.h"
 #include "fabric/errors.h"
 #include "fabric/loader.h"
@@ -32,6 +33,12 @@ const struct host *host_get(void)
 #define SLINGSHOT_ADVICE                                                                       \
 	" Slingshot also needs a network id: start the job with srun, or set SLINGSHOT_VNIS, " \
 	"SLINGSHOT_DEVICES and SLINGSHOT_SVC_IDS."
+
+/* NCCL then stops without weft, and does not say why. */
+static bool job_insists(void)
+{
+	return parse_is_word(environment_get("NCCL_NET") ?: "", "weft");
+}
 
 static void explain_absence(hwloc_topology_t topology)
 {
@@ -64,8 +71,8 @@ static void explain_absence(hwloc_topology_t topology)
 			     "over efa, cxi, verbs and tcp.",
 			     wanted);
 	else
-		finding_note(
-			FINDING_NO_NIC,
+		finding_log(
+			job_insists() ? LOG_WARNING : LOG_NOTE, __FILE__, __LINE__, FINDING_NO_NIC,
 			"no EFA or Slingshot NIC was found, and FI_PROVIDER asks for no other.");
 }
 
@@ -269,7 +276,8 @@ static float latency_of(const struct host *host)
 /* Where nobody expects weft to carry the job, a missing library is no reason for a warning. */
 static bool has_library(const char *problem, enum finding finding, const char *name)
 {
-	if (problem && (grant_find().provider || has_card || environment_get("FI_PROVIDER")))
+	if (problem &&
+	    (grant_find().provider || has_card || environment_get("FI_PROVIDER") || job_insists()))
 		finding_warn(finding, "cannot load %s: %s.", name, problem);
 	else if (problem)
 		finding_note(finding, "cannot load %s: %s.", name, problem);
@@ -285,6 +293,8 @@ static enum status discover(struct host *host)
 		status = allow_forks();
 	if (status)
 		return status;
+	if (topology_library_load())
+		has_card = bus_has_card();
 	if (!has_library(topology_library_load(), FINDING_NO_HWLOC, "hwloc")) {
 		has_library(fabric_library_load(), FINDING_NO_LIBFABRIC, "libfabric");
 		return STATUS_SYSTEM;

@@ -1,22 +1,53 @@
 #include "topo/cards.h"
 
+#include <dirent.h>
+#include <stdio.h>
 #include <stdlib.h>
+
+#include "base/text.h"
+
+#define PCI_DEVICES "/sys/bus/pci/devices"
 
 enum { MELLANOX = 0x15b3 };
 
-const struct card_model *card_model_of(hwloc_obj_t device)
+static const struct card_model *find_model(unsigned long vendor, unsigned long device)
 {
-	if (!device || device->type != HWLOC_OBJ_PCI_DEVICE)
-		return NULL;
-
-	const struct hwloc_pcidev_attr_s *pci = &device->attr->pcidev;
 	const struct card_model *end = builtin_card_models + builtin_card_model_count;
 
 	for (const struct card_model *model = builtin_card_models; model < end; model++)
-		if (pci->vendor_id == model->vendor && pci->device_id >= model->first_device &&
-		    pci->device_id <= model->last_device)
+		if (vendor == model->vendor && device >= model->first_device &&
+		    device <= model->last_device)
 			return model;
 	return NULL;
+}
+
+const struct card_model *card_model_of(hwloc_obj_t device)
+{
+	return device && device->type == HWLOC_OBJ_PCI_DEVICE
+		       ? find_model(device->attr->pcidev.vendor_id, device->attr->pcidev.device_id)
+		       : NULL;
+}
+
+static unsigned long read_id(const char *address, const char *file)
+{
+	char path[96], id[16];
+
+	snprintf(path, sizeof(path), PCI_DEVICES "/%.32s/%s", address, file);
+	return text_read_line(path, id, sizeof(id)) ? strtoul(id, NULL, 16) : 0;
+}
+
+bool bus_has_card(void)
+{
+	DIR *bus = opendir(PCI_DEVICES);
+	bool found = false;
+
+	if (!bus)
+		return false;
+	for (const struct dirent *entry; !found && (entry = readdir(bus));)
+		found = find_model(read_id(entry->d_name, "vendor"),
+				   read_id(entry->d_name, "device"));
+	closedir(bus);
+	return found;
 }
 
 static bool has_card(hwloc_topology_t topology, bool efa)

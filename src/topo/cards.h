@@ -25,6 +25,9 @@ const struct card_model *card_model_of(hwloc_obj_t device);
 bool topology_has_efa_card(hwloc_topology_t topology);
 bool topology_has_cxi_card(hwloc_topology_t topology);
 
+/* Either kind, asked of sysfs, for a host that has no hwloc. */
+bool bus_has_card(void);
+
 bool card_is_connectx(hwloc_obj_t device);
 
 /* The kernel's RDMA device or network interface on a card; NULL if it has none. */

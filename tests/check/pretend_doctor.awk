@@ -47,6 +47,10 @@ function describe_rail(rail,    name, loopback, wire, mbps) {
 		wire = "failed"
 		add_finding("path-blocked", "error", name " cannot exchange data with the peer.")
 	}
+	if (wire == "passed" && has("corrupt", rail)) {
+		wire = "failed"
+		add_finding("path-blocked", "error", name ": byte 7 of a message differs from what was sent.")
+	}
 	mbps = 97000 - (host * 7919 + rail * 104729) % 9973 * 1.5
 	mbps /= has("weak", rail) ? 10 : has("half", rail) ? 2 : 1
 	return sprintf("{\"name\":\"%s\",\"speed_mbps\":100000,\"loopback\":\"%s\",\"wire\":\"%s\"," \
@@ -102,6 +106,7 @@ BEGIN {
 	printf "Welcome!\n{\"version\":\"%s\",\"provider\":\"efa\",\"nccl\":\"%s\",\"kernel\":\"%s\",", \
 	       has("newer") ? "99.0" : ENVIRON["VERSION"], has("nccl") ? "2.26.5" : "2.30.7", \
 	       has("kernel") ? "6.1" : "6.8"
-	printf "%s\"settings\":{\"NCCL_BUFFSIZE\":\"%d\"},\"rails\":[%s],\"findings\":[%s]}\n", \
-	       describe_addresses(), has("setting") ? 1024 : 4096, rails, findings
+	printf "%s\"settings\":{\"NCCL_BUFFSIZE\":\"%d\",\"WEFT_PATIENCE\":\"%d\"},", \
+	       describe_addresses(), has("setting") ? 1024 : 4096, has("patient") ? 61 : 60
+	printf "\"rails\":[%s],\"findings\":[%s]}\n", rails, findings
 }

@@ -81,6 +81,11 @@ def test_bad_nic_is_blamed_wherever_it_stands(pretended, count):
             assert report["exclude"] == f"gpu{host}"
 
 
+def test_single_rails_that_all_fail_drain_no_host(pretended):
+    report = pretended.report(4, "*:down", rails=1)
+    assert report["exclude"] == "" and "security group" in report["findings"][0]["fix"]
+
+
 CASES = {
     "one host": (1, "", "", "untested 1"),
     "one host with a dead NIC": (1, "1:down:0", "gpu1", "dead-nic 1 rdmap0", "untested 1"),
@@ -113,6 +118,8 @@ CASES = {
     "busy for three rounds": (8, "3:weak@0 3:weak@1 3:weak@3", ""),
     "a path": (8, "2:cut-from-1", "", "bad-path 1,2"),
     "a path, once": (8, "2:dead@0:1", "", "passed-later 1,2"),
+    "wrong data, once": (8, "2:corrupt@0:1", "gpu[1-2]", "wrong-data 1,2", "passed-later 1,2"),
+    "a harmless setting": (5, "2:patient", "", "odd-one-out 2"),
     "gone": (5, "2:gone", "gpu2", "no-answer 2"),
     "all gone": (3, "*:gone", "", "no-answer 1,2,3"),
     "rubbish": (5, "2:rubbish", "gpu2", "no-answer 2"),

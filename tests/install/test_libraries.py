@@ -186,3 +186,14 @@ def test_plugin_steps_aside_on_a_host_without_a_card(nccl, tmp_path, lack):
     _, log = all_reduce(nccl, tmp_path, *host, env=env)
     assert re.search(f"INFO NET/weft: .*{cause}", log) and "WARN NET/weft" not in log
     assert "Using network Socket" in log and "Destroy COMPLETE" in log
+
+
+def test_card_that_has_lost_its_driver_stops_the_job_without_hwloc_too(weft, nccl, tmp_path):
+    card = tmp_path / "bus/0000:4f:00.0"
+    card.mkdir(parents=True)
+    (card / "vendor").write_text("0x1d0f\n")
+    (card / "device").write_text("0xefa1\n")
+    on_bus = ["sh", "-c", 'mount --bind "$0" /sys/bus/pci/devices && exec "$@"', card.parent]
+    env = clean_environment(weft) | {"FI_PROVIDER": "efa"}
+    result, log = all_reduce(nccl, tmp_path, *host_without(tmp_path, "hwloc"), *on_bus, env=env)
+    assert result.returncode and re.search("this job needs the network.*cannot load hwloc", log)

@@ -111,6 +111,10 @@ def test_open_mpi_is_told_to_pass_the_variables_on(build, tmp_path):
         *("-x", f"LD_LIBRARY_PATH={build}:/efa", "-x", "NCCL_NET_PLUGIN=weft"),
         *old[4:],
     ]
+    assert started(build, "timeout", "60", mpirun, "--x", "NCCL_NET=Socket", "a")[0] == [
+        *(*EXPORTS, "--x", "NCCL_NET=weft", "a")
+    ]
+    assert processes.run(build / "weft", "run", mpirun, "--app", "file").returncode == 125
     arguments, env = started(build, mpirun, "a", OMPI_MCA_mca_base_env_list="A;NCCL_NET=Socket")
     assert arguments == ["a"]
     assert env["OMPI_MCA_mca_base_env_list"] == ";".join(["A", "NCCL_NET=weft", *NAMES])
@@ -126,6 +130,10 @@ def test_srun_exports_the_variables_whatever_it_was_told(build, tmp_path):
         *("--export", f"A,NCCL_NET=weft,{names}"),
         *("--", "a", "--export=B"),
     ]
+    for options in ([], ["-N", "2"], ["-N2", "--overlap"], ["--mpi", "pmix", "-l"]):
+        words = [*options, "train", "--export", "onnx"]
+        assert started(build, srun, *words)[0] == words
+    assert started(build, srun, "-p", "test", "--export=NONE", "a")[0][2] == f"--export={names}"
     assert started(build, srun, "a", SLURM_EXPORT_ENV="NONE")[1]["SLURM_EXPORT_ENV"] == names
 
 
@@ -138,4 +146,5 @@ def test_job_runs_on_weft_or_stops(build, nccl, tmp_path):
     log = (tmp_path / "rank0.log").read_text()
     assert "Using network weft" in log and "TUNER/Plugin: Using" in log
     assert processes.run(*command, "-l", tmp_path, env=env).returncode  # There is no NIC.
-    assert "Using network" not in (tmp_path / "rank0.log").read_text()
+    log = (tmp_path / "rank0.log").read_text()
+    assert "Using network" not in log and "WARN NET/weft: no EFA or Slingshot NIC" in log

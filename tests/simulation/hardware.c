@@ -33,6 +33,11 @@ bool topology_has_cxi_card(hwloc_topology_t topology)
 	return false;
 }
 
+bool bus_has_card(void)
+{
+	return false;
+}
+
 bool groups_form(struct layout *layout)
 {
 	bool stripes = personality.family != EFA_TAGGED && personality.family != TCP_TAGGED;

@@ -1,8 +1,11 @@
 #include "cli/check/blame.h"
 
+#include <string.h>
+
 #include "base/macros.h"
 #include "cli/check/grading.h"
 #include "cli/check/remarks.h"
+#include "cli/doctor/rails.h"
 #include "cli/texts.h"
 
 #define REPLACE_HOST "see dmesg there. If a reboot does not help, replace the host."
@@ -114,6 +117,11 @@ static void blame_nics(struct site *site, struct site_host *host, enum grade gra
 					       describe_fault(host, rail), REPLACE_HOST);
 
 		remark.nic = host->nics[rail].name;
+		/* Such a host's one rail is all that it has, as above. */
+		if (host->rail_count == 1 && is_dead) {
+			remark.rule = DRAIN_UNLESS_ALL;
+			remark.fix = REPLACE_HOST " If all hosts fail, " OPEN_FABRIC;
+		}
 		remarks_add(site, host, remark);
 	}
 }
@@ -244,11 +252,33 @@ static bool is_first_failure(const struct site_host *host, int round)
 	return true;
 }
 
+/* No later pass clears this, and either end may be at fault. */
+static void blame_wrong_data(struct site *site, const struct pair *pair)
+{
+	for (int rail = 0; rail < pair->listener->rail_count; rail++) {
+		const char *failure = pair->attempts[rail].failure;
+
+		if (!failure || !strstr(failure, WRONG_BYTE))
+			continue;
+
+		const struct remark remark =
+			certain("wrong-data",
+				text_format("data arrived wrong between %s and %s: %s",
+					    pair->listener->name, pair->client->name, failure),
+				"train on neither until their NICs and memory have been tested.");
+
+		remarks_add(site, pair->listener, remark);
+		remarks_add(site, pair->client, remark);
+	}
+}
+
 static void blame_paths(struct site *site, const struct site_host *host)
 {
 	for (int round = 0; round < MAX_ROUNDS; round++) {
 		const struct pair *pair = host->pairs[round];
 
+		if (pair && pair->listener == host)
+			blame_wrong_data(site, pair);
 		if (pair && pair->listener == host && is_first_failure(host, round)) {
 			blame_path(site, pair, true);
 			blame_path(site, pair, false);

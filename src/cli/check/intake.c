@@ -1,4 +1,5 @@
 #include "cli/check/intake.h"
+#include "base/parse.h"
 
 #include <arpa/inet.h>
 
@@ -122,8 +123,10 @@ static void take_settings(struct site *site, struct site_host *host, struct json
 
 	for (int count = 0; count < MAX_SETTINGS && !json_object_iter_equal(&at, &end); count++) {
 		const char *name = json_object_iter_peek_name(&at);
+		/* Only with these does a difference keep the host from working with the rest. */
+		bool is_vital = parse_lists("NCCL_BUFFSIZE,WEFT_PROTOCOL,WEFT_FAILOVER", name);
 
-		add_fact(site, host, name, json_text(settings, name), false);
+		add_fact(site, host, name, json_text(settings, name), !is_vital);
 		json_object_iter_next(&at);
 	}
 }

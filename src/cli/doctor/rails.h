@@ -5,6 +5,7 @@
 #include "cli/channel.h"
 #include "host/host.h"
 
+#define WRONG_BYTE "of a message differs from what was sent."
 #define PEER_END_FAILED "that end failed, and its report says how."
 
 /* Also lists the rails in the report. */

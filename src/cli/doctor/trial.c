@@ -1,4 +1,5 @@
 #include "cli/doctor/trial.h"
+#include "cli/doctor/rails.h"
 
 #include <sched.h>
 #include <stdio.h>
@@ -167,8 +168,7 @@ bool trial_run(struct trial *trial, unsigned char handle[NCCL_HANDLE_SIZE], int 
 			payload_first_difference(slot_of(&trial->in, slot), MESSAGE_SIZE, slot);
 
 		if (wrong < MESSAGE_SIZE)
-			return failed(trial, "byte %zu of a message differs from what was sent.",
-				      wrong);
+			return failed(trial, "byte %zu " WRONG_BYTE, wrong);
 	}
 	return true;
 }

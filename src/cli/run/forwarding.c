@@ -9,6 +9,8 @@
 #include "base/parse.h"
 #include "cli/complain.h"
 
+#define DROPPERS "ssh,pdsh,clush,pssh,docker,podman,kubectl,sudo" /* of the environment */
+#define MPI_LAUNCHERS "mpirun,mpirun.*,mpiexec,mpiexec.*,orterun"
 #define OPEN_MPI_LIST "mca_base_env_list"
 
 static char *joined(const char *first, const char *separator, const char *second)
@@ -79,7 +81,29 @@ static char *exports_with(const struct selection *selection, const char *exports
 	return corrected_list(selection, is_nothing ? "" : exports, ",");
 }
 
-static char **arrange_srun(const struct selection *selection, char **command)
+/* Whether the word after this one is still srun's, if it is no option. */
+static bool takes_next_word(const char *option)
+{
+	static const char *const flags =
+		"-E,-K,-O,-Q,-X,-Z,-k,-l,-s,-u,-v,--contiguous,--exact,--exclusive,"
+		"--kill-on-bad-exit,--label,--multi-prog,--no-kill,--overcommit,"
+		"--overlap,--oversubscribe,--preserve-env,--propagate,--pty,--quiet,"
+		"--spread-job,--unbuffered,--verbose,--whole,";
+	const char *listed = strstr(flags, option);
+
+	if (option[0] != '-' || strchr(option, '=') || (option[1] != '-' && strlen(option) > 2))
+		return false;
+	while (listed && !(listed[strlen(option)] == ',' && (listed == flags || listed[-1] == ',')))
+		listed = strstr(listed + 1, option);
+	return !listed;
+}
+
+static bool is_for_srun(char *const *word)
+{
+	return *word && strcmp(*word, "--") != 0 && (**word == '-' || takes_next_word(word[-1]));
+}
+
+static void arrange_srun(const struct selection *selection, char **command)
 {
 	static const char *const variables[] = { "SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV", NULL };
 
@@ -89,7 +113,7 @@ static char **arrange_srun(const struct selection *selection, char **command)
 		if (exports)
 			set_variable(*name, exports_with(selection, exports));
 	}
-	for (char **word = command + 1; *word && strcmp(*word, "--") != 0; word++) {
+	for (char **word = command + 1; is_for_srun(word); word++) {
 		if (!strncmp(*word, "--export=", strlen("--export="))) {
 			char *exports = exports_with(selection, *word + strlen("--export="));
 
@@ -99,7 +123,6 @@ static char **arrange_srun(const struct selection *selection, char **command)
 			*word = exports_with(selection, *word);
 		}
 	}
-	return command;
 }
 
 /* Others of that name pass everything on, and know no -x. */
@@ -153,12 +176,17 @@ static char **add_exports(const struct selection *selection, char **end)
 	return end;
 }
 
+static bool is_export(const char *word)
+{
+	return !strcmp(word, "-x") || !strcmp(word, "--x");
+}
+
 /* Its ranks on other hosts get only what -x names, and each program of "A : B" has its own. */
-static char **arrange_open_mpi(const struct selection *selection, char **command)
+static char **arrange_open_mpi(const struct selection *selection, char **command, char **mpirun)
 {
 	size_t count = 0;
 
-	if (extend_open_mpi_list(selection, command))
+	if (extend_open_mpi_list(selection, mpirun))
 		return command;
 	while (command[count])
 		count++;
@@ -166,29 +194,51 @@ static char **arrange_open_mpi(const struct selection *selection, char **command
 	char **longer = must(calloc(count * (1 + 2 * MAX_SELECTION) + 1, sizeof(*longer))),
 	     **end = longer;
 
-	for (size_t i = 0; i < count; i++) {
-		*end++ = i && !strcmp(command[i - 1], "-x") ? corrected(selection, command[i])
-							    : command[i];
-		if (!i || !strcmp(command[i], ":"))
+	for (char **word = command; *word; word++) {
+		*end++ = word > mpirun && is_export(word[-1]) ? corrected(selection, *word) : *word;
+		if (word == mpirun || (word > mpirun && !strcmp(*word, ":")))
 			end = add_exports(selection, end);
 	}
 	return longer;
 }
 
+static bool is_one_of(const char *names, const char *program)
+{
+	return parse_lists(names, basename(program));
+}
+
+static char **find_launcher(char **command)
+{
+	if (!is_one_of("env,timeout,nohup,nice,time,stdbuf,taskset,numactl", command[0]))
+		return command;
+	for (char **word = command; *word; word++)
+		if (!strchr(*word, '=') && is_one_of(DROPPERS "," MPI_LAUNCHERS ",srun", *word))
+			return word;
+	return command;
+}
+
+/* The file has options of its own for each program. */
+static bool has_app_file(char *const *mpirun)
+{
+	for (char *const *word = mpirun + 1; *word && (**word == '-' || word[-1][0] == '-'); word++)
+		if (!strcmp(*word, "--app") || !strcmp(*word, "-app"))
+			return true;
+	return false;
+}
+
 char **forwarding_arrange(const struct selection *selection, char **command)
 {
-	const char *name = basename(command[0]);
+	char **launcher = find_launcher(command);
+	bool is_mpirun = is_one_of(MPI_LAUNCHERS, *launcher) && is_open_mpi(*launcher);
 
-	if (parse_lists("ssh,pdsh,clush,pssh,docker,podman,kubectl,sudo", name)) {
+	if (is_one_of(DROPPERS, *launcher) || (is_mpirun && has_app_file(launcher))) {
 		complain("%s would not pass weft's variables on, and the job would run without "
 			 "weft. Put "
 			 "'weft run --' before the program that %s starts",
-			 name, name);
+			 basename(*launcher), basename(*launcher));
 		return NULL;
 	}
-	if (!strcmp(name, "srun"))
-		return arrange_srun(selection, command);
-	if (parse_lists("mpirun*,mpiexec*,orterun", name) && is_open_mpi(command[0]))
-		return arrange_open_mpi(selection, command);
-	return command;
+	if (is_one_of("srun", *launcher))
+		arrange_srun(selection, launcher);
+	return is_mpirun ? arrange_open_mpi(selection, command, launcher) : command;
 }
