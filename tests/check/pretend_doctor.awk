@@ -49,7 +49,7 @@ function describe_rail(rail,    name, loopback, wire, mbps) {
 	}
 	if (wire == "passed" && has("corrupt", rail)) {
 		wire = "failed"
-		add_finding("path-blocked", "error", name ": byte 7 of a message differs from what was sent.")
+		add_finding("path-blocked", "error", name " failed: byte 7 of a message differs from what was sent.")
 	}
 	mbps = 97000 - (host * 7919 + rail * 104729) % 9973 * 1.5
 	mbps /= has("weak", rail) ? 10 : has("half", rail) ? 2 : 1

@@ -69,7 +69,7 @@ def clean_environment(*libraries):
 def all_reduce(nccl, logs, *wrapper, env, options=()):
     command = [*wrapper, *nccl.check_command, "-e", "1M", "-o", "allreduce-float", "-l", logs]
     result = processes.run(*command, *options, env=env | {"NCCL_NET_PLUGIN": "weft"})
-    return result, (logs / "rank0.log").read_text()
+    return result, "".join(file.read_text() for file in sorted(logs.glob("rank*.log")))
 
 
 def doctor(weft, *wrapper, env):

@@ -146,5 +146,5 @@ def test_job_runs_on_weft_or_stops(build, nccl, tmp_path):
     log = (tmp_path / "rank0.log").read_text()
     assert "Using network weft" in log and "TUNER/Plugin: Using" in log
     assert processes.run(*command, "-l", tmp_path, env=env).returncode  # There is no NIC.
-    log = (tmp_path / "rank0.log").read_text()
+    log = "".join(file.read_text() for file in tmp_path.glob("rank*.log"))
     assert "Using network" not in log and "WARN NET/weft: no EFA or Slingshot NIC" in log
