@@ -7,10 +7,11 @@ ARG BASE
 FROM ${BASE} AS build
 ARG CONFIGURE_FLAGS=--with-libfabric=/opt/amazon/efa
 RUN apt-get update && apt-get install --yes --no-install-recommends \
-        autoconf automake gcc libc6-dev libhwloc-dev make
+        autoconf automake gcc libc6-dev libevent-dev libhwloc-dev libjson-c-dev make
 COPY . /src
 WORKDIR /build
-RUN /src/autogen.sh && /src/configure --prefix=/opt/weft ${CONFIGURE_FLAGS} && \
+RUN /src/autogen.sh && /src/configure --prefix=/opt/weft --enable-static-command \
+        ${CONFIGURE_FLAGS} && \
     make -j "$(nproc)" install
 
 FROM ${BASE}

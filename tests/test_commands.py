@@ -43,6 +43,16 @@ def test_bench_wire_fills_its_tables_and_draws_its_plot(build, softefa, tmp_path
     assert [len(curve.get("points").split()) for curve in curves] == [2, 2, 2]
 
 
+@pytest.mark.suite("budget")
+def test_bench_wire_times_puts(build, softefa):
+    """Each pattern and kind of signal once. The stopwatch checks every payload."""
+    command = [SOURCE / "bench/wire", "puts", "--build", build, "--softefa", softefa]
+    command += ["--slowdown=10", "-k", "4 ranks, by loopback|an indexed signal;|Put of 1 MiB"]
+    output = succeed(*command, env=environment(provide("libfabric", "new")))
+    rows = re.findall(r"(?m)^\| (Dispatch|Round trip|Put of) [^|]* \| \d", output)
+    assert rows == ["Dispatch", "Round trip", "Put of"]
+
+
 @pytest.mark.suite("rigs")
 @pytest.mark.parametrize("rig", ["softefa", "cpunccl"])
 def test_rig_passes_its_self_test(rig):
@@ -72,6 +82,7 @@ def test_hwloc_plugins_load_but_discover_nothing(build):
     """They bring a second XML parser, and components that start the GPU's runtimes."""
     provide("packages", "libhwloc-plugins")
     verbose = {"HWLOC_PLUGINS_VERBOSE": "1", "HWLOC_COMPONENTS_VERBOSE": "1"}
-    log = succeed(build / "weft", "info", env=environment() | ON_LOOPBACK | verbose)
+    shared = {"LD_PRELOAD": "libhwloc.so.15"}  # They load only into a global copy, as MPI's is.
+    log = succeed(build / "weft", "info", env=environment() | ON_LOOPBACK | verbose | shared)
     assert "hwloc_xml_libxml' ready" in log and "Final list of enabled" in log
     assert not re.search(r"Final list of enabled.*[ ,](pci|gl|opencl)\(", log)

@@ -20,7 +20,8 @@ ON_SOFTWARE_P5=(env FI_PROVIDER=efa SOFTEFA_MODEL=p5 SOFTEFA_NICS=4 SOFTEFA_HMEM
 WERROR=${CI:-false}
 
 need_toolchain() {
-	need_packages gcc libc6-dev binutils make autoconf automake python3 libhwloc-dev &&
+	need_packages gcc libc6-dev binutils make autoconf automake python3 libhwloc-dev \
+		libjson-c-dev libevent-dev &&
 		exclusively autogen generate_configure
 }
 
@@ -33,6 +34,11 @@ generate_configure() {
 			return
 		fi
 	done
+}
+
+need_wheel_tools() {
+	need_wheels wheel-tools auditwheel==6.8.2 build==1.6.1 hatchling==1.33.0 wheel==0.45.1 \
+		"${CUDA_WHEELS[0]}"
 }
 
 need_conda_libfabric() {
@@ -163,6 +169,19 @@ prepare_cpunccl() {
 	nccl=nccl-$(nccl_version "$NCCL_LIBRARY")
 	once "$nccl" "$NCCL_LIBRARY" link_nccl "$BUILD_DIR/$nccl" &&
 		rig_command cpunccl "$1" "CUDA_HOME=$CUDA_DIR" "NCCL_HOME=$BUILD_DIR/$nccl"
+}
+
+# add_onesided VERSION: after prepare_cpunccl, has RIG_MAKE build onesided-check-VERSION too, against
+# the machine's NCCL if that is the release, and else against its wheel.
+add_onesided() {
+	local own include=$NCCL_DIR/include
+	own=$(nccl_version "$NCCL_LIBRARY")
+	NCCL_RELEASE_LIB=$BUILD_DIR/nccl-$own/lib
+	if [[ ${own%+*} != "$1" || ! -d $include/nccl_device ]]; then
+		need_nccl_release "$1" || lacks "NCCL $1 could not be installed" || return
+		include=${NCCL_RELEASE_LIB%/lib}/include
+	fi
+	RIG_MAKE+=(onesided "RELEASE=$1" "RELEASE_INCLUDE=$include" "RELEASE_LIB=$NCCL_RELEASE_LIB")
 }
 
 # Gives NCCL one layout, in a directory that holds no real CUDA library to shadow the stand-in.

@@ -76,8 +76,13 @@ const struct finding_kind finding_kinds[FINDING_COUNT] = {
 	[FINDING_NIC_UNUSABLE] = ERROR("nic-unusable", "see dmesg, or run with FI_LOG_LEVEL=warn."),
 	[FINDING_OLD_LIBFABRIC] = WARNING(
 		"old-libfabric", "use libfabric 2.1 or newer, as a current EFA installer brings."),
-	[FINDING_OLD_HEADERS] = WARNING(
-		"old-headers", "build it again, --with-libfabric=DIR of the libfabric in use."),
+	[FINDING_NO_LIBFABRIC] = ERROR(
+		"no-libfabric",
+		"on EFA, run AWS's EFA installer, also in a container's image. Elsewhere install "
+		"libfabric 1.17 or newer, or put its directory on LD_LIBRARY_PATH."),
+	[FINDING_NO_HWLOC] =
+		ERROR("no-hwloc", "install hwloc 2.1 or newer: the package libhwloc15, or "
+				  "hwloc-libs."),
 
 	[FINDING_MISSING_NICS] =
 		WARNING("missing-nics",
@@ -97,6 +102,10 @@ const struct finding_kind finding_kinds[FINDING_COUNT] = {
 		"no-gpudirect", "for dma-buf, use NVIDIA's open kernel modules on Linux 5.12 or "
 				"newer, and leave WEFT_DMABUF on; or load the peer-memory module "
 				"(efa_nv_peermem, nvidia_peermem)." DO_WITHOUT),
+	[FINDING_SIGNAL_WAY] = WARNING(
+		"signal-way", "unset WEFT_SIGNALS, so that weft takes the best way that works. Or "
+			      "provide what is named: dmabuf needs a driver of CUDA 13.3, and "
+			      "gdrcopy needs libgdrapi.so.2 and /dev/gdrdrv."),
 
 	[FINDING_LOCKED_MEMORY] =
 		WARNING("locked-memory", "ulimit -l unlimited (Docker: --ulimit memlock=-1; "
@@ -125,8 +134,8 @@ const struct finding_kind finding_kinds[FINDING_COUNT] = {
 	[FINDING_PEER_DIFFERS] = WARNING("peer-differs", MAKE_ALIKE),
 	[FINDING_PEER_UNHEALTHY] = ERROR("peer-unhealthy", "see the report on that host."),
 	[FINDING_PEER_LOST] =
-		ERROR("peer-lost", "run one release of weft doctor on both hosts, the listener "
-				   "first, and let its TCP port through."),
+		ERROR("peer-lost", "run one release of weft doctor on both hosts, one with "
+				   "--listen, and let its TCP port through."),
 
 	[FINDING_START_UP_WARNING] = WARNING("start-up-warning", "see weft info and weft env."),
 	[FINDING_START_UP_FAILED] = ERROR("start-up-failed", "run with FI_LOG_LEVEL=warn."),

@@ -9,14 +9,19 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
+	{ "check", check_command,
+	  "test every host and rail of a cluster, and name those to drain" },
 	{ "doctor", doctor_command,
 	  "check that a job would run at full speed, and say what to fix" },
 	{ "env", env_command, "list every setting with its value, source and meaning" },
 	{ "info", info_command, "show the devices that the plugin would offer NCCL" },
 	{ "perf", perf_command, "measure the latency, message rate and bandwidth of NCCL plugins" },
+	{ "run", run_command, "start a program with weft as its network and tuner" },
 	{ "stats", stats_command,
 	  "watch running jobs: throughput, errors, and whom they wait for" },
 	{ "topo", topo_command, "draw the GPUs, PCI switches and NICs, and how weft groups them" },
+	{ "tune", tune_command, "measure NCCL's methods with nccl-tests, and write a tuner table" },
+	{ "why", why_command, "say which rank holds a job up, on which host, and what to do" },
 	{ 0 },
 };
 

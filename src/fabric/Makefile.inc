@@ -11,6 +11,8 @@ libweft_a_SOURCES += \
 	src/fabric/tcp_check.h \
 	src/fabric/library.c \
 	src/fabric/library.h \
+	src/fabric/loader.c \
+	src/fabric/loader.h \
 	src/fabric/options.h \
 	src/fabric/post.h \
 	src/fabric/probe.c \
@@ -19,5 +21,7 @@ libweft_a_SOURCES += \
 	src/fabric/queue.h \
 	src/fabric/rail.c \
 	src/fabric/rail.h \
+	src/fabric/read_back.c \
+	src/fabric/read_back.h \
 	src/fabric/registration.c \
 	src/fabric/registration.h

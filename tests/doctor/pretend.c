@@ -94,7 +94,13 @@ EXPORTED int fi_getinfo(uint32_t version, const char *node, const char *service,
 	if (pretends("crash"))
 		abort();
 	*info = NULL;
-	return pretends("no-providers")
-		       ? -FI_ENODATA
-		       : NEXT(fi_getinfo)(version, node, service, flags, hints, info);
+	if (pretends("no-providers"))
+		return -FI_ENODATA;
+
+	/* The next may be the software EFA's layer. libfabric itself is loaded privately. */
+	__typeof__(&fi_getinfo) next =
+		NEXT(fi_getinfo)
+			?: dlsym(dlopen("libfabric.so.1", RTLD_NOW | RTLD_NOLOAD), "fi_getinfo");
+
+	return next(version, node, service, flags, hints, info);
 }

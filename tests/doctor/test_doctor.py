@@ -40,6 +40,10 @@ def test_wrong_command_lines_are_refused(host: Host) -> None:
         (LOOPBACK, "more", "unexpected argument more"),
         (f"{LOOPBACK}:1", "give the port with --port"),
         (" ", "is no host"),
+        ("--wait", "1", "need a peer"),
+        (LOOPBACK, "--pair", "a", "give --pair and --rails together"),
+        (LOOPBACK, "--pair", "", "--pair needs a name"),
+        (LOOPBACK, "--pair", "a", "--rails", "0,256", "from 0 to 255"),
     ):
         result = host.run(*arguments)
         assert result.status == 2 and complaint in result.errors and not result.output, result
@@ -51,10 +55,10 @@ def test_every_finding_is_in_the_manual_and_in_a_case(host: Host) -> None:
     kinds = re.findall(r'=\s+(NOTE|WARNING|ERROR)\(\s*"([a-z-]+)"', table)
     assert len(kinds) == table.count("[FINDING_") - 1
     manual, cases = (SOURCE / "docs/troubleshooting.md").read_text(), Path(__file__).read_text()
+    cases += (SOURCE / "tests/install/test_libraries.py").read_text()
     for severity, name in kinds:
         assert f"| `{name}` | {severity.lower()} |" in manual, name
-        # That one would take a build of its own.
-        assert name == "old-headers" or re.search(f'["\']{name}[":]', cases), name
+        assert re.search(f'["\']{name}[":]', cases), name
 
 
 @on_efa
@@ -279,6 +283,52 @@ def test_gpu_memory_that_the_nic_cannot_reach(host: Host) -> None:
 
 
 @on_efa
+def test_way_of_signals_is_the_best_that_is_proven(host: Host) -> None:
+    both = {"SOFTCUDA_VERSION": "13030", "SOFTEFA_GDRCOPY": "1"}
+    for settings, way, reason in (
+        (both, "dmabuf", None),
+        (both | {"SOFTCUDA_MMAP": "lies"}, "gdrcopy", "do not reach the GPU"),
+        (both | {"SOFTCUDA_VERSION": "13020", "SOFTGDR_FAULT": "open"}, "loopback", "gdrdrv"),
+    ):
+        report = host.check(**settings).finds().report
+        assert report["one_sided"] and report["signals"] == way
+        passed_over = report["signals_passed_over"]
+        assert reason in passed_over if reason else passed_over is None
+
+
+@on_efa
+def test_named_way_of_signals_that_does_not_work(host: Host) -> None:
+    settings = {"WEFT_SIGNALS": "dmabuf", "SOFTCUDA_VERSION": "13020"}
+    assert host.check(**settings).finds("signal-way: CUDA 13.3").report["signals"] == "loopback"
+    text = host.run("--nccl", str(host.pretend), **settings).output
+    assert "\nOne-sided: offered, and signals reach the GPU by loopback\n  Not by dmabuf" in text
+
+
+@on_efa
+def test_way_of_signals_is_proven_by_the_nic_next_to_the_gpu(host: Host) -> None:
+    counters = host.scratch / "counters"
+    settings = {"SOFTEFA_GPUS": "2", "SOFTCUDA_ONLY_GPU": "1", "SOFTEFA_STATS": str(counters)}
+    assert host.check(SOFTCUDA_VERSION="13030", **settings).finds().report["signals"] == "dmabuf"
+    assert re.findall(r"\breads\W(\d+)", counters.read_text()) == ["0", "1"]
+
+
+@on_efa
+def test_one_sided_operations_that_are_not_offered_come_with_the_reason(host: Host) -> None:
+    report = host.check(WEFT_RMA="0").finds().report
+    assert not report["one_sided"] and report["signals"] is None
+    assert report["one_sided_obstacle"] == "WEFT_RMA is 0"
+    text = host.run(SOFTEFA_MODEL="p4d").output
+    assert "\nOne-sided: not offered, as they need the write protocol" in text
+
+
+@on_tcp
+def test_one_sided_operations_on_tcp_are_for_host_memory(host: Host) -> None:
+    report = host.check(WEFT_RMA="1").report
+    assert report["one_sided"] and report["signals"] is report["one_sided_obstacle"] is None
+    assert "\nOne-sided: offered, for host memory only\n" in host.run(WEFT_RMA="1").output
+
+
+@on_efa
 def test_rail_that_fails_in_loopback(host: Host) -> None:
     for fault in ("down:nic=1", "hang:nic=1:after=6", "reg_mr:nic=1"):
         result = host.check("--timeout", "2", SOFTEFA_FAULTS=fault)
@@ -386,10 +436,39 @@ def test_hosts_that_cannot_connect_try_no_rail(host: Host) -> None:
 
 
 @on_tcp
+def test_client_waits_for_its_listener(host: Host) -> None:
+    with socket.create_server((LOOPBACK, 0)) as spare:
+        port = str(spare.getsockname()[1])
+    with host.start(("--json", "--nccl", str(host.pretend), LOOPBACK, "--port", port), {}) as early:
+        assert early.stderr and "waiting up to 60 s" in early.stderr.readline()
+        with host.listener("--port", port) as (late, _):
+            assert host.finish(early).rails("wire") == host.finish(late).rails("wire") == ["passed"]
+
+
+@on_tcp
+def test_listener_gives_up_at_its_deadline(host: Host) -> None:
+    with host.listener("--wait", "1") as (process, _):
+        host.finish(process).finds("peer-lost: no peer came")
+
+
+@on_efa
+def test_pair_tries_only_its_rails_and_only_with_its_partner(host: Host) -> None:
+    wire = {"SOFTEFA_FABRIC": str(host.scratch / "fabric")}
+    ours = ("--rails", "1", "--pair", "ours")
+    with host.listener(*ours, **wire, SOFTEFA_HOST="1") as (process, port):
+        other = ("--rails", "1", "--pair", "other", "--wait", "1")
+        host.check(LOOPBACK, "--port", str(port), *other).finds("peer-lost: Another program")
+        client = host.check(f"127.0.0.2,{LOOPBACK}", "--port", str(port), *ours, **wire)
+        for result in (client, host.finish(process)):
+            assert result.finds().rails("wire") == ["untried", "passed"]
+            assert result.rails("loopback") == ["untried"] * 2
+
+
+@on_tcp
 def test_peer_that_is_absent_or_no_doctor(host: Host) -> None:
     with socket.socket() as unheard:
         unheard.bind((LOOPBACK, 0))
-        result = host.check(LOOPBACK, "--port", str(unheard.getsockname()[1]))
+        result = host.check(LOOPBACK, "--port", str(unheard.getsockname()[1]), "--wait", "1")
         assert "weft doctor --listen" in result.finds("peer-lost: cannot connect").errors
     newer = struct.pack(">8sII32s", b"weftdoct", 99, 0, b"9" * 32)
     for greeting, finding in (

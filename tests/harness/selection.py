@@ -10,12 +10,37 @@ from xdist.scheduler import LoadScopeScheduling
 # In the order in which they run. A few long tests come first, so that no worker ends long after
 # the others. `hwloc` installs hwloc's plugins, so it comes last: the others run without them.
 STAGES = (
-    ("dist", "check", "fuzz", "budget", "rigs"),
-    ("unit", "contract", "faults", "outages", "sweep", "simulation", "asan", "tsan"),
-    ("orders", "releases", "stack", "dropin", "gpu", "model", "destdir", "demo", "cli", "scripts"),
+    ("dist", "wheel", "check", "fuzz", "budget", "rigs"),
+    ("unit", "contract", "faults", "outages", "onesided", "sweep", "simulation", "asan", "tsan"),
+    (
+        "orders",
+        "releases",
+        "stack",
+        "libraries",
+        "dropin",
+        "gpu",
+        "model",
+        "destdir",
+        "demo",
+        "cli",
+        "scripts",
+    ),
     ("hwloc",),
 )
-ONLY_WHEN_NAMED = ("outages_long", "machines", "tarball", "clone", "deb", "rpm", "aarch64")
+ONLY_WHEN_NAMED = (
+    "why_trials",
+    "check_trials",
+    "outages_long",
+    "machines",
+    "launchers",
+    "monitoring",
+    "tarball",
+    "clone",
+    "deb",
+    "rpm",
+    "pip",
+    "aarch64",
+)
 STAGE_OF = {suite: stage for stage, suites in enumerate(STAGES) for suite in suites}
 SUITES = sorted([*STAGE_OF, *ONLY_WHEN_NAMED])
 

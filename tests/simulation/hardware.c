@@ -1,9 +1,13 @@
-/* Takes the place of weft's PCI tree and CUDA driver. GPU memory is host memory by another name. */
+/*
+ * Takes the place of weft's PCI tree, CUDA driver and mappings of GPU memory. GPU memory is host
+ * memory by another name.
+ */
 #include <stdlib.h>
 #include <string.h>
 
 #include "fabric/tcp_check.h"
 #include "gpu/gpu.h"
+#include "memory/cpu_view.h"
 #include "simulation/machine.h"
 #include "simulation/personality.h"
 #include "topo/cards.h"
@@ -25,6 +29,11 @@ bool topology_has_efa_card(hwloc_topology_t topology)
 }
 
 bool topology_has_cxi_card(hwloc_topology_t topology)
+{
+	return false;
+}
+
+bool bus_has_card(void)
 {
 	return false;
 }
@@ -106,6 +115,17 @@ void gpu_free(void *address)
 const char *gpu_export_dmabuf(const void *address, size_t length, int *fd, uint64_t *offset)
 {
 	return "CUDA_ERROR_NOT_SUPPORTED";
+}
+
+void cpu_view_open(struct cpu_view *view, struct region_cache *cache,
+		   const struct settings *settings, const struct region_request *request)
+{
+	view->bytes = request->on_gpu && one_in(machine.maps_gpu_odds) ? request->start : NULL;
+}
+
+void cpu_view_close(struct cpu_view *view)
+{
+	view->bytes = NULL;
 }
 
 void gpu_memcpy(void *to, const void *from, size_t size)

@@ -26,6 +26,8 @@ tests_support_libsupport_a_SOURCES = \
 	tests/support/link.h \
 	tests/support/log.c \
 	tests/support/log.h \
+	tests/support/mappings.c \
+	tests/support/mappings.h \
 	tests/support/messages.h \
 	tests/support/net.c \
 	tests/support/net.h \
@@ -48,6 +50,8 @@ tests_support_libsupport_a_SOURCES = \
 	tests/support/resources.h \
 	tests/support/rig.c \
 	tests/support/rig.h \
+	tests/support/rma.c \
+	tests/support/rma.h \
 	tests/support/runner.c \
 	tests/support/setup.c \
 	tests/support/setup.h \

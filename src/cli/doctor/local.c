@@ -5,6 +5,7 @@
 
 #include "base/environment.h"
 #include "base/text.h"
+#include "cli/doctor/one_sided.h"
 #include "cli/doctor/rails.h"
 #include "cli/doctor/report.h"
 #include "cli/doctor/rlimits.h"
@@ -175,8 +176,11 @@ void local_check(const void *timeout)
 {
 	hwloc_topology_t topology;
 
-	snprintf(report->libfabric, sizeof(report->libfabric), "%d.%d",
-		 fabric_library_version() / 100, fabric_library_version() % 100);
+	stage_begin("loading libfabric");
+	if (fabric_library_version())
+		snprintf(report->libfabric, sizeof(report->libfabric), "%d.%d",
+			 fabric_library_version() / 100, fabric_library_version() % 100);
+	REPORT_SET(libfabric_path, fabric_library_path());
 	stage_begin("reading the PCI tree");
 	if (!topology_load(&topology, NULL))
 		topology = NULL; /* The plugin's start-up warns of it. */
@@ -198,6 +202,7 @@ void local_check(const void *timeout)
 		check_layout(host, topology);
 		variables_check_slow(host, &efa);
 		rails_check_loopback(host, *(const int *)timeout);
+		one_sided_check(host);
 	}
 	if (topology)
 		hwloc_topology_destroy(topology);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/doctor/inventory.h"
 #include "cli/doctor/report.h"
 #include "cli/json.h"
 #include "cli/terminal.h"
@@ -40,6 +41,20 @@ static void print_rail(const struct rail_result *rail)
 	putchar('\n');
 }
 
+static void print_one_sided(void)
+{
+	if (!report->offers_one_sided)
+		printf("One-sided: not offered, as %s\n", report->why_no_one_sided);
+	else if (!report->has_gpudirect)
+		print_fact("One-sided:", "offered, for host memory only");
+	else if (!report->signal_way[0])
+		print_fact("One-sided:", "offered");
+	else
+		printf("One-sided: offered, and signals reach the GPU by %s\n", report->signal_way);
+	if (report->ways_passed_over[0])
+		printf("  %s\n", report->ways_passed_over);
+}
+
 /* Findings in a row that have one fix, as of each card of a host, share its line. */
 static void print_findings(void)
 {
@@ -65,6 +80,7 @@ void print_report_as_text(void)
 	print_fact("NCCL:", report_nccl_version().text);
 	print_fact("Plugin:", report->plugin);
 	print_fact("libfabric:", report->libfabric);
+	print_fact("", report->libfabric_path);
 	print_fact("Peer:", report->peer);
 	if (report->provider[0])
 		printf("Provider:  %s, fabric %s, protocol %s, %s GPUDirect\n", report->provider,
@@ -72,6 +88,8 @@ void print_report_as_text(void)
 		       report->has_gpudirect ? "with" : "without");
 	for (int i = 0; i < report->rail_count; i++)
 		print_rail(&report->rails[i]);
+	if (report->provider[0])
+		print_one_sided();
 	print_findings();
 	if (report->problems)
 		printf("\n%s%d problem%s found.%s\n", terminal_colour(COLOUR_BAD), report->problems,
@@ -118,10 +136,16 @@ void print_report_as_json(void)
 	json_optional_string(&json, "nccl", report_nccl_version().text);
 	json_optional_string(&json, "plugin", report->plugin);
 	json_optional_string(&json, "libfabric", report->libfabric);
+	json_optional_string(&json, "libfabric_path", report->libfabric_path);
 	json_optional_string(&json, "provider", report->provider);
 	json_optional_string(&json, "fabric", report->fabric);
 	json_optional_string(&json, "protocol", report->protocol);
 	json_boolean(&json, "gpudirect", report->has_gpudirect);
+	json_boolean(&json, "one_sided", report->offers_one_sided);
+	json_optional_string(&json, "one_sided_obstacle", report->why_no_one_sided);
+	json_optional_string(&json, "signals", report->signal_way);
+	json_optional_string(&json, "signals_passed_over", report->ways_passed_over);
+	inventory_write(&json);
 	json_begin_array(&json, "rails");
 	for (int i = 0; i < report->rail_count; i++)
 		write_rail(&json, &report->rails[i]);
