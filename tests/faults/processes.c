@@ -18,6 +18,7 @@ static const struct traffic traffic = {
 
 static struct stream streams[2];
 static atomic_int calls;
+static bool is_exiting;
 
 static void start_streams(const struct link *link)
 {
@@ -39,23 +40,38 @@ static int count_call(struct spy_call call)
 	return 0;
 }
 
+/* The program's destructors come first, and libfabric's may be the next. */
+__attribute__((destructor)) static void watch_from_the_first_destructor(void)
+{
+	if (!is_exiting)
+		return;
+	spy_intercept(count_call);
+	usleep(WATCH_US);
+}
+
 static ssize_t check_silence(void *unused, const char *text, size_t size)
 {
-	spy_intercept(count_call);
 	usleep(WATCH_US);
 	_exit(calls != 0);
 }
 
 /* exit() flushes streams last of all, when libfabric's destructor has freed its providers. */
+static _Noreturn void exit_under_watch(void)
+{
+	FILE *last = fopencookie(NULL, "w", (cookie_io_functions_t){ .write = check_silence });
+
+	CHECK(last && fputc('.', last) != EOF);
+	is_exiting = true;
+	exit(EXIT_FAILURE); /* unless check_silence() runs, and is content */
+}
+
 static void exit_in_mid_transfer(const struct peer *parent)
 {
 	struct link link = link_open(NEWEST_VERSION);
-	FILE *last = fopencookie(NULL, "w", (cookie_io_functions_t){ .write = check_silence });
 
 	start_streams(&link);
 	run_until(10);
-	CHECK(last && fputc('.', last) != EOF);
-	exit(EXIT_FAILURE); /* unless check_silence() runs, and is content */
+	exit_under_watch();
 }
 
 TEST_CASE(exit_with_requests_open_is_clean_and_stops_the_progress_thread, ANYWHERE)
@@ -78,20 +94,71 @@ static void exit_beside_a_polling_thread(const struct peer *parent)
 {
 	static struct channel channel;
 	static struct request recv;
-	FILE *last = fopencookie(NULL, "w", (cookie_io_functions_t){ .write = check_silence });
 	pthread_t thread;
 
 	channel = channel_open(MEMORY_HOST, KIB);
 	recv = channel_recv(&channel, KIB);
 	request_post(&recv);
 	CHECK_OK(pthread_create(&thread, NULL, test_for_ever, &recv));
-	CHECK(last && fputc('.', last) != EOF);
-	exit(EXIT_FAILURE);
+	exit_under_watch();
 }
 
 TEST_CASE(thread_that_polls_on_during_exit_no_longer_reaches_libfabric, ANYWHERE)
 {
 	struct peer peer = peer_start(exit_beside_a_polling_thread);
+
+	peer_join(&peer);
+}
+
+static void *send_for_ever(void *argument)
+{
+	struct request *send = argument;
+
+	for (;; sched_yield())
+		net_isend(&send->end, send->slices, &send->handle);
+	return NULL;
+}
+
+/* A send that has no advertisement is no request yet, and NCCL offers it again and again. */
+static void exit_beside_a_refused_send(const struct peer *parent)
+{
+	static struct channel channel;
+	static struct request send;
+	pthread_t thread;
+
+	channel = channel_open(MEMORY_HOST, MIB);
+	send = channel_send(&channel, MIB);
+	request_step(&send);
+	CHECK_OK(pthread_create(&thread, NULL, send_for_ever, &send));
+	exit_under_watch();
+}
+
+TEST_CASE(thread_that_sends_on_during_exit_no_longer_reaches_libfabric, IN_WRITE)
+{
+	struct peer peer = peer_start(exit_beside_a_refused_send);
+
+	peer_join(&peer);
+}
+
+static struct link last_link;
+
+static void send_last_message(void)
+{
+	link_check(last_link);
+}
+
+/* Handlers run in reverse order, so this one follows weft's own. */
+static void exit_with_a_handler_that_sends(const struct peer *parent)
+{
+	CHECK_OK(atexit(send_last_message));
+	last_link = link_open(NEWEST_VERSION);
+	link_check(last_link);
+	exit_under_watch();
+}
+
+TEST_CASE(exit_handler_can_still_use_an_idle_communicator, ANYWHERE)
+{
+	struct peer peer = peer_start(exit_with_a_handler_that_sends);
 
 	peer_join(&peer);
 }

@@ -1,6 +1,7 @@
 #include "transport/api/progress_thread.h"
 
 #include <semaphore.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/fatal.h"
@@ -26,7 +27,7 @@ static struct {
 	atomic_bool is_woken, must_stop;
 	bool is_running;
 	pthread_t thread;
-} progress_thread;
+} progress_thread = { .lanes = { &progress_thread.lanes, &progress_thread.lanes } };
 
 static pthread_once_t initialized = PTHREAD_ONCE_INIT;
 
@@ -117,10 +118,69 @@ static void reset(void)
 	progress_thread.is_running = false;
 }
 
+/* NCCL's threads may poll on until the process is gone. Their calls now fail, and say nothing. */
+static void freeze(struct lane *lane)
+{
+	log_set_sink(NULL);
+	lane->closed = lane->is_abandoned = true;
+	lane_fail(lane, (struct failure){ .cause = CAUSE_REVOKED });
+}
+
+static void freeze_lanes(bool spares_idle)
+{
+	uint64_t deadline = clock_ns() + SECOND;
+
+	list_for_each(node, &progress_thread.lanes) {
+		struct lane *lane = owner_of(node, struct lane, api.thread.link);
+
+		if (!lock_acquire_until(&lane->lock, deadline))
+			continue;
+		if (!spares_idle || lane_is_waited_on(lane))
+			freeze(lane);
+		lane_unlock(lane);
+	}
+}
+
+static void stop_polling(bool spares_idle)
+{
+	struct timespec until;
+
+	progress_thread.must_stop = true;
+	clock_gettime(CLOCK_REALTIME, &until);
+	until.tv_sec++;
+	if (pthread_mutex_timedlock(&progress_thread.life, &until))
+		return;
+	if (progress_thread.is_running) {
+		sem_post(&progress_thread.wakeup);
+		progress_thread.is_running =
+			pthread_timedjoin_np(progress_thread.thread, NULL, &until) != 0;
+	}
+	if (!progress_thread.is_running)
+		freeze_lanes(spares_idle);
+	pthread_mutex_unlock(&progress_thread.life);
+}
+
+/*
+ * Processes exit with communicators open. Nothing is torn down then, but libfabric's destructor
+ * frees what a poll would use. It runs before weft's if the process loaded libfabric first, as
+ * under MPI, so polling has to stop in an exit handler. Idle lanes still serve the handlers that
+ * follow.
+ */
+static void stop_at_exit(void)
+{
+	stop_polling(true);
+}
+
+__attribute__((destructor)) static void stop_for_good(void)
+{
+	stop_polling(false);
+}
+
 static void initialize(void)
 {
 	reset();
 	pthread_atfork(NULL, NULL, reset);
+	atexit(stop_at_exit);
 }
 
 static int start(void)
@@ -167,46 +227,6 @@ void progress_thread_remove(struct lane *lane)
 		sem_post(&progress_thread.wakeup);
 		pthread_join(progress_thread.thread, NULL);
 		progress_thread.is_running = false;
-	}
-	pthread_mutex_unlock(&progress_thread.life);
-}
-
-/* NCCL's threads may poll on until the process is gone. Their calls now fail, and say nothing. */
-static void freeze_lanes(void)
-{
-	uint64_t deadline = clock_ns() + SECOND;
-
-	log_set_sink(NULL);
-	list_for_each(node, &progress_thread.lanes) {
-		struct lane *lane = owner_of(node, struct lane, api.thread.link);
-
-		if (!lock_acquire_until(&lane->lock, deadline))
-			continue;
-		lane->closed = lane->is_abandoned = true;
-		lane_fail(lane, (struct failure){ .cause = CAUSE_REVOKED });
-		lane_unlock(lane);
-	}
-}
-
-/*
- * Processes exit with communicators open. Nothing is torn down then, but libfabric's destructor,
- * which runs after this one, frees what a poll would use.
- */
-__attribute__((destructor)) static void stop_at_exit(void)
-{
-	struct timespec until;
-
-	progress_thread.must_stop = true;
-	clock_gettime(CLOCK_REALTIME, &until);
-	until.tv_sec++;
-	if (pthread_mutex_timedlock(&progress_thread.life, &until))
-		return;
-	if (progress_thread.is_running) {
-		sem_post(&progress_thread.wakeup);
-		progress_thread.is_running =
-			pthread_timedjoin_np(progress_thread.thread, NULL, &until) != 0;
-		if (!progress_thread.is_running)
-			freeze_lanes();
 	}
 	pthread_mutex_unlock(&progress_thread.life);
 }

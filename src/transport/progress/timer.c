@@ -4,6 +4,7 @@
 
 #include "base/identity.h"
 #include "base/log.h"
+#include "transport/conn/listener.h"
 #include "transport/failover/copy_retry.h"
 #include "transport/failover/divert.h"
 #include "transport/failover/flush_retry.h"
@@ -13,6 +14,7 @@
 #include "transport/p2p/receiver.h"
 #include "transport/p2p/sender.h"
 #include "transport/progress/conditions.h"
+#include "transport/progress/progress.h"
 #include "transport/progress/stats.h"
 #include "transport/rma/link.h"
 
@@ -136,20 +138,41 @@ static void warn_of_leaver(struct lane *lane)
 	group->left_at = 0;
 }
 
+/* What a connection on the list of those that expect something still waits for, or NULL. */
+static const char *expectation_of(const struct connection *connection)
+{
+	if (connection->is_ending)
+		return NULL;
+	if (!connection->is_established)
+		return "the handshake with";
+	if (connection->is_sender &&
+	    sender_of(connection)->started_at_wait == sender_of(connection)->started)
+		return "a receive to be posted by";
+	return NULL;
+}
+
 static void note_expectations(struct lane *lane)
 {
 	list_for_each_safe(node, &lane->conn.expecting) {
 		struct connection *connection = owner_of(node, struct connection, in_expecting);
+		const char *what = expectation_of(connection);
 
-		if (!connection->is_ending && !connection->is_established)
-			note_wait(lane, connection, "the handshake with", WEFT_STATS_SENDING);
-		else if (!connection->is_ending && connection->is_sender &&
-			 sender_of(connection)->started_at_wait == sender_of(connection)->started)
-			note_wait(lane, connection, "a receive to be posted by",
-				  WEFT_STATS_SENDING);
+		if (what)
+			note_wait(lane, connection, what, WEFT_STATS_SENDING);
 		else
 			list_remove(node);
 	}
+}
+
+bool lane_is_waited_on(const struct lane *lane)
+{
+	if (lane->rma || lane_open_requests(lane) || listeners_waiting_since(lane) ||
+	    !list_is_empty(&lane->conn.unanswered))
+		return true;
+	list_for_each(node, &lane->conn.expecting)
+		if (expectation_of(owner_of(node, struct connection, in_expecting)))
+			return true;
+	return false;
 }
 
 static bool is_long(const struct lane *lane, const struct peer *peer)

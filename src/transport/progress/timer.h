@@ -10,4 +10,8 @@
 /* Ticks, if that is due. Polls call it now and then, and so does the progress thread. */
 void timer_tick(struct lane *lane);
 
+/* Whether NCCL has a reason to keep calling: an open request, a refused send, a handshake or a
+ * group. */
+bool lane_is_waited_on(const struct lane *lane);
+
 #endif
