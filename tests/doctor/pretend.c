@@ -98,9 +98,9 @@ EXPORTED int fi_getinfo(uint32_t version, const char *node, const char *service,
 		return -FI_ENODATA;
 
 	/* The next may be the software EFA's layer. libfabric itself is loaded privately. */
-	__typeof__(&fi_getinfo) next =
-		NEXT(fi_getinfo)
-			?: dlsym(dlopen("libfabric.so.1", RTLD_NOW | RTLD_NOLOAD), "fi_getinfo");
+	__typeof__(&fi_getinfo) next = NEXT(fi_getinfo);
 
+	if (!next)
+		next = dlsym(dlopen("libfabric.so.1", RTLD_NOW | RTLD_NOLOAD), "fi_getinfo");
 	return next(version, node, service, flags, hints, info);
 }

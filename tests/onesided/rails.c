@@ -55,16 +55,27 @@ static void inject(const char *rule, int rail)
 		rig_inject("%s:nic=%d", rule, rail);
 }
 
-/* Returns how many paths all ranks together have reported as down. Only rank 0 returns. */
-static int64_t finish(const struct scene *scene)
+/* The warning waits until another path has answered, so it may trail the traffic. */
+static void run_until_a_path_is_reported_down(struct scene *scene)
+{
+	for (bool is_reported = false; !is_reported;) {
+		run_rounds(scene, 1);
+		*team_number(0) += log_take_warnings_like(PATH_DOWN);
+		proxy_meet(scene->proxy);
+		is_reported = *team_number(0) > 0;
+		proxy_meet(scene->proxy);
+	}
+}
+
+/* Only rank 0 returns. */
+static void finish(const struct scene *scene)
 {
 	exchange_close(&scene->indexed);
 	exchange_close(&scene->with_resets);
 	proxy_meet(scene->proxy);
 	proxy_close(scene->proxy);
-	*team_number(0) += log_take_warnings_like(PATH_DOWN);
+	log_take_warnings_like(PATH_DOWN);
 	team_finish();
-	return *team_number(0);
 }
 
 /* Writes that the NIC has held back are delivered when it recovers, and must do no harm. */
@@ -73,11 +84,12 @@ static void outlive(const char *rule, int rail)
 	struct scene scene = start();
 
 	inject(rule, rail);
-	run_rounds(&scene, setup_has(WITH_TIME) ? 100 : 2);
+	run_rounds(&scene, setup_has(WITH_TIME) ? 100 : 1);
+	run_until_a_path_is_reported_down(&scene);
 	inject("up", rail);
 	proxy_linger(scene.proxy);
 	run_rounds(&scene, 1);
-	CHECK_INT(finish(&scene), >, 0);
+	finish(&scene);
 }
 
 TEST_CASE(group_outlives_the_link_that_carries_its_control_messages, WITH_FAILOVER)
@@ -120,8 +132,9 @@ TEST_CASE(windows_come_and_go_while_all_rails_but_one_are_dead, WITH_FAILOVER)
 
 	struct scene scene = open_on(proxy);
 
-	run_rounds(&scene, 2);
-	CHECK_INT(finish(&scene), >, 0);
+	run_rounds(&scene, 1);
+	run_until_a_path_is_reported_down(&scene);
+	finish(&scene);
 }
 
 TEST_CASE(without_failover_a_dead_link_fails_every_rank_and_names_the_switch,

@@ -58,7 +58,8 @@ def start(cluster, pattern, fault, victim, settings=None):
 
 def spoil_nic(cluster, job, fault, victim, dice):
     host = job.host_of(victim)
-    number, name = dice.choice(cluster.busy_nics(host))
+    # The counters are published with a delay.
+    number, name = dice.choice(until(lambda: cluster.busy_nics(host), f"traffic on {host}"))
     rule = "weak" if fault == "slow-nic" else "down"
     job.inject(f"{rule}:host={victim // job.per_host}:nic={number}")
     state = "stalled" if fault == "dead-nic" else "slow"
