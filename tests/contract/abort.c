@@ -113,6 +113,17 @@ TEST_CASE(first_write_to_a_closed_endpoint_leaks_nothing, IN_WRITE)
 	log_take_warnings("");
 }
 
+/* Before libfabric 2.6, a lane that stops waiting for the answer has to leave its endpoints open.
+ */
+TEST_CASE(close_that_is_acknowledged_late_leaks_nothing, ON_EFA_FULL)
+{
+	setting("SOFTEFA_DELAY_US", "160000");
+
+	struct link link = link_open(NEWEST_VERSION);
+
+	link_close(&link);
+}
+
 __attribute__((no_sanitize("thread"))) static char peek(const volatile char *byte)
 {
 	return *byte;

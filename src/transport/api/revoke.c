@@ -24,6 +24,12 @@
  */
 #define LINGER (300 * MILLISECOND)
 #define LINGER_WITH_FAILOVER (700 * MILLISECOND) /* to try each of eight paths in turn */
+/* Where the alternative is to leak the endpoints. An answer may only be late, on a busy host. */
+#define LINGER_BEFORE_LEAK (3 * SECOND)
+#define LEAK_BACKOFF (30 * SECOND)
+
+/* The lanes of one teardown share one long wait, since the same peer is likely to hold up each. */
+static _Atomic uint64_t impatient_until;
 
 /* libfabric may keep a write to an endpoint that is gone, but a close does not wait for that. */
 static bool holds_up_close(const struct operation *operation)
@@ -34,7 +40,7 @@ static bool holds_up_close(const struct operation *operation)
 	       !(route->peer && route->peer->is_gone);
 }
 
-/* Writes and control messages need only the NIC, so any that stay out will never end. */
+/* Writes and control messages need only the NIC, so any that stay out for long will never end. */
 static bool close_would_hang(const struct lane *lane)
 {
 	if (!lane->provider->close_waits_for_sends)
@@ -64,7 +70,9 @@ static void send_keepalives_after_writes(struct lane *lane)
 /* Peers learn from CLOSE that they need not wait, and a last READY may be unsent too. */
 static void linger(struct lane *lane)
 {
-	uint64_t deadline = clock_ns() + (lane->failover ? LINGER_WITH_FAILOVER : LINGER);
+	uint64_t now = clock_ns();
+	uint64_t deadline = now + (lane->failover ? LINGER_WITH_FAILOVER : LINGER);
+	uint64_t last_chance = now < impatient_until ? deadline : now + LINGER_BEFORE_LEAK;
 
 	listeners_refuse_unmatched(lane);
 	if (lane_has_unsent_control(lane))
@@ -72,7 +80,7 @@ static void linger(struct lane *lane)
 	while (lane_has_unsent_control(lane) || close_would_hang(lane)) {
 		if (lane->provider->close_waits_for_sends)
 			send_keepalives_after_writes(lane);
-		if (!wait_a_little(lane, deadline))
+		if (!wait_a_little(lane, close_would_hang(lane) ? last_chance : deadline))
 			return;
 	}
 }
@@ -118,11 +126,13 @@ static void close_endpoints(struct lane *lane)
 	lane->closed = true;
 	lane->is_abandoned = close_would_hang(lane);
 	lane_unlock(lane);
-	if (lane->is_abandoned)
+	if (lane->is_abandoned) {
+		impatient_until = clock_ns() + LEAK_BACKOFF;
 		log_warn("sends on %s go unanswered, and this release of libfabric would wait for "
 			 "them for ever, so its endpoints and their buffers are left open. Fix: "
 			 "use libfabric 2.6 or newer.",
 			 lane->device->name);
+	}
 	for (int i = 0; i < lane->iface_count && !lane->is_abandoned; i++)
 		iface_close_endpoints(&lane->ifaces[i]);
 	lane_lock(lane);
