@@ -171,6 +171,8 @@ static void exchange_with(const struct peer *peer, bool sends_first)
 		CHECK_INT(rig_count("writes_with_imm"), ==, 0);
 	CHECK_INT(rig_count("error_completions"), ==, 0);
 	CHECK_INT(rig_count("writes"), >, 0);
+	/* A CLOSE to an endpoint that has gone would count as an error at the other end. */
+	peer_meet(peer);
 	net_close(&net);
 }
 
