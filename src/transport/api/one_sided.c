@@ -14,8 +14,7 @@ static NEVER_INLINE bool refuse(struct group *group, const struct one_sided *cal
 				struct address address, const char *problem)
 {
 	log_warn("cannot start a one-sided operation of %zu bytes with rank %u of a group of %u: "
-		 "its "
-		 "%s, at offset %" PRIu64 " of window %#" PRIx64 ", %s.",
+		 "its %s, at offset %" PRIu64 " of window %#" PRIx64 ", %s.",
 		 call->size, call->rank, group->ranks, role, address.offset, address.window,
 		 problem);
 	group->is_reported = true;
@@ -99,10 +98,7 @@ static ALWAYS_INLINE struct rma_request *prepare(struct group *group, enum rma_k
 		group_fail(group, request->link, request->link->connection.errors.failure);
 		return NULL;
 	}
-	return (!call->size || resolve_data(group, call, request)) &&
-			       (!call->has_signal || resolve_signal(group, call, request))
-		       ? request
-		       : NULL;
+	return !call->size || resolve_data(group, call, request) ? request : NULL;
 }
 
 /* Called with the lock, and returns without it. */
@@ -130,7 +126,12 @@ enum status group_put(struct group *group, const struct one_sided *put,
 		      struct rma_request **started)
 {
 	lane_lock(group->lane);
-	return start_and_unlock(group, prepare(group, RMA_PUT, put), put->more_follow, started);
+
+	struct rma_request *request = prepare(group, RMA_PUT, put);
+
+	if (request && put->has_signal && !resolve_signal(group, put, request))
+		request = NULL;
+	return start_and_unlock(group, request, put->more_follow, started);
 }
 
 enum status group_get(struct group *group, const struct one_sided *get,
