@@ -43,6 +43,7 @@ PLAN = (
     Row("faults", "faults", TWO_DEVICES),
     Row("outages", "outages", BOTH_PROVIDERS),
     Row("onesided", "onesided", ONE_SIDED, share=2),
+    Row("onesided", "onesided", "tcp-tagged p4d", only="^no_table_is_offered"),
     Row("sweep", "sweep", EVERY_SWEEP),
     Row("simulation", "simulation"),
     Row("dropin", "dropin", "tcp-write p5 p4d"),
@@ -106,6 +107,23 @@ def selected_cases(session):
 def test_case(request, batch, name):
     assert name in batch.cases(request.config)
     batch.check(request.config, selected_cases(request.session)[batch], name)
+
+
+@pytest.mark.parametrize("program", sorted({row.program for row in PLAN}))
+def test_every_case_has_a_configuration(pytestconfig, program):
+    """A program leaves out a case whose needs are not met, and that is not even a skip."""
+    sources = "".join(file.read_text() for file in SOURCE.glob(f"tests/{program}/**/*.c"))
+    cases = re.findall(r"^(?:TEST_CASE|UNIT_TEST)\((\w+)([^)]*)\)", sources, re.MULTILINE)
+    written = {name for name, needs in cases if "WITH_TIME" not in needs}
+    planned = {
+        name
+        for row in PLAN
+        if (row.program, row.build) == (program, "main") and row.suite != "outages_long"
+        for batch in row.batches()
+        for name in batch.cases(pytestconfig)
+        if re.search(row.only, name)
+    }
+    assert planned and not written - planned
 
 
 @pytest.mark.parametrize(
