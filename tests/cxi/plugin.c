@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "support/rma.h"
 #include "support/suite.h"
 
 enum { SIZE = 64 * KIB };
@@ -62,6 +63,22 @@ TEST_CASE(ll_is_ruled_out_too_where_a_message_is_cut_inside_its_words, ON_CXI)
 {
 	setting("FI_CXI_RDZV_EAGER_SIZE", "1002");
 	check_protocols("", "simple");
+}
+
+TEST_CASE(ll_is_ruled_out_too_where_the_threshold_is_inside_a_word, ON_CXI)
+{
+	setting("FI_CXI_RDZV_THRESHOLD", "1002");
+	check_protocols("", "simple");
+}
+
+TEST_CASE(no_one_sided_operations_are_offered, ON_CXI)
+{
+	struct net net = net_open(NEWEST_VERSION);
+	struct rma rma = rma_load(RMA_15);
+
+	CHECK_INT(rma_init(&rma, 1), !=, 0);
+	CHECK(log_has_info("they need the provider efa or tcp"));
+	net_close(&net);
 }
 
 TEST_CASE(write_protocol_is_refused, ON_CXI)

@@ -200,3 +200,10 @@ TEST_CASE(provider_is_told_to_expect_forks_on_old_kernels_only, ON_RIG)
 	in_fresh_process(check_fork_safety, true);
 	in_fresh_process(check_fork_safety, false);
 }
+
+TEST_CASE(old_kernel_without_a_card_gets_no_variable_for_forks, ON_TCP)
+{
+	pretence.kernel_release = "5.10.230-223.885.amzn2.x86_64";
+	init_and_finalize();
+	CHECK(!getenv("FI_EFA_FORK_SAFE"));
+}

@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "dropin/pretence.h"
 #include "nccl/tuner.h"
@@ -216,6 +217,30 @@ TEST_CASE(each_communicator_is_compared_by_what_nccl_reads_for_it, ON_TCP)
 	CHECK_INT(log_take_warnings("NCCL_PROTO is ll here and unset there"), ==, 1);
 	handshake_drop_handle(&handshake);
 	case_end_with_leftovers();
+}
+
+TEST_CASE(listener_that_waits_long_names_a_kept_difference, ON_TCP)
+{
+	char handle[HANDLE_BYTES];
+	void *listener;
+
+	setting("WEFT_PATIENCE", "1");
+
+	struct net sender = net_open(NEWEST_VERSION);
+
+	setting("NCCL_ALGO", "ring");
+
+	struct net receiver = net_open(NEWEST_VERSION);
+	struct link link = link_connect(&sender, &receiver);
+
+	CHECK_OK(net_listen(&receiver, 0, handle, &listener));
+	while (!log_take_warnings_like("*for a peer to connect*NCCL_ALGO is ring here*"))
+		usleep(1000);
+	CHECK_OK(net_close_listen(&receiver, listener));
+	link_disconnect(&link);
+	net_close(&receiver);
+	net_close(&sender);
+	log_take_warnings("has waited");
 }
 
 /* What NCCL would take for the whole of a chunk is only its first part. */

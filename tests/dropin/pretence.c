@@ -1,7 +1,6 @@
 #include "dropin/pretence.h"
 
 #include <dirent.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <hwloc.h>
 #include <stdbool.h>
@@ -11,10 +10,8 @@
 #include <unistd.h>
 
 #include "support/case.h"
+#include "support/interpose.h"
 #include "support/process.h"
-
-#define INTERPOSED __attribute__((visibility("default")))
-#define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
 struct pretence pretence;
 

@@ -213,3 +213,11 @@ TEST_CASE(host_without_hardware_gets_no_warning, ON_TCP)
 	check_init_fails("", 0);
 	CHECK_INT(pretence.topology_scans, ==, 1);
 }
+
+/* NCCL stops without the network that NCCL_NET names, and gives no reason itself. */
+TEST_CASE(host_without_a_nic_is_a_warning_if_the_job_asks_for_weft, ON_TCP)
+{
+	CHECK_OK(unsetenv("FI_PROVIDER"));
+	setting("NCCL_NET", "weft");
+	check_init_fails("no EFA or Slingshot NIC was found", 1);
+}

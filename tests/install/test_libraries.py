@@ -139,6 +139,51 @@ def test_copy_that_the_process_has_is_shared(weft, tmp_path):
     assert f"{old} is version 1.16" in seen and "loaded it already" in seen
 
 
+FUNCTIONS = ("fi_version", "fi_strerror", "fi_getinfo", "fi_dupinfo", "fi_freeinfo", "fi_fabric")
+
+
+def libfabric_without(folder, missing):
+    """It says that it is 1.22. Nothing may call the other functions."""
+    names = [name for name in FUNCTIONS if name != missing]
+    source = [f"unsigned {name}(void) {{ return 0x10016; }}" for name in names]
+    (folder / "part.c").write_text("\n".join(source))
+    (folder / "part.map").write_text("FABRIC_1.1 { fi_fabric; }; FABRIC_1.7 { fi_*; };")
+    options = f"-Wl,-soname,libfabric.so.1,--version-script,{folder}/part.map"
+    library = folder / "libfabric.so.1"
+    processes.succeed("gcc", "-shared", "-fPIC", options, "-o", library, folder / "part.c")
+    return library
+
+
+@pytest.mark.parametrize("missing", FUNCTIONS[1:])
+def test_copy_in_the_process_that_lacks_a_function_is_named(build, tmp_path, missing):
+    library = libfabric_without(tmp_path, missing)
+    report = doctor(build, env=clean_environment() | {"LD_PRELOAD": str(library)})
+    assert f"{library} lacks a function" in findings(report)["no-libfabric"]["seen"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "level"),
+    [({}, "INFO"), ({"NCCL_NET": "weft"}, "WARN"), ({"FI_PROVIDER": "tcp"}, "WARN")],
+    ids=["unasked", "NCCL_NET", "FI_PROVIDER"],
+)
+def test_old_copy_in_the_process_is_a_warning_if_the_job_asks_for_weft(
+    build, nccl, tmp_path, settings, level
+):
+    old = old_library(tmp_path, "libfabric.so.1", "fi_version", 0x10010) / "libfabric.so.1"
+    env = clean_environment(build) | settings | {"LD_PRELOAD": str(old)}
+    _, log = all_reduce(nccl, tmp_path, env=env)
+    assert re.search(f"{level} NET/weft: cannot load libfabric: .*is version 1.16", log)
+
+
+def test_old_copy_in_the_process_stops_a_job_that_has_a_card(build, nccl, softefa, tmp_path):
+    old = old_library(tmp_path, "libfabric.so.1", "fi_version", 0x10010) / "libfabric.so.1"
+    env = clean_environment(build) | {"LD_PRELOAD": str(old)}
+    result, log = all_reduce(nccl, tmp_path, softefa / "softefa-run", env=env)
+    assert result.returncode and re.search("this job needs the network.*is version 1.16", log)
+    seen = findings(doctor(build, softefa / "softefa-run", env=env))["no-libfabric"]["seen"]
+    assert "is version 1.16" in seen
+
+
 LACKS = {
     "no-libfabric": (["fabric"], None, "cannot load libfabric: libfabric.so.1: cannot open"),
     "no-libfabric:old": (["fabric"], ("libfabric.so.1", "fi_version", 0x10010), "is version 1.16"),

@@ -50,7 +50,7 @@ static const struct bad_call {
 	{ { .local = { GOOD, 0 }, .remote = { GOOD, -4 }, .size = 8 }, "*remote buffer*past the*" },
 	{ { .local = { GOOD, 0 }, .remote = { GOOD, 0 }, .size = (1ul << 32) + 8 },
 	  "*limit of 1 GiB*" },
-	{ { RMA_CALL_GET, .local = { GOOD, SIZE }, .remote = { GOOD, 0 }, .size = 1 },
+	{ { .local = { GOOD, SIZE }, .remote = { GOOD, 0 }, .size = 1 },
 	  "*local buffer*past the*" },
 	{ { .operation = RMA_INCREMENT }, "*signal*not registered*" },
 	{ { .signal = { GOOD, SIZE }, .value = 1 }, "*signal*past the*" },
@@ -65,6 +65,17 @@ static const struct bad_call {
 static void *real_window(void *window, const struct guarded *good, const struct guarded *stale)
 {
 	return window == GOOD ? good->window.handle : window == STALE ? stale->window.handle : NULL;
+}
+
+/* Either transfer would change the window. The cause is not logged again. */
+static void check_group_takes_no_more(struct proxy *proxy, const struct window *window)
+{
+	struct rma_call call = put_of(0, window, window, 0, WORD);
+
+	call.remote.offset = WORD;
+	for (call.kind = RMA_CALL_PUT; call.kind <= RMA_CALL_FLUSH; call.kind++)
+		CHECK_INT(proxy_post(proxy, call), ==, RESULT_INVALID_ARGUMENT);
+	CHECK_INT(proxy->open, ==, 0);
 }
 
 static void check_bad_call(struct bad_call bad)
@@ -83,6 +94,7 @@ static void check_bad_call(struct bad_call bad)
 	CHECK_INT(proxy_post(proxy, bad.call), ==, RESULT_INVALID_ARGUMENT);
 	CHECK_INT(log_take_warnings_like(bad.complaint), ==, 1);
 	CHECK_INT(proxy_await_error(proxy), ==, RESULT_INVALID_ARGUMENT);
+	check_group_takes_no_more(proxy, &good.window);
 	guarded_close(proxy, &good);
 	proxy_close(proxy);
 }
@@ -90,8 +102,14 @@ static void check_bad_call(struct bad_call bad)
 TEST_CASE(operation_with_a_bad_rank_window_offset_or_size_is_refused, ON_EFA_DIRECT)
 {
 	team_start(1);
-	for (int i = 0; i < LENGTH(bad_calls); i++)
-		check_bad_call(bad_calls[i]);
+	for (int i = 0; i < LENGTH(bad_calls); i++) {
+		struct bad_call bad = bad_calls[i];
+
+		check_bad_call(bad);
+		bad.call.kind = RMA_CALL_GET;
+		if (bad.call.size && !bad.call.signal.window)
+			check_bad_call(bad);
+	}
 	team_finish();
 }
 
@@ -221,8 +239,24 @@ TEST_CASE(connect_with_a_bad_rank_or_handle_is_refused, ON_EFA_DIRECT)
 	check_connect_is_refused(rma, 1, 1, NULL);
 	check_connect_is_refused(rma, 0, 1 << 20, NULL);
 	check_connect_is_refused(rma, 0, 1, junk);
+	check_connect_is_refused(rma, 0, 2, junk);
 	check_connect_is_refused(rma, 0, 1, foreign);
 	CHECK_OK(rma_close_listen(&rma, listener));
+	CHECK_OK(rma_finalize(&rma));
+	team_finish();
+}
+
+TEST_CASE(connect_without_handles_is_refused, ON_EFA_DIRECT)
+{
+	struct meeting meeting;
+
+	team_start(1);
+
+	struct rma rma = rma_open(RMA_15, COMMUNICATOR);
+	struct rma_group group = meeting_open(&meeting, rma);
+
+	check_refused(rma_connect(&group, NULL, meeting.listener, NULL));
+	CHECK_OK(rma_close_listen(&rma, meeting.listener));
 	CHECK_OK(rma_finalize(&rma));
 	team_finish();
 }

@@ -194,7 +194,13 @@ TEST_CASE(bare_signal_that_is_lost_to_a_rank_that_stays_fails_the_group,
 	finish(&scene);
 }
 
-TEST_CASE(put_to_a_rank_that_has_finished_fails_and_names_it, IN_WRITE)
+static struct rma_call get_all(const struct scene *scene, int rank)
+{
+	return get_of(rank, &scene->data, &scene->data, 0, SIZE);
+}
+
+static void call_rank_that_has_finished(struct rma_call (*call)(const struct scene *scene,
+								int rank))
 {
 	struct scene scene = start(3);
 
@@ -204,9 +210,19 @@ TEST_CASE(put_to_a_rank_that_has_finished_fails_and_names_it, IN_WRITE)
 	scene.proxy->may_fail = true;
 	proxy_linger(scene.proxy);
 	if (team_rank() == 0)
-		proxy_post(scene.proxy, put_all(&scene, LEAVER));
+		proxy_post(scene.proxy, call(&scene, LEAVER));
 	proxy_await_loss(scene.proxy, LEAVER);
 	finish(&scene);
+}
+
+TEST_CASE(put_to_a_rank_that_has_finished_fails_and_names_it, IN_WRITE)
+{
+	call_rank_that_has_finished(put_all);
+}
+
+TEST_CASE(get_from_a_rank_that_has_finished_fails_and_names_it, IN_WRITE)
+{
+	call_rank_that_has_finished(get_all);
 }
 
 TEST_CASE(rank_that_stays_long_after_another_has_left_is_told_whom_it_may_wait_for, IN_WRITE)

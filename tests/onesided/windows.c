@@ -301,6 +301,42 @@ TEST_CASE(stopped_rank_cannot_write_to_a_window_that_was_deregistered_meanwhile,
 	check_seal_and_free(&data);
 }
 
+static void use_withdrawn_window(struct rma_call (*call)(int rank, const struct window *from,
+							 const struct window *to, size_t offset,
+							 size_t size))
+{
+	team_start(2);
+
+	struct proxy *proxy = proxy_open(RMA_15);
+	struct window data = window_open(proxy, setup_memory(), SIZE, 0);
+
+	proxy_meet(proxy);
+	if (team_rank() == 0)
+		window_close(proxy, &data);
+	proxy_meet(proxy);
+	proxy->may_fail = true;
+	if (team_rank() == 0) {
+		proxy_await_loss(proxy, 1);
+	} else {
+		CHECK_INT(proxy_post(proxy, call(0, &data, &data, 0, SIZE)), ==,
+			  RESULT_INVALID_ARGUMENT);
+		CHECK_INT(log_take_warnings("has been deregistered there"), ==, 1);
+		proxy_await_error(proxy);
+		window_close(proxy, &data);
+	}
+	finish(proxy);
+}
+
+TEST_CASE(put_to_a_window_that_its_rank_has_deregistered_is_refused, IN_WRITE)
+{
+	use_withdrawn_window(put_of);
+}
+
+TEST_CASE(get_from_a_window_that_its_rank_has_deregistered_is_refused, IN_WRITE)
+{
+	use_withdrawn_window(get_of);
+}
+
 TEST_CASE(stopped_ranks_last_signal_to_a_deregistered_word_is_no_error, ON_EFA_DIRECT)
 {
 	team_start(2);

@@ -17,6 +17,7 @@ tests_simulation_simulation_SOURCES = \
 	tests/simulation/arena.h \
 	tests/simulation/audit.c \
 	tests/simulation/audit.h \
+	tests/simulation/copies.c \
 	tests/simulation/crowds.c \
 	tests/simulation/delivery.c \
 	tests/simulation/directed.h \

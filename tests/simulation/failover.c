@@ -167,8 +167,89 @@ TEST_CASE(lost_immediate_is_mended_only_behind_a_fence_that_worked, 0)
 	machine.blocks_fences = true;
 	expect_fence_to_fail();
 	lose_immediates();
+	machine.refuses_fences = true;
+	expect_fence_to_fail();
+	lose_immediates();
 	weather.errors[CALL_CLOSE_QUEUE] = -FI_EBUSY;
 	expect_fence_to_fail();
+}
+
+static void pass_seconds(int seconds)
+{
+	for (uint64_t until = machine.now + SECONDS(seconds); machine.now < until;)
+		run_tick();
+}
+
+static uint32_t written_endpoint;
+static bool writes_are_held;
+
+static void note_target(struct flight *flight)
+{
+	if (flight->kind != FLIGHT_WRITE)
+		return;
+	written_endpoint = flight->to;
+	flight->is_held_up = &writes_are_held;
+}
+
+/* The writes are held meanwhile, since a lane that expects none seldom reads that queue. */
+static void fail_write_endpoint(int status, int error_of_reopening)
+{
+	connect_pair();
+	weather.errors[CALL_OPEN_QUEUE] = error_of_reopening;
+	written_endpoint = 0;
+	writes_are_held = true;
+	weather.tap = note_target;
+	while (!written_endpoint)
+		pair_step();
+	provider_report_error(written_endpoint, FI_EINVAL, status, false);
+	pass_seconds(1);
+	writes_are_held = false;
+}
+
+TEST_CASE(write_endpoint_is_replaced_only_after_a_fatal_status, 0)
+{
+	host_fails_over(EFA_DIRECT);
+	fail_write_endpoint(NIC_BAD_REMOTE_KEY, 0);
+	run_to_success();
+	CHECK_INT(machine.fences, ==, 0);
+	pair_end();
+	fail_write_endpoint(NIC_INTERNAL, 0);
+	run_to_success();
+	CHECK_INT(machine.fences, ==, 1);
+	pair_end();
+}
+
+TEST_CASE(write_endpoint_that_does_not_reopen_is_tried_until_it_does, 0)
+{
+	host_fails_over(EFA_DIRECT);
+	fail_write_endpoint(NIC_INTERNAL, -FI_ENOMEM);
+	while (machine.fences < 3)
+		pass_time(1);
+	machine.refuses_fences = true;
+	pass_seconds(5);
+	machine.refuses_fences = false;
+	weather.errors[CALL_OPEN_QUEUE] = 0;
+	pass_seconds(5);
+	CHECK_INT(machine.fences, ==, 4);
+	run_to_success();
+	pair_end();
+}
+
+TEST_CASE(message_of_more_writes_than_can_be_repeated_is_refused, 0)
+{
+	personality_set(EFA_DIRECT);
+	personality.fails_over = true;
+	personality.max_transfer = 128;
+	run_discover();
+	connect_pair();
+	pair.flow.messages[0].size = pair.flow.messages[0].capacity = 8 * 128;
+	expect_success();
+	pair_end();
+	connect_pair();
+	pair.flow.messages[0].size = pair.flow.messages[0].capacity = 8 * 128 + 1;
+	job_post(side_named(RECEIVER));
+	expect_failure(side_named(SENDER), RESULT_SYSTEM, "Fix: WEFT_FAILOVER=0");
+	pair_end();
 }
 
 TEST_CASE(fatal_status_costs_only_its_rail, 0)

@@ -55,7 +55,7 @@ void machine_reset(uint64_t seed)
 	for (int i = 0; i < MAX_FENCES; i++)
 		CHECK(!fences[i].run);
 	machine.fences = machine.maps_gpu_odds = 0;
-	machine.blocks_fences = false;
+	machine.blocks_fences = machine.refuses_fences = false;
 	machine.now = MILLISECONDS(1000);
 	machine.dice = random_hash(~seed);
 	machine.digest = 0;
@@ -153,6 +153,8 @@ void machine_run_fences(uint64_t time)
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
 			  void *argument)
 {
+	if (argument && machine.refuses_fences)
+		return EAGAIN;
 	*thread = argument ? start_fence(run, argument) : 0;
 	if (argument)
 		return 0;

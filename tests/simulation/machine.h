@@ -22,7 +22,8 @@ struct machine {
 	uint64_t pinned_buffer_id;  /* what CUDA says of any host address */
 	unsigned int maps_gpu_odds; /* that the CPU can map a window */
 	bool has_progress_thread;
-	bool blocks_fences; /* until they are joined */
+	bool blocks_fences;  /* until they are joined */
+	bool refuses_fences; /* as when the process can start no more threads */
 };
 
 extern struct machine machine;

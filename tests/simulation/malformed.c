@@ -276,6 +276,9 @@ TEST_CASE(each_field_of_a_greeting_is_checked, 0)
 		{ AT(max_transfer), 4, 0, RESULT_REMOTE, control },
 		{ AT(max_transfer), 4, 129, RESULT_REMOTE, control },
 		{ AT(eager_limit), 2, MAX_EAGER + 2, RESULT_REMOTE, control },
+		{ AT(eager_window), 1, 2 * WIRE_EAGER_WINDOW, RESULT_REMOTE, control },
+		{ AT(eager_window), 1, 3, RESULT_REMOTE, control },
+		{ AT(eager_window), 1, 0, RESULT_REMOTE, control },
 		{ AT(path), 1, 2, RESULT_REMOTE, control },
 		{ AT(protocol), 1, 2, RESULT_INVALID_USAGE, "same WEFT_PROTOCOL" },
 		{ AT(job_settings.buffer), 1, '5', RESULT_INVALID_USAGE,
@@ -293,6 +296,31 @@ TEST_CASE(each_field_of_a_greeting_is_checked, 0)
 		expect_failure(&pair.flow.sender, edits[i].result, edits[i].warning);
 		pair_end();
 	}
+}
+
+static size_t longest_write;
+
+static void measure_write(struct flight *flight)
+{
+	if (flight->kind == FLIGHT_WRITE && flight->length > longest_write)
+		longest_write = flight->length;
+}
+
+TEST_CASE(no_write_is_longer_than_the_greeting_allows, 0)
+{
+	host_is(EFA_DIRECT);
+
+	struct control_message welcome = hold_welcome_back();
+
+	pair.flow.messages[0] = (struct message){ .size = 512, .capacity = 512, .group = 1 };
+	welcome.greeting.max_transfer = 128;
+	welcome.greeting.eager_limit = 0;
+	CHECK(pair_forge(SENDER, &welcome));
+	weather.tap = measure_write;
+	weather.is_frozen = false;
+	expect_success();
+	CHECK_INT(longest_write, ==, 128);
+	pair_end();
 }
 
 TEST_CASE(advertisement_before_the_handshake_ends_is_a_violation, 0)

@@ -69,6 +69,7 @@ enum call {
 	CALL_RECEIVE,
 	CALL_READ_QUEUE,
 	CALL_READ_ERROR,
+	CALL_OPEN_QUEUE,
 	CALL_CLOSE_QUEUE, /* which is gone all the same */
 	CALLS
 };

@@ -136,6 +136,8 @@ int mock_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_
 					.read = read_completions,
 					.readerr = read_error };
 
+	if (weather.errors[CALL_OPEN_QUEUE])
+		return weather.errors[CALL_OPEN_QUEUE];
 	if (attr->size > personality.max_completions)
 		return -FI_EINVAL;
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 #include <weft/stats.h>
 
+#include "support/interpose.h"
 #include "support/process.h"
 #include "support/suite.h"
 
@@ -338,4 +339,47 @@ TEST_CASE(job_runs_where_no_segment_can_be_made, ON_TCP)
 	run_unstriped_messages();
 	CHECK_INT(find_descriptor(), ==, -1);
 	CHECK(log_has_info("weft stats will not show this process"));
+}
+
+static bool memory_is_full, modes_are_fixed;
+
+INTERPOSED int posix_fallocate(int fd, off_t offset, off_t len)
+{
+	return memory_is_full ? ENOSPC : NEXT(posix_fallocate)(fd, offset, len);
+}
+
+INTERPOSED int fchmod(int fd, mode_t mode)
+{
+	if (!modes_are_fixed)
+		return NEXT(fchmod)(fd, mode);
+	errno = EPERM;
+	return -1;
+}
+
+/* A forked child must leave alone the descriptor that takes the segment's number. */
+static void check_no_segment_is_left(const char *reason)
+{
+	run_unstriped_messages();
+	CHECK_INT(find_descriptor(), ==, -1);
+	CHECK(log_has_info(reason));
+
+	int other = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	pid_t child = process_fork();
+
+	if (!child)
+		_exit(fcntl(other, F_GETFD) < 0);
+	CHECK_OK(process_wait(child));
+	CHECK_OK(close(other));
+}
+
+TEST_CASE(segment_without_its_pages_is_given_up, ON_TCP)
+{
+	memory_is_full = true;
+	check_no_segment_is_left("cannot be shared: No space left");
+}
+
+TEST_CASE(segment_that_cannot_be_kept_private_is_given_up, ON_TCP)
+{
+	modes_are_fixed = true;
+	check_no_segment_is_left("cannot be shared: Operation not permitted");
 }

@@ -20,6 +20,7 @@ tests_support_libsupport_a_SOURCES = \
 	tests/support/footprint.h \
 	tests/support/gpu.c \
 	tests/support/gpu.h \
+	tests/support/interpose.h \
 	tests/support/job.c \
 	tests/support/job.h \
 	tests/support/link.c \

@@ -9,6 +9,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/containers.c \
 	tests/unit/defaults.c \
 	tests/unit/echo.c \
+	tests/unit/fabric_errors.c \
 	tests/unit/groups.c \
 	tests/unit/tcp_check.c \
 	tests/unit/lock.c \
@@ -18,6 +19,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/protocols.c \
 	tests/unit/settings.c \
 	tests/unit/spans.c \
+	tests/unit/stats_file.c \
 	tests/unit/job_settings.c \
 	tests/unit/topology_file.c \
 	tests/unit/unit.h \

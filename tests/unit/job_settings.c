@@ -105,3 +105,13 @@ UNIT_TEST(only_what_every_collective_depends_on_is_a_conflict)
 	EXPECT(conflict("NCCL_PROTO", "", "simple") && conflict("NCCL_PROTO", "ll", "ll128"));
 	EXPECT(!conflict("NCCL_PROTO", "Simple", "^LL128,ll"));
 }
+
+UNIT_TEST(end_that_states_no_settings_agrees_with_any)
+{
+	struct job_settings some = settings_with("NCCL_BUFFSIZE", "4096"), none = { 0 };
+
+	job_settings_drop_tuner(&none);
+	EXPECT(!job_settings_conflict(&some, &none) && !job_settings_conflict(&none, &some));
+	EXPECT(!job_settings_differ(&some, &none, difference, sizeof(difference)));
+	EXPECT(!job_settings_differ(&none, &some, difference, sizeof(difference)));
+}
