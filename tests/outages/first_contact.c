@@ -42,12 +42,15 @@ TEST_CASE(handshake_survives_the_listeners_first_rail_being_hung, FAILS_OVER)
 
 TEST_CASE(handshake_survives_all_the_listeners_rails_but_the_last_being_down, FAILS_OVER)
 {
-	connect_under("down:host=1:nic=0,down:host=1:nic=1,hang:host=1:nic=2");
+	connect_under(setup.rails > 2 ? "down:host=1:nic=0,down:host=1:nic=1,hang:host=1:nic=2"
+				      : "down:host=1:nic=0");
 }
 
-TEST_CASE(handshake_survives_the_diallers_first_two_rails_being_down, FAILS_OVER)
+/* Two of them, unless that leaves none. */
+TEST_CASE(handshake_survives_the_diallers_first_rails_being_down, FAILS_OVER)
 {
-	connect_under("down:host=0:nic=0,down:host=0:nic=1");
+	connect_under(setup.rails > 2 ? "down:host=0:nic=0,down:host=0:nic=1"
+				      : "down:host=0:nic=0");
 }
 
 TEST_CASE(first_contact_with_every_rail_down_names_the_security_group, FAILS_OVER)
