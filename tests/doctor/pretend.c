@@ -15,9 +15,7 @@
 #include <unistd.h>
 
 #include "nccl/net.h"
-
-#define EXPORTED __attribute__((visibility("default")))
-#define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
+#include "support/interpose.h"
 
 EXPORTED const struct nccl_net_v8 ncclNetPlugin_v8 = { .name = "Other" };
 EXPORTED enum nccl_result ncclGetVersion(int *version);

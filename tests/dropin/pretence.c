@@ -15,7 +15,7 @@
 
 struct pretence pretence;
 
-INTERPOSED int gethostname(char *name, size_t len)
+EXPORTED int gethostname(char *name, size_t len)
 {
 	if (!pretence.host_name)
 		return NEXT(gethostname)(name, len);
@@ -23,7 +23,7 @@ INTERPOSED int gethostname(char *name, size_t len)
 	return 0;
 }
 
-INTERPOSED int uname(struct utsname *name)
+EXPORTED int uname(struct utsname *name)
 {
 	int result = NEXT(uname)(name);
 
@@ -32,7 +32,7 @@ INTERPOSED int uname(struct utsname *name)
 	return result;
 }
 
-INTERPOSED int access(const char *name, int type)
+EXPORTED int access(const char *name, int type)
 {
 	bool is_pretended = pretence.cxi_class
 				    ? !strcmp(name, "/dev/cxi0")
@@ -44,7 +44,7 @@ INTERPOSED int access(const char *name, int type)
 	return errno ? -1 : 0;
 }
 
-INTERPOSED DIR *opendir(const char *name)
+EXPORTED DIR *opendir(const char *name)
 {
 	if (pretence.cxi_class && !strcmp(name, "/sys/class/cxi"))
 		name = pretence.cxi_class;
@@ -54,7 +54,7 @@ INTERPOSED DIR *opendir(const char *name)
 }
 
 /* Only the plugin loads hwloc, and privately. */
-INTERPOSED int hwloc_topology_load(hwloc_topology_t topology)
+EXPORTED int hwloc_topology_load(hwloc_topology_t topology)
 {
 	void *hwloc = dlopen("libhwloc.so.15", RTLD_NOW | RTLD_NOLOAD);
 

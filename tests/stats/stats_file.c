@@ -343,12 +343,12 @@ TEST_CASE(job_runs_where_no_segment_can_be_made, ON_TCP)
 
 static bool memory_is_full, modes_are_fixed;
 
-INTERPOSED int posix_fallocate(int fd, off_t offset, off_t len)
+EXPORTED int posix_fallocate(int fd, off_t offset, off_t len)
 {
 	return memory_is_full ? ENOSPC : NEXT(posix_fallocate)(fd, offset, len);
 }
 
-INTERPOSED int fchmod(int fd, mode_t mode)
+EXPORTED int fchmod(int fd, mode_t mode)
 {
 	if (!modes_are_fixed)
 		return NEXT(fchmod)(fd, mode);

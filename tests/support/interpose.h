@@ -4,7 +4,7 @@
 
 #include <dlfcn.h>
 
-#define INTERPOSED __attribute__((visibility("default")))
+#define EXPORTED __attribute__((visibility("default")))
 
 /* The library's own definition. */
 #define NEXT(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))

@@ -1,14 +1,12 @@
 /* The spy's hold on discovery, and on opening and closing objects. */
-#include <dlfcn.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_errno.h>
 #include <string.h>
 
 #include "fabric/headers.h"
+#include "support/interpose.h"
 #include "support/spy_internal.h"
 
-#define EXPORTED __attribute__((visibility("default")))
-#define NEXT(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
 #define HEADERS_FROM(major, minor) \
 	(FI_MAJOR_VERSION * 100 + FI_MINOR_VERSION >= (major)*100 + (minor))
 

@@ -1,13 +1,10 @@
 /* What the wrapper offers, and the fabrics and domains that it opens in tcp's place. */
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cxi/wrapper/wrapper.h"
-
-#define EXPORTED __attribute__((visibility("default")))
-#define NEXT(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
+#include "support/interpose.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct fi_info *loopback;
