@@ -2,15 +2,6 @@
 #include "simulation/directed.h"
 #include "simulation/outages.h"
 
-static bool has_left;
-
-static void watch_for_eager(struct flight *flight)
-{
-	const struct wire_header *header = (struct wire_header *)flight->pieces[0].bytes;
-
-	has_left |= flight->kind == FLIGHT_SEND && header->type == WIRE_EAGER;
-}
-
 static void host_sends_eagerly(void)
 {
 	personality_set(EFA_DIRECT);
@@ -24,14 +15,12 @@ static void deliver_eagerly(void)
 {
 	connect_pair();
 	pair.flow.receiver.memory = MEMORY_GPU;
-	has_left = false;
-	weather.tap = watch_for_eager;
 	for (int turn = 0; turn < 100; turn++) {
 		side_step(side_named(SENDER));
 		network_run_all();
 		run_tick();
 	}
-	CHECK(has_left);
+	CHECK(pair.latest[WIRE_EAGER].length);
 }
 
 static void await_message(void)
