@@ -62,6 +62,11 @@ def old_library(folder, soname, function, version):
     return folder
 
 
+def old_libfabric(folder):
+    """It says that it is 1.16."""
+    return old_library(folder, "libfabric.so.1", "fi_version", 0x10010) / "libfabric.so.1"
+
+
 def clean_environment(*libraries):
     return processes.environment() | {"LD_LIBRARY_PATH": ":".join(map(str, libraries))}
 
@@ -119,7 +124,7 @@ def test_one_binary_uses_what_each_libfabric_offers(
 
 
 def test_installers_copy_is_taken_if_the_path_has_none_that_will_do(weft, tmp_path):
-    old = old_library(tmp_path / "old", "libfabric.so.1", "fi_version", 0x10010)
+    old = old_libfabric(tmp_path / "old").parent
     host = host_without(tmp_path, "fabric", installed=provide("libfabric", "new"))
     for path in ([], [old]):
         report = doctor(weft, *host, env=clean_environment(*path) | processes.ON_LOOPBACK)
@@ -134,7 +139,7 @@ def test_copy_that_the_process_has_is_shared(weft, tmp_path):
     loaded = f"{provide('libfabric', 'new')}/libfabric.so.1"
     env = clean_environment(provide("libfabric", "old"))
     assert doctor(weft, env=env | {"LD_PRELOAD": loaded})["libfabric_path"] == loaded
-    old = old_library(tmp_path, "libfabric.so.1", "fi_version", 0x10010) / "libfabric.so.1"
+    old = old_libfabric(tmp_path)
     seen = findings(doctor(weft, env=env | {"LD_PRELOAD": str(old)}))["no-libfabric"]["seen"]
     assert f"{old} is version 1.16" in seen and "loaded it already" in seen
 
@@ -169,14 +174,14 @@ def test_copy_in_the_process_that_lacks_a_function_is_named(build, tmp_path, mis
 def test_old_copy_in_the_process_is_a_warning_if_the_job_asks_for_weft(
     build, nccl, tmp_path, settings, level
 ):
-    old = old_library(tmp_path, "libfabric.so.1", "fi_version", 0x10010) / "libfabric.so.1"
+    old = old_libfabric(tmp_path)
     env = clean_environment(build) | settings | {"LD_PRELOAD": str(old)}
     _, log = all_reduce(nccl, tmp_path, env=env)
     assert re.search(f"{level} NET/weft: cannot load libfabric: .*is version 1.16", log)
 
 
 def test_old_copy_in_the_process_stops_a_job_that_has_a_card(build, nccl, softefa, tmp_path):
-    old = old_library(tmp_path, "libfabric.so.1", "fi_version", 0x10010) / "libfabric.so.1"
+    old = old_libfabric(tmp_path)
     env = clean_environment(build) | {"LD_PRELOAD": str(old)}
     result, log = all_reduce(nccl, tmp_path, softefa / "softefa-run", env=env)
     assert result.returncode and re.search("this job needs the network.*is version 1.16", log)
